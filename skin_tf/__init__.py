@@ -1,0 +1,20 @@
+"""SkIn: classify long documents by skimming all of them and reading the key passage."""
+
+from typing import TYPE_CHECKING, Any
+
+from skin_tf.errors import UserError
+from skin_tf.records import Evidence, Prediction
+
+if TYPE_CHECKING:
+    from skin_tf.classifier import Classifier
+
+__all__ = ["Classifier", "Evidence", "Prediction", "UserError"]
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `skin_tf.layers` needs nothing but Keras.
+    if name == "Classifier":
+        from skin_tf.classifier import Classifier
+
+        return Classifier
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""Scores, calibration, the HTML report and model comparison. Nothing here imports TensorFlow."""

@@ -1,0 +1,115 @@
+"""The scores of one model on one set of documents. `docs/report.md` defines each."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn import metrics
+
+from skin_tf.evaluation import bootstrap
+from skin_tf.evaluation.outcomes import Outcomes, f1
+from skin_tf.evaluation.tables import METRIC_TITLES, align, format_interval, format_number
+
+__all__ = ["CLASS_METRICS", "Outcomes", "format_scores", "score"]
+
+CLASS_METRICS = ("precision", "recall", "f1")
+
+
+def score(outcomes: Outcomes, *, intervals: bool = False, seed: int = 0) -> dict[str, Any]:
+    """Returns the scores as fractions, ready for JSON: one that is undefined is None.
+
+    Unknown labels are left out, and `documents` counts those with at least one known label.
+    `per_class` is keyed by class name. `confusion[true][predicted]` is in the same order.
+    `intervals=True` adds 95% bootstrap intervals under `intervals`, at the top and in each class.
+    """
+    outcomes = outcomes.labelled()
+    per_class = {name: _class_scores(outcomes, column) for column, name in enumerate(outcomes.names)}
+    scores: dict[str, Any] = {"documents": len(outcomes.targets)}
+    truth, choice = outcomes.targets.argmax(axis=1), outcomes.predicted.argmax(axis=1)
+    if not outcomes.multi_label:
+        scores["accuracy"] = float(metrics.accuracy_score(truth, choice))
+    scores |= {
+        "micro_f1": _defined(f1(outcomes.tallies().sum(axis=(1, 2)))),
+        "macro_f1": _mean([each["f1"] for each in per_class.values()]),
+        "auroc": _mean([_auroc(outcomes, column) for column in range(len(outcomes.names))]),
+        "ece": _calibration_error(outcomes),
+        "log_loss": _log_loss(outcomes),
+        "per_class": per_class,
+    }
+    if not outcomes.multi_label:
+        classes = np.arange(len(outcomes.names))
+        scores["confusion"] = metrics.confusion_matrix(truth, choice, labels=classes).tolist()
+    if intervals:
+        samples = bootstrap.resample(outcomes, seed)
+        scores["intervals"] = {
+            metric: bootstrap.interval(samples[metric]) for metric in METRIC_TITLES if metric in samples
+        }
+        for column, each in enumerate(per_class.values()):
+            each["intervals"] = {name: bootstrap.interval(samples[name][column]) for name in CLASS_METRICS}
+    return scores
+
+
+def format_scores(scores: Mapping[str, Any]) -> str:
+    """Lays `score`'s result out for a terminal, with `share_read` and `truncated` if they were added."""
+    intervals = scores.get("intervals", {})
+    summary = [["", "Score", "95% interval" if intervals else ""]]
+    summary += [
+        [title, format_number(scores[metric]), format_interval(intervals.get(metric))]
+        for metric, title in METRIC_TITLES.items()
+        if metric in scores
+    ]
+    summary.append(["Documents", f"{scores['documents']:,}", ""])
+    if scores.get("share_read") is not None:
+        summary.append(["Share read", f"{scores['share_read']:.1%}", ""])
+    if scores.get("truncated") is not None:
+        summary.append(["Truncated", f"{scores['truncated']:,}", ""])
+    classes = [["Label", "Precision", "Recall", "F1", "Documents"]]
+    classes += [
+        [name, *(format_number(each[metric]) for metric in CLASS_METRICS), f"{each['support']:,}"]
+        for name, each in scores["per_class"].items()
+    ]
+    return "\n\n".join(
+        "\n".join("  ".join(row).rstrip() for row in align(table)) for table in (summary, classes)
+    )
+
+
+def _class_scores(outcomes: Outcomes, column: int) -> dict[str, Any]:
+    known = outcomes.targets[:, column] >= 0
+    truth, choice = outcomes.targets[known, column] == 1, outcomes.predicted[known, column]
+    if not known.any():
+        return {**dict.fromkeys(CLASS_METRICS), "support": 0}
+    *values, _ = metrics.precision_recall_fscore_support(
+        truth, choice, average="binary", zero_division=np.nan
+    )
+    return {**dict(zip(CLASS_METRICS, map(_defined, values), strict=True)), "support": int(truth.sum())}
+
+
+def _auroc(outcomes: Outcomes, column: int) -> float | None:
+    known = outcomes.targets[:, column] >= 0
+    truth = outcomes.targets[known, column] == 1
+    if truth.all() or not truth.any():
+        return None
+    return float(metrics.roc_auc_score(truth, outcomes.probabilities[known, column]))
+
+
+def _calibration_error(outcomes: Outcomes) -> float:
+    _, bins, probabilities, truths = outcomes.forecasts()
+    return float(np.abs(np.bincount(bins, weights=truths - probabilities)).sum() / len(bins))
+
+
+def _log_loss(outcomes: Outcomes) -> float:
+    # With one label a document, only the true class's probability counts. Taking it alone also spares
+    # scikit-learn's warning about float32 rows that do not quite sum to 1.
+    cells = outcomes.known if outcomes.multi_label else outcomes.positive
+    probabilities = outcomes.probabilities[cells].clip(0, 1)
+    return float(metrics.log_loss(outcomes.targets[cells], probabilities, labels=[0, 1]))
+
+
+def _defined(value: Any) -> float | None:
+    return None if math.isnan(value) else float(value)
+
+
+def _mean(values: list[float | None]) -> float | None:
+    defined = [value for value in values if value is not None]
+    return sum(defined) / len(defined) if defined else None

@@ -1,0 +1,53 @@
+"""Whether one model's lead over another, on the same documents, is more than noise."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from skin_tf.errors import UserError
+from skin_tf.evaluation.outcomes import Outcomes, f1
+
+PERMUTATIONS = 9999
+_SWAPS_AT_ONCE = 4_000_000
+
+
+def paired_test(first: Sequence[Outcomes], second: Sequence[Outcomes], *, seed: int = 0) -> float:
+    """Returns the two-sided p-value for a difference in accuracy, or in micro-F1 if multi-label.
+
+    Each argument holds one model's outcomes, one for each training seed. If the models were equally
+    good, swapping their answers on any documents would give as large a difference as the one seen.
+    A document's seeds are pooled and swapped together: they are not independent evidence.
+    """
+    if not all(np.array_equal(each.targets, first[0].targets) for each in [*first, *second]):
+        raise UserError("The models were scored on different documents. Compare them on one test set.")
+    ours, theirs = _counts(first), _counts(second)
+    our_total, their_total = ours.sum(axis=1, keepdims=True), theirs.sum(axis=1, keepdims=True)
+
+    def gap(moved: np.ndarray) -> np.ndarray:
+        return np.abs(np.nan_to_num(f1(our_total + moved)) - np.nan_to_num(f1(their_total - moved)))
+
+    changes = (theirs - ours)[:, (theirs != ours).any(axis=0)]  # [3, documents where the models differ]
+    differing = changes.shape[1]
+    if not differing:
+        return 1.0
+    observed = gap(np.zeros((3, 1))) - 1e-12  # Rounding must not break a tie.
+    random = np.random.default_rng(seed)
+    step = max(1, _SWAPS_AT_ONCE // differing)
+    as_large = 0
+    for done in range(0, PERMUTATIONS, step):
+        swaps = random.integers(2, size=(differing, min(step, PERMUTATIONS - done)), dtype=np.bool_)
+        as_large += int((gap(changes @ swaps) >= observed).sum())
+    return (as_large + 1) / (PERMUTATIONS + 1)
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's correction: among many tests, some would pass by luck."""
+    order = np.argsort(p_values)
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.maximum.accumulate(np.sort(p_values) * np.arange(len(order), 0, -1))
+    return np.minimum(adjusted, 1).tolist()
+
+
+def _counts(seeds: Sequence[Outcomes]) -> np.ndarray:
+    """Each document's true positives, false positives and false negatives, averaged over seeds."""
+    return np.mean([each.tallies().sum(axis=2) for each in seeds], axis=0)

@@ -1,0 +1,45 @@
+"""Which files of a folder or a repository hold the weights."""
+
+import importlib.util
+import re
+from collections.abc import Collection
+
+from skin_tf.errors import UserError
+
+SAFETENSORS = "model.safetensors"
+PYTORCH = "pytorch_model.bin"
+
+
+def choose_weight_files(names: Collection[str], origin: str) -> tuple[str, ...]:
+    """Returns one file, or a TensorFlow checkpoint's index followed by its shards."""
+    if SAFETENSORS in names:
+        return (SAFETENSORS,)
+    prefixes = [name.removesuffix(".index") for name in names if name.endswith(".index")]
+    if prefixes:
+        prefix = max(prefixes, key=_training_step)
+        shards = sorted(
+            name for name in names if re.fullmatch(rf"{re.escape(prefix)}\.data-\d+-of-\d+", name)
+        )
+        if shards and len(shards) == int(shards[0].rpartition("-")[2]):
+            return (f"{prefix}.index", *shards)
+        if PYTORCH not in names:
+            raise UserError(
+                f"{origin} has {prefix}.index but not all of {prefix}.data-*. Copy those files too."
+            )
+    if PYTORCH not in names:
+        raise UserError(
+            f"{origin} has no weights. It needs {SAFETENSORS}, {PYTORCH}, "
+            "or a TensorFlow checkpoint (bert_model.ckpt.index and bert_model.ckpt.data-*)."
+        )
+    if importlib.util.find_spec("torch") is None:
+        raise UserError(
+            f"{origin} has its weights only in {PYTORCH}, which takes PyTorch to read safely. "
+            f"Run `pip install 'torch>=2.6'`, or give a folder with a {SAFETENSORS} of the same model."
+        )
+    return (PYTORCH,)
+
+
+def _training_step(prefix: str) -> tuple[int, str]:
+    """Orders model.ckpt-9000 before model.ckpt-150000."""
+    step = re.search(r"-(\d+)$", prefix)
+    return (int(step[1]) if step else -1, prefix)

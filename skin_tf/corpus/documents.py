@@ -104,9 +104,11 @@ def _document(
 def _label_cell(value: Any, separator: str | None) -> Any:
     """Turns a cell that holds several labels into a list."""
     if isinstance(value, str) and len(value) < _MAX_LIST_CELL and _LIST_CELL.fullmatch(value.strip()):
-        for parse in (json.loads, ast.literal_eval):  # pandas writes a list as Python shows it.
-            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                return parse(re.sub(r"'\s+'", "', '", value.strip()))  # NumPy leaves out the commas.
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+        # pandas writes a list as Python shows it, and an array the same without the commas.
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return ast.literal_eval(re.sub(r"'\s+'", "', '", value.strip()))
     if separator is None or isinstance(value, list | dict):
         return value
     if is_missing(value):

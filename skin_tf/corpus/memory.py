@@ -71,7 +71,7 @@ def _label_rows(raw: Any, labels: LabelSet | None, name: str) -> tuple[list[Any]
     """Returns each row's labels and, for a table of 0 and 1, its columns."""
     if hasattr(raw, "toarray"):  # SciPy's sparse matrices.
         raw = raw.toarray()
-    shape = getattr(raw, "shape", ())
+    shape: Any = getattr(raw, "shape", ())
     if len(shape) == 2 and shape[1] > 1:
         if hasattr(raw, "columns"):
             names, table = list(raw.columns), raw.to_numpy(dtype=object).tolist()
@@ -115,7 +115,7 @@ def _column(values: Any, name: str) -> list[Any]:
         or not shape
     ):
         raise UserError(
-            f"{name} must be a list or a column, but is a {type(values).__name__}. For one document, use [value]."
+            f"{name} must be a list or a column, not a {type(values).__name__}. Wrap one value in []."
         )
     if len(shape) > 1:
         if tuple(shape[1:]) != (1,):

@@ -29,13 +29,13 @@ DECIDING_SENTENCES = {
 
 _OPENING = (
     "DISCHARGE SUMMARY (synthetic)\nThis {48-92} year old was admitted with "
-    "{pneumonia|heart failure|a kidney infection|abdominal pain|a chest infection|dehydration|cellulitis}."
+    "{pneumonia|heart failure|a kidney infection|abdominal pain|dehydration|cellulitis}."
 )
 _SECTIONS = {
     "HISTORY": [
         "Symptoms began {2-9} days before admission and grew {slowly|steadily|quickly} worse.",
         "There was {no|some|occasional} {nausea|dizziness|cough} in the {morning|evening}.",
-        "The patient reported {fever|chills|poor appetite|night sweats} but denied {headache|chest pain|rash}.",
+        "The patient reported {fever|chills|poor appetite|sweats} but denied {headache|chest pain|rash}.",
         "Past history includes {diabetes|asthma|gout|anemia} and {high blood pressure|reflux|migraine}.",
         "The {gallbladder|appendix|left cataract} was removed {5-30} years ago without complications.",
         "The patient {never smoked|stopped smoking long ago|smokes occasionally} and rarely drinks alcohol.",

@@ -52,7 +52,7 @@ def _take_head(lines: Iterator[str]) -> list[str]:
 def _find_layout(
     head: list[str], columns: Sequence[Column], path: Path
 ) -> tuple[str, list[str], list[list[str]], int]:
-    """Returns the delimiter that shows most wanted columns, the header, the rows above it and its last line."""
+    """Returns the delimiter that finds most columns, the header, the rows above it and its last line."""
     layouts = []
     for delimiter in ("\t" if format_of(path) == "tsv" else "") + _DELIMITERS:
         reader = csv.reader(

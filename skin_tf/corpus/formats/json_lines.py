@@ -67,6 +67,8 @@ def _parse(line: str, where: str) -> dict[str, Any]:
             raise UserError(f"{where} gives one key two values. Keep one.")
         return record
 
+    if line.startswith("["):
+        raise UserError(f"{where} starts an array, not a JSON object. {_LAYOUT}")
     try:
         record = json.loads(line, strict=False, object_pairs_hook=without_repeats)
     except RecursionError:

@@ -40,6 +40,7 @@ class Prediction:
     truncated: bool
     read: bool
     segments: list[Segment]  # In document order; empty for a model that does not skim.
+    excerpts: tuple[tuple[int, int], ...] = ()  # Start and end of each stretch that the reader read.
 
     def to_json(self) -> dict[str, Any]:
         """Returns the record that `--stage=predict` writes."""

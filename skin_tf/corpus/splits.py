@@ -3,7 +3,8 @@
 import hashlib
 import itertools
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from skin_tf.corpus.documents import check_input, read_documents
 from skin_tf.corpus.examples import Examples, collect, load_examples
@@ -24,6 +25,7 @@ class Splits:
     train: Examples
     dev: Examples
     test: Examples | None = None
+    layout: dict[str, Any] = field(default_factory=dict)  # Read options for a run to remember.
 
     def named(self) -> dict[str, Examples]:
         parts = {"train": self.train, "dev": self.dev, "test": self.test}

@@ -1,0 +1,18 @@
+"""`--stage=download`."""
+
+from pathlib import Path
+
+from skin_tf.cli.flags import Options
+from skin_tf.files import check_writable
+from skin_tf.pretrained import download
+from skin_tf.registry import entry_for, resolve
+
+
+def download_encoders(options: Options) -> None:
+    """Fetches the encoders that training with the same flags would use."""
+    config = resolve(options.settings)
+    folder = Path(options.settings.get("checkpoints_dir", "checkpoints")).expanduser()
+    check_writable(folder, "--checkpoints_dir", folder=True)
+    names = [getattr(config, setting) for setting in entry_for(config.model).stages.values() if setting]
+    for path in download(list(dict.fromkeys(names)), folder):
+        print(path)

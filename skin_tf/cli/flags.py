@@ -1,0 +1,188 @@
+"""The flags: those of the commands, and one for every setting and read option."""
+
+import dataclasses
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from absl import flags
+
+from skin_tf.config import SETTINGS, check_value, checked, setting, settings_of
+from skin_tf.corpus.options import ReadOptions
+from skin_tf.errors import UserError
+from skin_tf.registry import MODELS, entry_for
+
+_TRAINING = ("skim", "joint", "train")
+_READING = (*_TRAINING, "compare", "eval", "predict")
+STAGES = (*_READING, "export", "download")
+
+
+@dataclass(frozen=True)
+class Options:
+    """A parsed command line. A flag's `stages` are those that heed it."""
+
+    stage: str = setting("train", "What to do.", choices=STAGES)
+    output_dir: str | None = setting(None, "The run folder.", kind=str, stages=(*_READING, "export"))
+    data_dir: str | None = setting(
+        None, "A folder with train.* and, optionally, dev.* and test.*.", kind=str, stages=_READING
+    )
+    train_file: str | None = setting(
+        None, "Training documents: a file, a folder or a pattern.", kind=str, stages=(*_TRAINING, "compare")
+    )
+    dev_file: str | None = setting(
+        None, "Documents to choose and calibrate on.", kind=str, stages=(*_TRAINING, "compare")
+    )
+    test_file: str | None = setting(None, "Documents to score at the end.", kind=str, stages=_READING)
+    test_fraction: float = setting(
+        0.0, "Share of train to hold out as test.", least=0, below=1, stages=(*_TRAINING, "compare")
+    )
+    demo: bool = setting(False, "Use the built-in synthetic corpus.", stages=_READING)
+    overwrite: bool = setting(
+        False, "Replace the folder's model, once the new one exists.", stages=(*_TRAINING, "compare")
+    )
+    input: str | None = setting(
+        None,
+        "Documents to score or predict: a file, a folder or a pattern.",
+        kind=str,
+        stages=("eval", "predict"),
+    )
+    metrics: str | None = setting(
+        None,
+        "Where the scores go. Default: metrics.json in the run folder.",
+        kind=str,
+        stages=(*_TRAINING, "eval"),
+    )
+    predictions: str | None = setting(
+        None, "A .jsonl, .csv or .tsv file. Default: stdout.", kind=str, stages=("predict",)
+    )
+    report: str | None = setting(
+        None, "An HTML report to write.", kind=str, stages=(*_TRAINING, "eval", "predict")
+    )
+    num_shards: int = setting(
+        1, "Parts to cut the input into, for a job scheduler.", least=1, stages=("predict",)
+    )
+    shard_index: int = setting(0, "The part to predict, counted from 0.", least=0, stages=("predict",))
+    export_dir: str | None = setting(
+        None, "Where versions go. Default: export/ in the run folder.", kind=str, stages=("export",)
+    )
+    models: str = setting(
+        "linear,skin", "Models to compare, each NAME[:setting=value...]; or all.", stages=("compare",)
+    )
+    seeds: str | None = setting(
+        None, "Seeds to train each compared model with, such as 0,1,2.", kind=str, stages=("compare",)
+    )
+    settings: dict[str, Any] = dataclasses.field(default_factory=dict)  # Those that were given, checked.
+    reading: dict[str, Any] = dataclasses.field(default_factory=dict)  # Given fields of `ReadOptions`.
+
+    @property
+    def run_folder(self) -> Path:
+        if self.output_dir is None:
+            raise UserError(f"--stage={self.stage} needs --output_dir, the run folder.")
+        return Path(self.output_dir).expanduser()
+
+    @property
+    def model_settings(self) -> dict[str, Any]:
+        """The settings that apply to a trained model."""
+        return {
+            name: self.settings[name]
+            for name in ("read_threshold", "dtype", "num_gpus")
+            if name in self.settings
+        }
+
+
+HELP = f"""\
+SkIn classifies long documents: a small BERT skims every segment, and a larger one reads what matters.
+
+  skin-tf --data_dir=notes --output_dir=runs/notes
+  skin-tf --stage=predict --output_dir=runs/notes --input=new.csv --predictions=labels.csv
+  skin-tf --stage=eval --output_dir=runs/notes --input=notes/test.csv --report=report.html
+  skin-tf --stage=compare --data_dir=notes --output_dir=runs/compare --models=linear,skin
+
+`python run_classifier.py` is the same program.
+
+--stage=
+  train      Train every stage of --model, then score test if there is one (the default).
+  skim       Train SkIn's skimmer, which is a classifier by itself.
+  joint      Add the reader to the skimmer in --output_dir.
+  eval       Score a labelled --input.
+  predict    Give one result for each row of --input.
+  export     Write a SavedModel for TF Serving to --export_dir.
+  compare    Train --models on one split, and write a table and a plot.
+  download   Fill --checkpoints_dir with the encoders, for a machine with no network.
+
+A training command that was stopped resumes when it is run again.
+
+{textwrap.fill("--model= " + ", ".join(MODELS), 100, subsequent_indent="  ")}
+"""
+_MAIN_FLAGS = (
+    *("output_dir", "data_dir", "train_file", "dev_file", "test_file", "test_fraction", "demo"),
+    *("text_column", "label_column", "id_column", "group_column", "keep_columns", "encoding"),
+    *("recipe", "skim_encoder", "read_encoder", "num_train_epochs", "train_batch_size", "learning_rate"),
+    *("class_weight", "read_threshold", "seed", "overwrite", "input", "predictions", "metrics", "report"),
+    *("export_dir", "models", "checkpoints_dir"),
+)
+_OWN = {spec.name: spec for spec in settings_of(Options)}
+_READ = {spec.name: spec for spec in dataclasses.fields(ReadOptions)}
+FLAGS = _OWN | _READ | SETTINGS
+
+
+def help_text(full: bool) -> str:
+    names = [name for name, spec in FLAGS.items() if name == spec.name] if full else _MAIN_FLAGS
+    lines = []
+    for name in names:
+        rules = FLAGS[name].metadata
+        choices = f" One of: {', '.join(rules['choices'])}." if "choices" in rules else ""
+        start = f"  --{name} ".ljust(22)
+        lines.append(
+            textwrap.fill(rules["help"] + choices, 100, initial_indent=start, subsequent_indent=" " * 22)
+        )
+    closing = (
+        "--skim_ or --joint_ before a training flag, as in --skim_learning_rate, sets it for that stage."
+    )
+    return "\n".join([HELP, *lines, "", closing, *([] if full else ["--helpfull lists every flag."])])
+
+
+def parse(arguments: list[str]) -> Options | None:
+    """Returns `None` if there is nothing to do but print help."""
+    if not arguments or {"-h", "--help", "--helpshort", "--helpfull"} & set(arguments):
+        print(help_text("--helpfull" in arguments))
+        return None
+    given = parse_values(arguments)
+    own = {name: check_value(name, _OWN[name], value) for name, value in given.items() if name in _OWN}
+    options = Options(
+        **own,
+        settings=checked({name: value for name, value in given.items() if name in SETTINGS}),
+        reading={name: value for name, value in given.items() if name in _READ},
+    )
+    entry_for(options.settings.get("model", "skin"))
+    for name, value in own.items():
+        if value == "":
+            raise UserError(f"--{name} is empty. Give it a value.")
+        if options.stage not in _OWN[name].metadata.get("stages", STAGES):
+            raise UserError(
+                f"--{name} is for --stage={'|'.join(_OWN[name].metadata['stages'])}, not {options.stage}."
+            )
+    return options
+
+
+def parse_values(arguments: list[str]) -> dict[str, Any]:
+    """The flags that are present, in their types."""
+    registry = flags.FlagValues()
+    definers = {int: flags.DEFINE_integer, float: flags.DEFINE_float, bool: flags.DEFINE_bool}
+    for name, spec in FLAGS.items():
+        define: Any = (
+            flags.DEFINE_list
+            if spec.default == ()
+            else definers.get(spec.metadata.get("kind", str), flags.DEFINE_string)
+        )
+        define(name, None, spec.metadata["help"], flag_values=registry)
+    try:
+        _, *extra = registry(["skin-tf", *arguments])
+    except flags.Error as error:
+        raise UserError(f"{str(error).rstrip('. ')}. See --help.") from None
+    if extra:
+        raise UserError(
+            f"{extra[0]!r} is not a flag. Write flags as --name=value, and put a pattern of files in quotes."
+        )
+    return {name: registry[name].value for name in FLAGS if registry[name].present}

@@ -1,0 +1,87 @@
+"""`--stage=predict`: streams, in constant memory, and resumes after a kill."""
+
+import hashlib
+import itertools
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
+from skin_tf.cli.flags import Options
+from skin_tf.cli.inputs import check_outputs, check_report_size, input_files
+from skin_tf.corpus import Document, LabelSet, PredictionWriter, check_predictions_path, read_documents
+from skin_tf.errors import UserError
+from skin_tf.progress import progress_bar
+from skin_tf.records import Prediction
+from skin_tf.storage.run_folder import RunFolder
+
+logger = logging.getLogger(__name__)
+
+
+def predict(options: Options) -> None:
+    if options.shard_index >= options.num_shards:
+        raise UserError(
+            f"--shard_index counts from 0, so it must be below --num_shards={options.num_shards}."
+        )
+    folder, target = RunFolder(options.run_folder), Path(options.predictions) if options.predictions else None
+    with input_files(options, labelled=False) as (pattern, reading, files):
+        check_outputs(options, files)
+        check_predictions_path(target, reading.keep_columns)
+
+        def documents() -> Iterator[Document]:
+            everything = read_documents(pattern, reading, labelled=False)
+            return itertools.islice(everything, options.shard_index, None, options.num_shards)
+
+        # Reading is far quicker than predicting, so a first pass finds a bad row before the long work.
+        total = sum(1 for _ in documents())
+        if options.report:
+            check_report_size(total)
+
+        sources = [(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in files]
+        job = (
+            folder.latest(),
+            options.model_settings,
+            reading,
+            options.shard_index,
+            options.num_shards,
+            sources,
+        )
+        labels = LabelSet.from_json(folder.description(folder.latest())["labels"])
+        with PredictionWriter(
+            target, labels, reading.keep_columns, hashlib.sha256(repr(job).encode()).hexdigest()
+        ) as writer:
+            _fill(writer, documents(), total, options)
+    if target:
+        logger.info("%d predictions are in %s.", total, target)
+
+
+def _fill(writer: PredictionWriter, documents: Iterator[Document], total: int, options: Options) -> None:
+    from skin_tf.classifier import Classifier
+
+    classifier = Classifier.load(options.run_folder, **options.model_settings)
+    from skin_tf.text.batching import chunks
+
+    if writer.rows_done:
+        logger.info("Resuming after %d of %d documents.", writer.rows_done, total)
+    position = 0 if options.report else writer.rows_done  # A report needs every document.
+    texts: list[str] = []
+    shown: list[Prediction] = []
+    truncated = 0
+    with progress_bar("predicting", total, "doc", position) as bar:
+        for chunk in chunks(itertools.islice(documents, position, None), lambda document: document.text):
+            predictions = list(
+                classifier.explain_lazily((each.text for each in chunk), (each.id for each in chunk))
+            )
+            written = max(0, writer.rows_done - position)
+            writer.write(chunk[written:], predictions[written:])
+            position += len(chunk)
+            truncated += sum(prediction.truncated for prediction in predictions)
+            bar.update(len(chunk))
+            if options.report:
+                texts += [document.text for document in chunk]
+                shown += predictions
+    classifier.warn_of_truncation(truncated)
+    if options.report:
+        from skin_tf.evaluation.report import write_report
+
+        write_report(Path(options.report), texts, shown)
+        logger.info("The report is in %s.", options.report)

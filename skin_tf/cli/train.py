@@ -1,0 +1,41 @@
+"""`--stage=train`, `skim` and `joint`."""
+
+import logging
+
+from skin_tf.cli.flags import Options
+from skin_tf.cli.inputs import check_outputs, check_report_size, read_splits, training_files
+from skin_tf.cli.score import score_examples
+from skin_tf.config import Runtime, pick
+from skin_tf.corpus import ReadOptions, check_input
+from skin_tf.errors import UserError
+from skin_tf.files import check_writable
+from skin_tf.storage.job import configure
+from skin_tf.storage.run_folder import RunFolder
+from skin_tf.training.cluster import is_chief
+
+logger = logging.getLogger(__name__)
+
+
+def train(options: Options) -> None:
+    stage = None if options.stage == "train" else options.stage
+    check_writable(options.run_folder, "--output_dir", folder=True)
+    chief = is_chief(Runtime(**pick(Runtime, options.settings)))
+    config = configure(RunFolder(options.run_folder), options.settings, stage)[0]
+    patterns, reading = filter(None, training_files(options) or ()), ReadOptions(**options.reading)
+    check_outputs(
+        options, [path for pattern in patterns for path in check_input(pattern, reading, labelled=True)]
+    )
+    splits = read_splits(options, config)
+    if splits.test is None and (options.report or options.metrics):
+        raise UserError("--report and --metrics need a test set. Give --test_file or --test_fraction.")
+    if splits.test is not None and options.report:
+        check_report_size(len(splits.test))
+
+    from skin_tf.classifier import Classifier
+
+    classifier = Classifier(**({"model": config.model, "recipe": config.recipe} | options.settings))
+    classifier.fit_splits(splits, output_dir=options.run_folder, stage=stage, overwrite=options.overwrite)
+    if chief:
+        logger.info("The model is in %s.", options.run_folder)
+        if splits.test is not None:
+            score_examples(classifier, splits.test, options)

@@ -1,0 +1,204 @@
+"""Every setting, with its meaning and range. Each is a flag, and an argument of `Classifier`.
+
+The defaults here are the `tuned` recipe for SkIn. `registry.py` holds what other models and the
+`paper` recipe change.
+"""
+
+import dataclasses
+import math
+import numbers
+import os
+from dataclasses import dataclass, field
+from typing import Any
+
+from skin_tf.errors import UserError
+
+
+def setting(default: Any, help: str, **rules: Any) -> Any:
+    """A dataclass field. Rules: `choices`; `least`, `most`, `above`, `below`; `stage`, the only one it affects."""
+    kind = rules.pop("kind", type(default))
+    return field(default=default, metadata={"help": help, "kind": kind, **rules})
+
+
+@dataclass(frozen=True)
+class StageConfig:
+    """How one stage trains. `skim_` or `joint_` before a name sets it for that stage alone."""
+
+    num_train_epochs: int = setting(3, "Passes over the training set; the best on dev is kept.", least=1)
+    patience: int = setting(
+        0, "Stop after this many epochs without a better dev loss; 0 never does.", least=0
+    )
+    train_batch_size: int = setting(8, "Documents in a step, over all devices.", least=1)
+    gradient_accumulation_steps: int = setting(1, "Parts to compute each batch in, to save memory.", least=1)
+    learning_rate: float = setting(1e-4, "Adam's peak rate for pretrained layers.", above=0)
+    new_layer_rate_factor: float = setting(10.0, "How many times faster new layers learn.", above=0)
+    warmup_proportion: float = setting(0.06, "Share of the steps in which the rate rises.", least=0, below=1)
+    learning_rate_decay: str = setting("linear", "What the rate does next.", choices=("linear", "none"))
+    adam_beta_2: float = setting(0.999, "Adam's second moment factor.", above=0, below=1)
+    clip_norm: float = setting(1.0, "Largest gradient norm; 0 does not clip.", least=0)
+    l2: float = setting(0.0, "Weight of the squared norm of the kernels in the loss.", least=0)
+    dropout: float = setting(
+        0.1, "Dropout before the output layer. BERT's own is this, up to 0.1.", least=0, below=1
+    )
+    label_smoothing: float = setting(0.1, "Target mass spread over the classes.", least=0, below=1)
+
+
+@dataclass(frozen=True)
+class Config:
+    """Everything that decides what a training run produces."""
+
+    model: str = setting("skin", "The model.")
+    recipe: str = setting("tuned", "A named set of defaults.", choices=("tuned", "paper"))
+    seed: int = setting(0, "Seeds the split, the weights and the order.", least=0, below=2**31)
+    dev_fraction: float = setting(
+        0.15, "Share of train to hold out when there is no dev set.", above=0, below=1
+    )
+    class_weight: str = setting(
+        "none", "balanced makes rare classes count more.", choices=("none", "balanced")
+    )
+    skim_encoder: str = setting("tiny", "The skimmer: tiny, minilm, base, a Hugging Face name or a folder.")
+    read_encoder: str = setting(
+        "minilm", "The reader, or a model's only encoder: the same choices.", stage="joint"
+    )
+    trainable_layers: int = setting(
+        4, "Top layers of --read_encoder to train; -1 is all of it.", least=-1, stage="joint"
+    )
+    segment_length: int = setting(128, "Tokens in a segment.", least=4)
+    max_segments: int = setting(
+        64, "Segments to read; a longer document is flagged truncated.", least=1, most=4096
+    )
+    num_key_segments: int | None = setting(
+        None,
+        "Key windows to select. Default: 1, or 3 for multi-label.",
+        kind=int,
+        least=1,
+        most=32,
+        stage="joint",
+    )
+    read_tokens: int = setting(
+        256, "Tokens of the best excerpts for the reader; 0 gives it the key windows.", least=0, stage="joint"
+    )
+    hide_evidence: float = setting(
+        0.5, "Share of documents that the skimmer trains on without their best evidence.", least=0, most=1
+    )
+    skim_pooling: str = setting(
+        "attention", "How a segment's tokens become one vector.", choices=("attention", "mean")
+    )
+    read_pooling: str = setting(
+        "guided", "The same for the reader.", choices=("guided", "mean"), stage="joint"
+    )
+    fusion: str = setting(
+        "blend",
+        "blend trains the reader alone and weighs the parts on dev; concat is the paper's Eq. 13.",
+        choices=("blend", "concat"),
+        stage="joint",
+    )
+    lexical: bool = setting(True, "Add a TF-IDF branch to SkIn.")
+    calibrate: bool = setting(True, "Fit the probabilities on dev.")
+    read_threshold: float | None = setting(
+        None,
+        "Read only documents skimmed with at most this confidence; 1 reads all. Default: fitted on dev.",
+        kind=float,
+        least=0,
+        most=1,
+        stage="joint",
+    )
+    smoothing_form: str = setting(
+        "keras", "paper takes --label_smoothing as the paper's γ.", choices=("keras", "paper")
+    )
+    stages: dict[str, StageConfig] = field(default_factory=dict)
+
+    def to_json(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Config":
+        stages = {name: StageConfig(**values) for name, values in stored["stages"].items()}
+        return cls(**{**stored, "stages": stages})
+
+    def affecting(self, stages: tuple[str, ...]) -> dict[str, Any]:
+        """The settings that `stages` depend on, by flag name."""
+        later = {name for name in self.stages if name not in stages}
+        values = {
+            spec.name: getattr(self, spec.name)
+            for spec in settings_of(Config)
+            if spec.metadata.get("stage") not in later
+        }
+        for stage in stages:
+            prefix = f"{stage}_" if stage in STAGE_PREFIXES else ""
+            if stage in self.stages:
+                values |= {prefix + name: value for name, value in vars(self.stages[stage]).items()}
+        return values
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """Where and how a run computes. These may change when it resumes."""
+
+    checkpoints_dir: str | None = setting(
+        None, "Where to look for encoders first. Default: checkpoints/.", kind=str
+    )
+    distribution_strategy: str = setting(
+        "one_device",
+        "How to spread training.",
+        choices=("one_device", "off", "mirrored", "multi_worker_mirrored"),
+    )
+    num_gpus: int | None = setting(
+        None, "GPUs to use; 0 is none. Default: those there are.", kind=int, least=0
+    )
+    dtype: str = setting("fp32", "Precision of the arithmetic.", choices=("fp32", "bf16", "fp16"))
+    save_checkpoints_steps: int = setting(0, "Steps between checkpoints; 0 saves every two minutes.", least=0)
+
+
+STAGE_PREFIXES = ("skim", "joint")
+_SPELLINGS = {
+    "float32": "fp32",
+    "bfloat16": "bf16",
+    "float16": "fp16",
+    "mixed_bfloat16": "bf16",
+    "mixed_float16": "fp16",
+}
+
+
+def settings_of(group: type) -> list[dataclasses.Field]:
+    return [spec for spec in dataclasses.fields(group) if spec.metadata]
+
+
+SETTINGS: dict[str, dataclasses.Field] = {
+    **{spec.name: spec for group in (Config, StageConfig, Runtime) for spec in settings_of(group)},
+    **{f"{stage}_{spec.name}": spec for stage in STAGE_PREFIXES for spec in settings_of(StageConfig)},
+}
+
+
+def checked(given: dict[str, Any]) -> dict[str, Any]:
+    """The settings that are not `None`, as plain values, or a message about the first bad one."""
+    return {
+        name: check_value(name, SETTINGS[name], value) for name, value in given.items() if value is not None
+    }
+
+
+def pick(group: type, given: dict[str, Any]) -> dict[str, Any]:
+    return {spec.name: given[spec.name] for spec in settings_of(group) if spec.name in given}
+
+
+def check_value(name: str, spec: dataclasses.Field, value: Any) -> Any:
+    rules = spec.metadata
+    kind = rules["kind"]
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
+    if name == "dtype":
+        value = _SPELLINGS.get(value, value)
+    if kind is bool and type(value).__module__ == "numpy":
+        value = value.item()
+    accepted = {int: numbers.Integral, float: numbers.Real}.get(kind, kind)
+    if not isinstance(value, accepted) or (kind is float and not math.isfinite(value)):
+        wanted = {int: "a whole number", float: "a number", bool: "True or False", str: "a string"}[kind]
+        raise UserError(f"--{name} must be {wanted}, not {value!r}.")
+    if value not in rules.get("choices", [value]):
+        raise UserError(f"--{name} must be one of {', '.join(rules['choices'])}, not {value!r}.")
+    bounds = {"least": value.__ge__, "most": value.__le__, "above": value.__gt__, "below": value.__lt__}
+    for rule, holds in bounds.items():
+        if rule in rules and not holds(rules[rule]):
+            words = f"at {rule}" if rule in ("least", "most") else rule
+            raise UserError(f"--{name} must be {words} {rules[rule]}, not {value}.")
+    return kind(value)

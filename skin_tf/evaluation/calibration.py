@@ -1,0 +1,122 @@
+"""What is fitted on dev after training: the blend's weights, and how sure a skim must be to skip the reader."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import optimize, special
+
+from skin_tf.config import Config
+from skin_tf.corpus import Splits
+from skin_tf.task import Task
+
+# Standard deviations of the priors. They matter when dev is small, and fade as it grows.
+_SCALE_SPREAD = 0.5  # Of a classifier's share of the blend.
+_CLASS_BIAS_SPREAD = 0.3
+_SHARED_BIAS_SPREAD = 3.0
+# Skipping the reader may add this much to the loss, as a share of it.
+READ_TOLERANCE = 0.03
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Scores logits against held-out targets."""
+
+    task: Task
+    targets: np.ndarray
+    class_weights: np.ndarray | None = None
+
+    @classmethod
+    def for_dev(cls, task: Task, splits: Splits, config: Config) -> "Judge":
+        balanced = config.class_weight == "balanced"
+        return cls(
+            task, splits.dev.targets, task.balanced_weights(splits.train.targets) if balanced else None
+        )
+
+    def probabilities(self, logits: np.ndarray) -> np.ndarray:
+        return np.asarray(self.task.probabilities(logits))
+
+    def loss(self, logits: np.ndarray) -> float:
+        return float(np.mean(self.task.loss(self.targets, logits, weights=self.class_weights)))
+
+    def score(self, logits: np.ndarray, thresholds: np.ndarray | float = 0.5) -> float:
+        """Micro-F1, which for single-label is accuracy."""
+        return float(_f1(self.tallies(logits, thresholds).sum(axis=0)))
+
+    def tallies(self, logits: np.ndarray, thresholds: np.ndarray | float) -> np.ndarray:
+        """Each document's true positives, and its true plus predicted positives."""
+        predicted = np.asarray(self.task.decide(self.probabilities(logits), thresholds)) & (self.targets >= 0)
+        actual = self.targets == 1
+        return np.stack(
+            [(predicted & actual).sum(axis=1), predicted.sum(axis=1) + actual.sum(axis=1)], axis=1
+        )
+
+
+def fit_blend(judge: Judge, opinions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the `scale` and `bias` of a `Blend` for `opinions`, `[documents, classifiers, classes]`.
+
+    Each classifier first gets its own temperature. Their shares then start from equal, and never go below 0.
+    """
+    count = opinions.shape[1]
+    temperatures = np.array([_fit(judge, opinions[:, [index]], 1.0, 10.0)[0][0] for index in range(count)])
+    shares, bias = _fit(judge, opinions * temperatures[:, None], 1 / count, _SCALE_SPREAD)
+    return shares * temperatures, bias
+
+
+def fit_read_threshold(judge: Judge, skimmed: np.ndarray, read: np.ndarray, thresholds: np.ndarray) -> float:
+    """The lowest threshold from which on dev scores as well as when all is read, given both sets of logits.
+
+    A few hundred labels say little about rare changes of mind, so the probabilities must stay close too.
+    """
+    confidence = np.asarray(judge.task.confidence(judge.probabilities(skimmed)))
+    order = np.argsort(-confidence, kind="stable")  # Skipped first.
+    beliefs = judge.probabilities(read)
+    divergence = np.asarray(judge.task.loss(beliefs, skimmed) - judge.task.loss(beliefs, read))
+    close = np.cumsum(divergence[order]) / len(order) <= READ_TOLERANCE * judge.loss(read)
+
+    full = judge.tallies(read, thresholds)
+    gated = full.sum(axis=0) + np.cumsum((judge.tallies(skimmed, thresholds) - full)[order], axis=0)
+    allowed = np.flatnonzero(close & (_f1(gated) >= _f1(full.sum(axis=0))))
+    if not len(allowed):
+        return 1.0
+    skipped = allowed[-1] + 1
+    return 0.0 if skipped == len(order) else float(confidence[order[skipped - 1 : skipped + 1]].mean())
+
+
+def _f1(tallies: np.ndarray) -> np.ndarray:
+    return 2 * tallies[..., 0] / np.maximum(tallies[..., 1], 1)
+
+
+def _fit(judge: Judge, opinions: np.ndarray, start: float, spread: float) -> tuple[np.ndarray, np.ndarray]:
+    documents, count, classes = opinions.shape
+    opinions, multi_label, weights = opinions.astype("float64"), judge.task.multi_label, judge.class_weights
+    positive = judge.targets == 1
+    # As in Platt scaling, targets stop short of certainty: a faultless dev set does not prove a faultless model.
+    doubt = 2 / (documents + 2)
+    targets = positive * (1 - doubt) + doubt / judge.task.num_choices
+    if weights is None:
+        importance = np.ones((documents, 1))
+    else:
+        importance = (
+            np.where(positive, weights[1], weights[0]) if multi_label else (positive @ weights)[:, None]
+        )
+    importance = importance * (judge.targets >= 0)
+    centre = np.r_[np.full(count, start), np.zeros(classes + 1)]
+    spreads = np.r_[np.full(count, spread), np.full(classes, _CLASS_BIAS_SPREAD), _SHARED_BIAS_SPREAD]
+
+    def objective(values: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = np.einsum("e,nec->nc", values[:count], opinions) + values[count:-1] + values[-1]
+        if multi_label:
+            losses, probabilities = np.logaddexp(0, logits) - targets * logits, special.expit(logits)
+        else:
+            losses, probabilities = (
+                -targets * special.log_softmax(logits, axis=1),
+                special.softmax(logits, axis=1),
+            )
+        error = importance * (probabilities - targets)
+        gradient = np.r_[np.einsum("nc,nec->e", error, opinions), error.sum(axis=0), error.sum()]
+        distance = (values - centre) / spreads
+        return (importance * losses).sum() + distance @ distance / 2, gradient + distance / spreads
+
+    bounds = [(0, None)] * count + [(None, None)] * (classes + 1)
+    best = optimize.minimize(objective, centre, jac=True, bounds=bounds, method="L-BFGS-B", tol=1e-12).x
+    return best[:count], best[count:-1] + best[-1]

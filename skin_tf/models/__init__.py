@@ -1,0 +1,1 @@
+"""The Keras models. Nothing here imports TensorFlow, so they run on any Keras backend."""

@@ -1,0 +1,127 @@
+"""The one path from text to prediction. `eval`, `predict` and the export all take it."""
+
+import functools
+import itertools
+import random
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from skin_tf.corpus import LabelSet
+from skin_tf.models.base import DocumentModel, Features
+from skin_tf.models.spec import ModelSpec
+from skin_tf.pretrained import Vocabulary
+from skin_tf.records import Evidence, Prediction, Segment
+from skin_tf.registry import entry_for
+from skin_tf.text.batching import Batcher
+from skin_tf.text.features import Featurizer
+from skin_tf.text.ngrams import NgramVocabulary
+
+_POLICIES = {"fp32": "float32", "bf16": "mixed_bfloat16", "fp16": "mixed_float16"}
+
+
+def build_model(spec: ModelSpec, dtype: str = "fp32") -> DocumentModel:
+    """A model with seeded weights. The caller's own dtype policy and random state are left as they were."""
+    policy, state = keras.config.dtype_policy(), random.getstate()
+    keras.config.set_dtype_policy(_POLICIES[dtype])
+    random.seed(spec.config.seed)  # Keras draws its initializers' seeds from here.
+    try:
+        return entry_for(spec.config.model).load()(spec, name=spec.config.model)
+    finally:
+        keras.config.set_dtype_policy(policy)
+        random.setstate(state)
+
+
+@dataclass(eq=False)
+class Pipeline:
+    """A model with all that it needs to take text."""
+
+    model: DocumentModel
+    labels: LabelSet
+    vocabularies: dict[str, Vocabulary]
+    ngrams: NgramVocabulary | None
+    training: dict[str, Any] = field(default_factory=dict)  # The data's fingerprints, the history, the time.
+
+    @functools.cached_property
+    def featurizer(self) -> Featurizer:
+        return Featurizer(self.model.wanted_inputs, self.vocabularies, self.ngrams)
+
+    def answer(self, features: Features) -> Features:
+        """Runs the model, decides, and turns token positions into character offsets."""
+        outputs, task = self.model(features, training=False), self.model.task
+        answers = {
+            "probabilities": outputs["probabilities"],
+            "predicted": task.decide(outputs["probabilities"], self.model.thresholds),
+            "confidence": task.confidence(outputs["probabilities"]),
+            "read": outputs["read"],
+            "tokens": features["tokens"],
+            "truncated": features["truncated"],
+        }
+        for part in ("evidence", "segment"):
+            # A model with none still gives one column, of padding: TF Serving's rows cannot be empty.
+            nothing = tf.zeros_like(features["tokens"])[:, None]
+            first, stop = outputs.get(f"{part}_first", nothing), outputs.get(f"{part}_stop", nothing)
+            found = stop > first
+            for name, positions in (("start", first), ("end", stop - 1)):
+                offsets = features.get(f"token_{name}s", nothing)
+                offsets = tf.gather(offsets, tf.where(found, positions, 0), batch_dims=1)
+                answers[f"{part}_{name}"] = tf.where(found, offsets, -1)
+            answers[f"{part}_score"] = tf.where(found, outputs.get(f"{part}_score", 0.0), 0.0)
+        answers["evidence_class"] = outputs.get("evidence_class", nothing)
+        if "read_positions" in outputs:
+            positions = outputs["read_positions"]
+            answers["read_positions"] = positions
+            for name in ("start", "end"):
+                answers[f"read_{name}s"] = tf.gather(
+                    features[f"token_{name}s"], tf.maximum(positions, 0), batch_dims=1
+                )
+        return answers
+
+    def predict(self, texts: Iterable[str], ids: Iterable[Any]) -> Iterator[Prediction]:
+        """Yields a prediction for each text, in order, holding only a chunk of them at a time."""
+        texts, again = itertools.tee(texts)
+        for answer, text, document_id in zip(self.answers(texts), again, ids, strict=False):
+            yield self._record(answer, text, document_id)
+
+    @functools.cached_property
+    def answers(self) -> Batcher:
+        return Batcher(self.featurizer.__call__, self.answer)
+
+    def _record(self, answer: dict[str, np.ndarray], text: str, document_id: Any) -> Prediction:
+        classes, multi_label = self.labels.classes, self.labels.multi_label
+        values = {name: value.tolist() for name, value in answer.items() if not name.startswith("read_")}
+        chosen = list(itertools.compress(classes, values["predicted"]))
+        windows = zip(
+            *(values[f"evidence_{name}"] for name in ("start", "end", "score", "class")), strict=True
+        )
+        segments = zip(*(values[f"segment_{name}"] for name in ("start", "end", "score")), strict=True)
+        return Prediction(
+            id=document_id,
+            label=None if multi_label else chosen[0],
+            labels=chosen if multi_label else None,
+            probabilities=dict(zip(classes, values["probabilities"], strict=True)),
+            confidence=values["confidence"],
+            evidence=[
+                Evidence(start, end, text[start:end], score, classes[index] if multi_label else None)
+                for start, end, score, index in windows
+                if start >= 0
+            ],
+            tokens=values["tokens"],
+            truncated=values["truncated"],
+            read=values["read"],
+            segments=[Segment(start, end, weight) for start, end, weight in segments if start >= 0],
+            excerpts=_excerpts(answer) if values["read"] else (),
+        )
+
+
+def _excerpts(answer: dict[str, np.ndarray]) -> tuple[tuple[int, int], ...]:
+    """Joins the tokens that were read into stretches of characters."""
+    was_read = answer["read_positions"] >= 0
+    positions, once = np.unique(answer["read_positions"][was_read], return_index=True)
+    starts = answer["read_starts"][was_read][once][np.diff(positions, prepend=-2) > 1]
+    ends = answer["read_ends"][was_read][once][np.diff(positions, append=2**31) > 1]
+    return tuple(zip(starts.tolist(), ends.tolist(), strict=True))

@@ -1,0 +1,156 @@
+"""The models by name, with their stages and each recipe's defaults. Imports no TensorFlow."""
+
+import dataclasses
+import importlib
+from dataclasses import dataclass, field
+from typing import Any
+
+from skin_tf.config import SETTINGS, STAGE_PREFIXES, Config, StageConfig, pick
+from skin_tf.errors import UserError
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One model.
+
+    Attributes:
+        path: Its class, as `module.Class` under `skin_tf.models`.
+        stages: Its training stages in order, each with the setting that names the encoder it adds.
+        tuned: Defaults that differ from `config.py`.
+        paper: Defaults that differ from the paper's Table 4.
+        fixed: Settings that are part of the model's definition.
+    """
+
+    path: str
+    stages: dict[str, str | None]
+    tuned: dict[str, Any] = field(default_factory=dict)
+    paper: dict[str, Any] = field(default_factory=dict)
+    fixed: dict[str, Any] = field(default_factory=dict)
+
+    def load(self) -> Any:
+        module, name = self.path.split(".")
+        return getattr(importlib.import_module(f"skin_tf.models.{module}"), name)
+
+
+# Table 4 of the SkIn paper. It gives no number of epochs; accumulation changes memory, not the result.
+TABLE_4: dict[str, Any] = {
+    "read_encoder": "base",
+    "trainable_layers": -1,
+    "segment_length": 128,
+    "max_segments": 8,
+    "num_key_segments": 1,
+    "read_tokens": 0,
+    "hide_evidence": 0.0,
+    "skim_pooling": "mean",
+    "read_pooling": "mean",
+    "fusion": "concat",
+    "lexical": False,
+    "calibrate": False,
+    "read_threshold": 1.0,
+    "smoothing_form": "paper",
+    "label_smoothing": 0.2,
+    "l2": 1e-5,
+    "dropout": 0.3,
+    "learning_rate": 1e-5,
+    "new_layer_rate_factor": 1.0,
+    "warmup_proportion": 0.0,
+    "learning_rate_decay": "none",
+    "adam_beta_2": 0.99,
+    "clip_norm": 0.0,
+    "train_batch_size": 32,
+    "gradient_accumulation_steps": 16,
+    "num_train_epochs": 4,
+}
+
+_ONE_BERT: dict[str, str | None] = {"train": "read_encoder"}
+_NEURAL = {"lexical": False}
+_FINE_TUNED = {"read_encoder": "base", "learning_rate": 5e-5, "gradient_accumulation_steps": 4}
+_CNN = {
+    "read_encoder": "base",
+    "num_train_epochs": 8,
+    "patience": 3,
+    "dropout": 0.3,
+    "new_layer_rate_factor": 20.0,
+}
+_PAPER_CNN = {"learning_rate": 1e-4, "num_train_epochs": 20, "gradient_accumulation_steps": 1}
+_CHUNKS = {"segment_length": 510, "max_segments": 17, "trainable_layers": 0, "num_train_epochs": 30}
+_UNROLLED = {**_CHUNKS, "read_encoder": "base", "patience": 8}
+_PAPER_UNROLLED = {**_CHUNKS, "learning_rate": 1e-4, "gradient_accumulation_steps": 1}
+
+MODELS: dict[str, Entry] = {
+    "skin": Entry(
+        "skin.SkIn",
+        {"skim": "skim_encoder", "joint": "read_encoder"},
+        tuned={"skim_learning_rate": 3e-4, "skim_num_train_epochs": 6, "joint_num_train_epochs": 2},
+        paper={
+            "skim_learning_rate": 1e-4,
+            "skim_num_train_epochs": 12,
+            "skim_gradient_accumulation_steps": 1,
+            "joint_gradient_accumulation_steps": 4,
+        },
+    ),
+    "linear": Entry("linear.Linear", {"train": None}, fixed={"lexical": True, "calibrate": True}),
+    "bert": Entry(
+        "truncated.TruncatedBert",
+        _ONE_BERT,
+        tuned={**_FINE_TUNED, "segment_length": 510},
+        paper={"segment_length": 510},
+        fixed=_NEURAL,
+    ),
+    "cnn": Entry("cnn.Cnn", _ONE_BERT, tuned=_CNN, paper=_PAPER_CNN, fixed=_NEURAL),
+    "cnn_bert_emb": Entry("cnn.CnnOnBertEmbeddings", _ONE_BERT, tuned=_CNN, paper=_PAPER_CNN, fixed=_NEURAL),
+    "head_tail": Entry("truncated.HeadTail", _ONE_BERT, tuned=_FINE_TUNED, fixed=_NEURAL),
+    "slide_window": Entry(
+        "slide_window.SlideWindow", _ONE_BERT, tuned={**_FINE_TUNED, "max_segments": 8}, fixed=_NEURAL
+    ),
+    **{
+        f"unrolled_{name.lower()}": Entry(
+            f"unrolled.Unrolled{name}", _ONE_BERT, tuned=_UNROLLED, paper=_PAPER_UNROLLED, fixed=_NEURAL
+        )
+        for name in ("Lstm", "Transformer", "Linear", "Max")
+    },
+}
+
+
+def entry_for(model: str) -> Entry:
+    if model not in MODELS:
+        raise UserError(f"--model must be one of {', '.join(MODELS)}, not {model!r}.")
+    return MODELS[model]
+
+
+def resolve(
+    given: dict[str, Any], running: tuple[str, ...] | None = None, base: Config | None = None
+) -> Config:
+    """Lays checked settings over their recipe.
+
+    Args:
+        given: Settings from `config.checked`.
+        running: The stages that a training setting without a prefix applies to. Default: all.
+        base: An earlier stage's configuration, which stands in for the recipe unless another is named.
+    """
+    if base is None or any(
+        given.get(name, getattr(base, name)) != getattr(base, name) for name in ("model", "recipe")
+    ):
+        chosen = Config(**pick(Config, given))
+        entry = entry_for(chosen.model)
+        defaults = entry.tuned if chosen.recipe == "tuned" else TABLE_4 | entry.paper
+        base = _override(Config(stages=dict.fromkeys(entry.stages, StageConfig())), defaults, None)
+    config = _override(base, given, running)
+    config = dataclasses.replace(config, **entry_for(config.model).fixed)
+    for name in given:
+        stage = name.split("_")[0]
+        if stage in STAGE_PREFIXES and SETTINGS[name].name != name and stage not in config.stages:
+            raise UserError(f"--model={config.model} has no {stage} stage. Use --{SETTINGS[name].name}.")
+    return config
+
+
+def _override(config: Config, values: dict[str, Any], running: tuple[str, ...] | None) -> Config:
+    stages = {}
+    for name, stage in config.stages.items():
+        general = pick(StageConfig, values) if running is None or name in running else {}
+        own = pick(
+            StageConfig,
+            {key.removeprefix(f"{name}_"): values[key] for key in values if key.startswith(f"{name}_")},
+        )
+        stages[name] = dataclasses.replace(stage, **(general | own))
+    return dataclasses.replace(config, **pick(Config, values), stages=stages)

@@ -1,0 +1,1 @@
+"""The run folder: finished models, and the work of an unfinished run."""

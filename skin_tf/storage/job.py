@@ -1,0 +1,165 @@
+"""Deciding what a training command still has to do in a folder that may have been used before."""
+
+import json
+import logging
+from dataclasses import dataclass
+from typing import Any
+
+from skin_tf.config import Config
+from skin_tf.errors import UserError
+from skin_tf.files import remove, write_json
+from skin_tf.registry import resolve
+from skin_tf.storage.run_folder import DamagedRun, RunFolder
+
+logger = logging.getLogger(__name__)
+
+CHECKPOINT = "checkpoint.safetensors"
+Fingerprints = dict[str, str]  # Of the data, by a name that reads well in a message.
+
+
+@dataclass
+class Job:
+    """A training run. While it is unfinished, the run folder keeps a record of it.
+
+    Attributes:
+        done: Snapshots of the finished stages that this run builds on.
+        todo: The stages that remain.
+        replacing: Whether the folder holds another model, which must stay until this run ends.
+    """
+
+    folder: RunFolder
+    config: Config
+    data: Fingerprints
+    done: dict[str, str]
+    todo: list[str]
+    replacing: bool = False
+
+    @classmethod
+    def unfinished(cls, folder: RunFolder) -> "Job | None":
+        path = folder.work / "job.json"
+        if not path.exists():
+            return None
+        try:
+            stored = json.loads(path.read_bytes())
+            return cls(folder, **{**stored, "config": Config.from_json(stored["config"])})
+        except (ValueError, KeyError, TypeError):
+            raise DamagedRun(path, f"Remove {folder.work} to start the stage again.") from None
+
+    def record(self) -> None:
+        stored = {**vars(self), "config": self.config.to_json()}
+        write_json(self.folder.work / "job.json", {name: stored[name] for name in stored if name != "folder"})
+
+    def finish_stage(self, stage: str, snapshot: str) -> None:
+        self.done[stage] = snapshot
+        self.todo.remove(stage)
+        self.record()
+        self.settle()
+        remove(self.folder.work / stage)
+
+    def settle(self) -> None:
+        """Publishes what is ready. Safe to repeat, as a kill can come between any two of its steps."""
+        if self.done and not (self.replacing and self.todo):
+            self.folder.publish(self.done)
+        if not self.todo:
+            remove(self.folder.work / "job.json")
+            remove(self.folder.work)
+
+    @property
+    def has_progress(self) -> bool:
+        return any(self.folder.work.glob(f"*/{CHECKPOINT}")) or (self.replacing and bool(self.done))
+
+
+def configure(
+    folder: RunFolder, given: dict[str, Any], stage: str | None
+) -> tuple[Config, list[str], dict[str, str]]:
+    """Returns the configuration, the stages to run, and the snapshots that they start from.
+
+    A later stage by itself takes the earlier one's settings, so that they need not be given again.
+    """
+    config = resolve(given, (stage,) if stage else None)
+    if stage is None:
+        return config, list(config.stages), {}
+    if stage not in config.stages:
+        raise UserError(f"--model={config.model} has no {stage} stage. Use --stage=train.")
+    earlier = list(config.stages)[: list(config.stages).index(stage)]
+    if not earlier:
+        return config, [stage], {}
+    job = Job.unfinished(folder)
+    finished = job.done if job and earlier[-1] in job.done else folder.published()
+    if earlier[-1] not in finished:
+        raise UserError(
+            f"{folder.path} holds no finished {earlier[-1]} stage. Run --stage={earlier[-1]} first."
+        )
+    base = Config.from_json(folder.description(finished[earlier[-1]])["spec"]["config"])
+    return resolve(given, (stage,), base), [stage], {name: finished[name] for name in earlier}
+
+
+def plan(
+    folder: RunFolder, given: dict[str, Any], stage: str | None, data: Fingerprints, overwrite: bool
+) -> Job:
+    """Returns the job to run, which has nothing to do if the folder already holds its result. Needs the lock."""
+    config, stages, inherited = configure(folder, given, stage)
+    if inherited and (changes := _changes_since(folder, inherited, config, data)):
+        raise UserError(
+            f"The {list(inherited)[-1]} stage in {folder.path} was trained otherwise: {changes}. Give the same "
+            "data and settings, or train all stages again with --stage=train --overwrite."
+        )
+
+    if job := Job.unfinished(folder):
+        changes = _changes(job.config, config, (*job.done, *job.todo), job.data, data)
+        if not changes:
+            logger.info("Resuming the unfinished run in %s.", folder.path)
+            job.config, job.todo = (
+                config,
+                [name for name in config.stages if name in {*stages, *job.todo} - {*job.done}],
+            )
+            job.record()
+            job.settle()
+            return job
+        if job.has_progress and not overwrite:
+            raise UserError(
+                f"{folder.path} holds an unfinished run that differs: {changes}. To resume it, give the same "
+                "data and settings. To drop it, add --overwrite. Or use another --output_dir."
+            )
+
+    try:
+        published = folder.published()
+    except DamagedRun:
+        if not overwrite:
+            raise
+        published = {}
+    if overwrite or not published:
+        job = Job(folder, config, data, inherited, stages, replacing=published != inherited)
+    elif changes := _changes_since(folder, published, config, data):
+        raise UserError(
+            f"{folder.path} holds a model that was trained otherwise: {changes}. To replace it, add "
+            "--overwrite. Or use another --output_dir."
+        )
+    else:
+        finished = folder.description(folder.latest())["spec"]["stages"]
+        job = Job(folder, config, data, published, [name for name in stages if name not in finished])
+    remove(folder.work)
+    if job.todo:
+        job.record()
+    else:
+        logger.info("%s already holds this model. Add --overwrite to train it again.", folder.path)
+    return job
+
+
+def _changes_since(folder: RunFolder, snapshots: dict[str, str], config: Config, data: Fingerprints) -> str:
+    stored = folder.description(list(snapshots.values())[-1])
+    before = Config.from_json(stored["spec"]["config"])
+    return _changes(before, config, tuple(stored["spec"]["stages"]), stored["training"]["data"], data)
+
+
+def _changes(
+    before: Config, now: Config, stages: tuple[str, ...], old_data: Fingerprints, data: Fingerprints
+) -> str:
+    old, new = before.affecting(stages), now.affecting(stages)
+    names = [name for name in old if old[name] != new.get(name)]
+    # A different model or recipe changes most other settings too.
+    names = [name for name in names if name in ("model", "recipe")] or names
+    changes = [f"--{name} was {old[name]} and is now {new.get(name)}" for name in names]
+    return "; ".join(
+        changes + [f"the {name} changed" for name in old_data if old_data[name] != data.get(name)]
+    )

@@ -1,0 +1,59 @@
+"""Weights by stable names, in safetensors files, which hold numbers and no code."""
+
+import errno
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from skin_tf.files import atomic_path
+
+
+def named_weights(layer: Any, prefix: str = "") -> dict[str, Any]:
+    """A Keras layer's variables by the names of the layers above them. These names are the stored format.
+
+    Keras's own paths will not do: they depend on where a layer was built, and repeat in two BERTs.
+    """
+    named: dict[str, Any] = {}
+    for child in layer._flatten_layers(include_self=False, recursive=False):
+        named |= named_weights(child, f"{prefix}{child.name}/")
+    taken = {id(variable) for variable in named.values()}
+    return named | {
+        prefix + variable.name: variable for variable in layer.weights if id(variable) not in taken
+    }
+
+
+def values_of(variables: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    return {name: np.asarray(variable.numpy()) for name, variable in variables.items()}
+
+
+def assign(variables: Mapping[str, Any], values: Mapping[str, np.ndarray]) -> None:
+    """Assigns every one of `variables`."""
+    for name, variable in variables.items():
+        variable.assign(values[name])
+
+
+def write_arrays(path: Path, arrays: Mapping[str, np.ndarray], note: Any = None) -> None:
+    """Writes the arrays and a JSON value as one file, whole or not at all."""
+    contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    with atomic_path(path) as partial:
+        partial.touch()
+        mode = partial.stat().st_mode  # safetensors would leave the file readable by its owner alone.
+        try:
+            safetensors.numpy.save_file(contiguous, partial, metadata={"note": json.dumps(note)})
+        except safetensors.SafetensorError as error:
+            raise OSError(errno.EIO, str(error), str(path)) from None
+        partial.chmod(mode)
+
+
+def read_arrays(path: Path, prefix: str = "") -> tuple[dict[str, np.ndarray], Any]:
+    """Returns the arrays whose names start with `prefix`, without it, and the JSON value."""
+    with safetensors.safe_open(path, "numpy") as file:
+        names = [name for name in file.offset_keys() if name.startswith(prefix)]
+        return {name.removeprefix(prefix): file.get_tensor(name) for name in names}, json.loads(
+            file.metadata()["note"]
+        )

@@ -1,0 +1,148 @@
+"""What differs between single- and multi-label classification, so that no model has to know."""
+
+from typing import Any
+
+import numpy as np
+from keras import ops
+
+from skin_tf.layers.masking import Tensor
+
+
+class Task:
+    """Owns the activation, the loss and the decision rule.
+
+    Targets are `[batch, classes]`: 1 for yes, 0 for no, and -1 where a multi-label answer is unknown.
+    """
+
+    multi_label: bool
+    main_metric: str
+
+    def __init__(self, num_classes: int) -> None:
+        self.num_classes = num_classes
+
+    @property
+    def num_questions(self) -> int:
+        """How many separate answers a document gets. Each may have its evidence somewhere else."""
+        raise NotImplementedError
+
+    @property
+    def num_choices(self) -> int:
+        """How many possible answers each question has."""
+        raise NotImplementedError
+
+    def probabilities(self, logits: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def loss(self, targets: Tensor, logits: Tensor, smoothing: float = 0.0, weights: Any = None) -> Tensor:
+        """Each document's cross-entropy, `[batch]`. `weights` is from `balanced_weights`."""
+        raise NotImplementedError
+
+    def balanced_weights(self, targets: np.ndarray) -> np.ndarray:
+        """Loss weights under which rare answers count as much as common ones."""
+        raise NotImplementedError
+
+    def decide(self, probabilities: Tensor, thresholds: Tensor) -> Tensor:
+        """Booleans, `[batch, classes]`."""
+        raise NotImplementedError
+
+    def confidence(self, probabilities: Tensor) -> Tensor:
+        """The probability of the likeliest answer to the least sure question, `[batch]`."""
+        raise NotImplementedError
+
+    def fit_thresholds(self, probabilities: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """The thresholds for `decide`, `[classes]`."""
+        return np.full(self.num_classes, 0.5, "float32")
+
+    def prior_logits(self, targets: np.ndarray) -> np.ndarray:
+        """Logits that give each class its share of `targets`, `[classes]`."""
+        raise NotImplementedError
+
+
+class SingleLabelTask(Task):
+    multi_label = False
+    main_metric = "accuracy"
+
+    @property
+    def num_questions(self) -> int:
+        return 1
+
+    @property
+    def num_choices(self) -> int:
+        return self.num_classes
+
+    def probabilities(self, logits: Tensor) -> Tensor:
+        return ops.softmax(ops.cast(logits, "float32"))
+
+    def loss(self, targets: Tensor, logits: Tensor, smoothing: float = 0.0, weights: Any = None) -> Tensor:
+        targets = ops.cast(targets, "float32")
+        smoothed = targets * (1 - smoothing) + smoothing / self.num_classes
+        loss = -ops.sum(smoothed * ops.log_softmax(ops.cast(logits, "float32")), axis=1)
+        return loss if weights is None else loss * ops.sum(targets * weights, axis=1)
+
+    def balanced_weights(self, targets: np.ndarray) -> np.ndarray:
+        return (len(targets) / self.num_classes / np.maximum(targets.sum(axis=0), 1)).astype("float32")
+
+    def decide(self, probabilities: Tensor, thresholds: Tensor) -> Tensor:
+        best = ops.cast(ops.argmax(probabilities, axis=1), "int32")
+        return ops.equal(best[:, None], ops.arange(self.num_classes, dtype="int32")[None, :])
+
+    def confidence(self, probabilities: Tensor) -> Tensor:
+        return ops.max(probabilities, axis=1)
+
+    def prior_logits(self, targets: np.ndarray) -> np.ndarray:
+        logits = np.log(targets.sum(axis=0) + 1.0)
+        return logits - logits.mean()
+
+
+class MultiLabelTask(Task):
+    multi_label = True
+    main_metric = "micro_f1"
+
+    @property
+    def num_questions(self) -> int:
+        return self.num_classes
+
+    @property
+    def num_choices(self) -> int:
+        return 2
+
+    def probabilities(self, logits: Tensor) -> Tensor:
+        return ops.sigmoid(ops.cast(logits, "float32"))
+
+    def loss(self, targets: Tensor, logits: Tensor, smoothing: float = 0.0, weights: Any = None) -> Tensor:
+        targets, logits = ops.cast(targets, "float32"), ops.cast(logits, "float32")
+        smoothed = targets * (1 - smoothing) + smoothing / 2
+        loss = ops.softplus(logits) - smoothed * logits
+        if weights is not None:
+            loss *= ops.where(targets > 0, weights[1], weights[0])
+        return ops.mean(ops.where(targets >= 0, loss, 0.0), axis=1)
+
+    def balanced_weights(self, targets: np.ndarray) -> np.ndarray:
+        counts = np.stack([(targets == 0).sum(axis=0), (targets == 1).sum(axis=0)])
+        return (counts.sum(axis=0) / 2 / np.maximum(counts, 1)).astype("float32")
+
+    def decide(self, probabilities: Tensor, thresholds: Tensor) -> Tensor:
+        return ops.greater_equal(probabilities, thresholds)
+
+    def confidence(self, probabilities: Tensor) -> Tensor:
+        return ops.min(ops.maximum(probabilities, 1 - probabilities), axis=1)
+
+    def fit_thresholds(self, probabilities: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """One threshold for all labels, the best for micro-F1: a dev set has too few positives for one each."""
+        known = targets >= 0
+        scores, positive = probabilities[known], targets[known] == 1
+        grid = np.linspace(0.02, 0.98, 49)
+        f1 = np.array(
+            [2 * (scores[positive] >= t).sum() / ((scores >= t).sum() + positive.sum() or 1) for t in grid]
+        )
+        # The top of a smoothed curve carries over to new data better than a spike does.
+        smooth = np.convolve(np.pad(f1, 4, mode="edge"), np.hanning(9), mode="valid")
+        best = grid[np.argmax(smooth - 1e-6 * np.abs(grid - 0.5))]
+        return np.full(self.num_classes, best, "float32")
+
+    def prior_logits(self, targets: np.ndarray) -> np.ndarray:
+        return np.log(((targets == 1).sum(axis=0) + 1.0) / ((targets == 0).sum(axis=0) + 1.0))
+
+
+def make_task(num_classes: int, multi_label: bool) -> Task:
+    return MultiLabelTask(num_classes) if multi_label else SingleLabelTask(num_classes)

@@ -1,0 +1,67 @@
+"""Word and character n-grams as TensorFlow ops, so that the lexical branch exports.
+
+An n-gram is known by a hash, so a stored model holds none of its training text's phrases in the clear.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import tensorflow as tf
+
+KINDS = ("words", "characters")
+_MODULUS = 2**42 - 11  # A prime, small enough that a hash times the multiplier fits int64.
+_MULTIPLIER = 1_114_117  # More than any code point.
+
+
+@dataclass(frozen=True)
+class NgramVocabulary:
+    kind: str
+    hashes: np.ndarray  # Sorted int64. An n-gram's id is its place here.
+
+
+def ngram_hashes(texts: tf.Tensor, kind: str) -> tuple[tf.Tensor, tf.Tensor]:
+    """Returns the row and the hash of every n-gram in valid UTF-8 `texts`.
+
+    `words` gives scikit-learn's word 1- and 2-grams, `characters` its `char_wb` 2- to 5-grams.
+    """
+    texts = tf.strings.lower(texts, encoding="utf-8")
+    if kind == "words":
+        words = tf.strings.split(tf.strings.regex_replace(texts, r"[^\pL\pN_]+", " "))
+        long_enough = tf.strings.length(words.values, unit="UTF8_CHAR") >= 2
+        rows = tf.boolean_mask(words.value_rowids(), long_enough)
+        units = tf.strings.to_hash_bucket_fast(tf.boolean_mask(words.values, long_enough), _MODULUS)
+        return _ngrams(units, rows, rows, range(1, 3))
+    # Every word gets a space of its own on each side, and no n-gram reaches into the next word.
+    spaced = tf.strings.regex_replace(tf.strings.join([" ", texts, " "]), r"[\s\pZ\x0b\x1c-\x1f\x85]+", "  ")
+    characters = tf.strings.unicode_decode(spaced, "UTF-8")
+    units = tf.cast(characters.values, tf.int64)
+    is_space = units == ord(" ")
+    words = tf.cumsum(tf.cast(is_space & tf.concat([[True], is_space], 0)[:-1], tf.int64))
+    return _ngrams(units + 1, characters.value_rowids(), words, range(2, 6))
+
+
+def count_ngrams(texts: tf.Tensor, kind: str, hashes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """Returns `(rows, ids, counts)` of the n-grams that are in `hashes`, as `TfidfLinear` takes them."""
+    rows, found = ngram_hashes(texts, kind)
+    # Counting first leaves far fewer to look up. A row's number fits above a hash's 42 bits.
+    pairs, _, counts = tf.unique_with_counts(rows * _MODULUS + found)
+    rows, found = pairs // _MODULUS, pairs % _MODULUS
+    ids = tf.minimum(tf.searchsorted(hashes, found), tf.size(hashes) - 1)
+    known = tf.where(tf.gather(hashes, ids) == found)[:, 0]
+    return tf.cast(tf.gather(rows, known), tf.int32), tf.gather(ids, known), tf.gather(counts, known)
+
+
+def _ngrams(
+    units: tf.Tensor, rows: tf.Tensor, groups: tf.Tensor, sizes: range
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """Rolls a hash over `units`, and keeps the n-grams that lie within one group."""
+    all_rows, all_hashes = [], []
+    hashes = units
+    for size in range(1, sizes.stop):
+        if size > 1:
+            hashes = (hashes[:-1] * _MULTIPLIER + units[size - 1 :]) % _MODULUS
+        if size in sizes:
+            whole = tf.where(groups[size - 1 :] == groups[: tf.size(hashes)])[:, 0]
+            all_rows.append(tf.gather(rows, whole))
+            all_hashes.append(tf.gather(hashes, whole))
+    return tf.concat(all_rows, 0), tf.concat(all_hashes, 0)

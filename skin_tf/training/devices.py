@@ -1,0 +1,58 @@
+"""The devices that training runs on, and agreement between workers."""
+
+import functools
+from dataclasses import dataclass
+
+import tensorflow as tf
+
+from skin_tf.config import Runtime
+from skin_tf.errors import UserError
+
+
+@dataclass(frozen=True)
+class Devices:
+    strategy: tf.distribute.Strategy
+    is_chief: bool = True
+    many_workers: bool = False
+
+    def from_chief(self, value: float = 0.0) -> float:
+        """Waits for all workers, and gives each the chief's value, so that rounding cannot part their ways."""
+        if not self.many_workers:
+            return value
+        mine = tf.constant([value if self.is_chief else 0.0], tf.float64)
+        local = self.strategy.run(tf.identity, args=(mine,))
+        total = self.strategy.reduce(tf.distribute.ReduceOp.SUM, local, axis=None)
+        return float(total[0]) / len(self.strategy.extended.worker_devices)
+
+
+def limit_gpus(num_gpus: int | None) -> None:
+    """Hides all but the first `num_gpus`. This works only before TensorFlow has used a device."""
+    present = tf.config.list_physical_devices("GPU")
+    if num_gpus is None or num_gpus == len(tf.config.get_visible_devices("GPU")):
+        return
+    if num_gpus > len(present):
+        raise UserError(
+            f"--num_gpus={num_gpus}, but TensorFlow sees {len(present)}. BUILD.md covers GPU set-up."
+        )
+    try:
+        tf.config.set_visible_devices(present[:num_gpus], "GPU")
+    except RuntimeError:
+        raise UserError("num_gpus cannot change once TensorFlow has started. Use a new process.") from None
+
+
+def open_devices(runtime: Runtime, is_chief: bool) -> Devices:
+    limit_gpus(runtime.num_gpus)
+    if runtime.distribution_strategy == "multi_worker_mirrored":
+        return Devices(_cluster(), is_chief, many_workers=True)
+    if runtime.distribution_strategy == "mirrored":
+        found = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
+        return Devices(tf.distribute.MirroredStrategy([device.name for device in found]))
+    if (runtime.num_gpus or 0) > 1:
+        raise UserError(f"--num_gpus={runtime.num_gpus} needs --distribution_strategy=mirrored.")
+    return Devices(tf.distribute.get_strategy())  # TensorFlow puts work on the first GPU, if there is one.
+
+
+@functools.cache
+def _cluster() -> tf.distribute.Strategy:
+    """A process can join a cluster only once, before any other use of TensorFlow."""
+    return tf.distribute.MultiWorkerMirroredStrategy()

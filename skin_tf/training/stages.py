@@ -1,0 +1,203 @@
+"""A job's stages, one after another: build, descend, calibrate, store."""
+
+import dataclasses
+import logging
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from skin_tf.config import Runtime
+from skin_tf.corpus import Splits
+from skin_tf.errors import UserError
+from skin_tf.evaluation.calibration import Judge, fit_blend, fit_read_threshold
+from skin_tf.models.base import Inputs
+from skin_tf.models.spec import EncoderSpec, ModelSpec
+from skin_tf.pipeline import Pipeline, build_model
+from skin_tf.pretrained import Checkpoint
+from skin_tf.progress import peak_memory_bytes
+from skin_tf.registry import entry_for
+from skin_tf.storage.job import Job
+from skin_tf.storage.snapshot import load_snapshot, save_snapshot
+from skin_tf.storage.weights import assign, named_weights, read_arrays, values_of, write_arrays
+from skin_tf.text.batching import Batcher
+from skin_tf.text.features import Featurizer
+from skin_tf.text.ngrams import NgramVocabulary
+from skin_tf.training.descent import Descent
+from skin_tf.training.devices import Devices
+from skin_tf.training.lexical import Lexical, fit_lexical
+
+logger = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass
+class Training:
+    """Runs what is left of `job`. Every worker of a cluster runs the same, and only the chief writes."""
+
+    job: Job
+    splits: Splits
+    checkpoints: dict[str, Checkpoint]  # By the setting that names each.
+    devices: Devices
+    runtime: Runtime
+
+    def run(self) -> Pipeline:
+        job = self.job
+        pipeline = (
+            load_snapshot(job.folder, list(job.done.values())[-1], self.runtime.dtype) if job.done else None
+        )
+        try:
+            for name in list(job.todo):
+                with tempfile.TemporaryDirectory(prefix="skin-tf-") as private:
+                    scratch = job.folder.work / name if self.devices.is_chief else Path(private)
+                    pipeline = self._stage(name, pipeline, scratch)
+                self.devices.from_chief()
+                if self.devices.is_chief:
+                    job.finish_stage(name, save_snapshot(pipeline, job.folder))
+        except tf.errors.ResourceExhaustedError:
+            raise UserError(
+                "Training ran out of memory or disk. Free some, or raise --gradient_accumulation_steps, "
+                "which needs less memory for the same batch."
+            ) from None
+        except tf.errors.OpError as error:
+            if not self.devices.many_workers:
+                raise
+            raise UserError(
+                f"Lost contact with another worker ({type(error).__name__}). Start all workers again to resume."
+            ) from None
+        assert pipeline is not None
+        return pipeline
+
+    def _stage(self, name: str, earlier: Pipeline | None, scratch: Path) -> Pipeline:
+        started = time.monotonic()
+        pipeline = self._build(name, earlier, scratch)
+        if stage := pipeline.model.stage(name):
+            seconds = time.monotonic() - started
+            position = Descent(
+                name, stage, pipeline, self.splits, self.job.folder, scratch, self.devices, self.runtime
+            ).run()
+            pipeline.training["history"] += position.history
+            started = time.monotonic() - seconds - position.seconds  # Counts the time before a resume too.
+        self._calibrate(pipeline)
+        pipeline.training["seconds"] += time.monotonic() - started
+        pipeline.training["peak_memory_bytes"] = max(
+            pipeline.training.get("peak_memory_bytes", 0), peak_memory_bytes()
+        )
+        return pipeline
+
+    def _build(self, name: str, earlier: Pipeline | None, scratch: Path) -> Pipeline:
+        """The model so far, with this stage's parts added."""
+        config, labels = self.job.config, self.splits.labels
+        encoders = dict(earlier.model.spec.encoders) if earlier else {}
+        vocabularies = dict(earlier.vocabularies) if earlier else {}
+        if setting := entry_for(config.model).stages[name]:
+            vocabularies[setting] = vocabulary = self.checkpoints[setting].vocabulary
+            encoders[setting] = EncoderSpec(
+                self.checkpoints[setting].architecture, vocabulary.cls_id, vocabulary.sep_id
+            )
+        spec = ModelSpec(
+            config,
+            len(labels.classes),
+            labels.multi_label,
+            stages=(*(earlier.model.spec.stages if earlier else ()), name),
+            encoders=encoders,
+            one_vocabulary=len(set(vocabularies.values())) <= 1,
+        )
+        if earlier:
+            ngrams, record = earlier.ngrams, earlier.training
+            # What was fitted on dev belongs to the earlier model, and is fitted again.
+            weights = {
+                key: value
+                for key, value in values_of(named_weights(earlier.model)).items()
+                if not key.startswith(("blend/", "thresholds"))
+            }
+        else:
+            ngrams, record, weights = (
+                None,
+                {"data": self.job.data, "layout": self.splits.layout, "history": [], "seconds": 0.0},
+                {},
+            )
+
+        def build() -> Any:
+            with self.devices.strategy.scope():
+                return build_model(
+                    dataclasses.replace(spec, num_ngrams=len(ngrams.hashes) if ngrams else 0),
+                    self.runtime.dtype,
+                )
+
+        model = build()
+        if not earlier:
+            featurizer = Featurizer(
+                dataclasses.replace(model.wanted_inputs, ngrams=False), vocabularies, None
+            )
+            self._describe_lengths(featurizer)
+            if config.lexical:
+                lexical = self._lexical(Judge.for_dev(model.task, self.splits, config), featurizer, scratch)
+                ngrams, weights = (
+                    lexical.ngrams,
+                    {f"lexical/{key}": value for key, value in lexical.weights.items()},
+                )
+                model = build()
+        if setting:
+            model.start_from(setting, self.checkpoints[setting])
+        variables = named_weights(model)
+        assign({key: variables[key] for key in weights}, weights)
+        return Pipeline(model, labels, vocabularies, ngrams, record)
+
+    def _lexical(self, judge: Judge, featurizer: Featurizer, scratch: Path) -> Lexical:
+        path = scratch / "lexical.safetensors"
+        if not path.exists():
+            lexical = fit_lexical(self.splits.train, self.splits.dev, judge, featurizer, self.job.config.seed)
+            write_arrays(path, lexical.weights | {"hashes": lexical.ngrams.hashes}, lexical.ngrams.kind)
+        weights, kind = read_arrays(path)
+        return Lexical(NgramVocabulary(kind, weights.pop("hashes")), weights)
+
+    def _describe_lengths(self, featurizer: Featurizer) -> None:
+        count = Batcher(featurizer.tokens, lambda features: {"tokens": features["tokens"]})
+        lengths = np.array([each["tokens"] for each in count(self.splits.train.texts)])
+        inputs: Inputs = featurizer.inputs
+        cut = int((lengths > inputs.max_tokens).sum()) if inputs.encoder else 0
+        logger.log(
+            logging.WARNING if cut else logging.INFO,
+            "Train lengths in %s: median %d, longest %d. Truncated: %d (%.1f%%)%s.",
+            "tokens" if inputs.encoder else "words",
+            np.median(lengths),
+            lengths.max(),
+            cut,
+            100 * cut / len(lengths),
+            f", at {inputs.max_tokens} tokens" if cut else "",
+        )
+
+    def _calibrate(self, pipeline: Pipeline) -> None:
+        model, config = pipeline.model, self.job.config
+        judge = Judge.for_dev(model.task, self.splits, config)
+        ask = Batcher(
+            pipeline.featurizer.__call__, lambda features: {"opinions": model(features)["opinions"]}
+        )
+        opinions = np.stack([each["opinions"] for each in ask(self.splits.dev.texts)])
+
+        def blended(blend: Any, heard: np.ndarray) -> np.ndarray:
+            if config.calibrate:
+                assign(
+                    named_weights(blend), dict(zip(("scale", "bias"), fit_blend(judge, heard), strict=True))
+                )
+            return np.einsum("e,nec->nc", blend.scale.numpy(), heard) + blend.bias.numpy()
+
+        logits = blended(model.blend, opinions)
+        thresholds = model.task.fit_thresholds(judge.probabilities(logits), judge.targets)
+        model.thresholds.assign(thresholds)
+        logger.info(
+            "Dev: %s %.3f, loss %.3f.",
+            model.task.main_metric,
+            judge.score(logits, thresholds),
+            judge.loss(logits),
+        )
+        if model.read_threshold is not None:
+            skimmed, threshold = blended(model.skim_blend, opinions[:, :-1]), config.read_threshold
+            if threshold is None:
+                threshold = fit_read_threshold(judge, skimmed, logits, thresholds)
+            model.read_threshold.assign(threshold)
+            share = np.mean(np.asarray(model.task.confidence(judge.probabilities(skimmed))) <= threshold)
+            logger.info("--read_threshold is %.3f, which reads %.0f%% of dev.", threshold, 100 * share)

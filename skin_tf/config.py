@@ -40,6 +40,9 @@ class StageConfig:
     dropout: float = setting(
         0.1, "Dropout before the output layer. BERT's own is this, up to 0.1.", least=0, below=1
     )
+    attention_dropout: float = setting(
+        0.0, "Dropout of BERT's attention weights, up to --dropout.", least=0, below=1
+    )
     label_smoothing: float = setting(0.1, "Target mass spread over the classes.", least=0, below=1)
 
 

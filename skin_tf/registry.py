@@ -51,6 +51,7 @@ TABLE_4: dict[str, Any] = {
     "label_smoothing": 0.2,
     "l2": 1e-5,
     "dropout": 0.3,
+    "attention_dropout": 0.1,
     "learning_rate": 1e-5,
     "new_layer_rate_factor": 1.0,
     "warmup_proportion": 0.0,

@@ -14,7 +14,9 @@ VERY_LOW = -1e9
 def masked_softmax(scores: Tensor, mask: Tensor, axis: int) -> Tensor:
     """Softmax in float32 that gives exactly 0 where `mask` is false."""
     scores = ops.where(mask, ops.cast(scores, "float32"), VERY_LOW)
-    return ops.where(mask, ops.softmax(scores, axis=axis), 0.0)
+    # Not `ops.softmax`, which warns of an axis of size 1: one window is the usual case here.
+    powers = ops.exp(scores - ops.stop_gradient(ops.max(scores, axis=axis, keepdims=True)))
+    return ops.where(mask, powers / ops.sum(powers, axis=axis, keepdims=True), 0.0)
 
 
 def masked_mean(vectors: Tensor, mask: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from keras_hub.models import BertBackbone
 from skin_tf.layers.masking import Tensor, count, sequence_mask
 from skin_tf.models.rows import VALUES_PER_PASS, map_rows
 from skin_tf.models.spec import EncoderSpec
+from skin_tf.models.transformer import transformer_layer
 
 
 class Encoder(keras.layers.Layer):
@@ -93,7 +94,7 @@ class Encoder(keras.layers.Layer):
             # A row with no token still needs one to attend to.
             attend = sequence_mask(ops.maximum(count(mask), 1), used)
             for layer in self.backbone.transformer_layers[first:last]:
-                states = layer(states, padding_mask=attend, training=training)
+                states = transformer_layer(layer, states, attend, training)
             states = ops.pad(states, [[0, 0], [0, width - used], [0, 0]])
             return pool(ops.reshape(states, (-1, width, self.width)), mask, *extras)
 

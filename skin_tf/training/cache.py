@@ -19,6 +19,8 @@ class FeatureCache:
     def __init__(self, folder: Path, texts: Sequence[str], prepare: Batcher, title: str) -> None:
         self._folder = folder
         self._size = len(texts)
+        if self._file_of(len(texts) - 1).exists():
+            return
         with progress_bar(title, len(texts), "doc") as bar:
             for first in range(0, len(texts), DOCUMENTS_PER_FILE):
                 indices = range(first, min(first + DOCUMENTS_PER_FILE, len(texts)))

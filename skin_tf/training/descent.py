@@ -11,7 +11,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from skin_tf.config import Runtime
+from skin_tf.config import Runtime, StageConfig
 from skin_tf.corpus import Splits
 from skin_tf.evaluation.calibration import Judge
 from skin_tf.models.base import Features, Stage
@@ -65,7 +65,7 @@ class Descent:
         }
         self._dev_logits = self._dev_scorer(scratch, prepare)
 
-        _set_dropout(stage, self.settings.dropout)
+        _set_dropout(stage, self.settings)
         stage.output.bias.assign(model.task.prior_logits(splits.train.targets))
         with devices.strategy.scope():
             self.learner = Learner(
@@ -231,9 +231,12 @@ def _in_float32(features: Features) -> Features:
     }
 
 
-def _set_dropout(stage: Stage, rate: float) -> None:
-    for part in stage.layers:
-        for layer in part._flatten_layers():
-            if isinstance(layer, keras.layers.Dropout):
-                layer.rate = min(rate, BERT_DROPOUT)
-    stage.output.dropout.rate = rate
+def _set_dropout(stage: Stage, settings: StageConfig) -> None:
+    layers = [layer for part in stage.layers for layer in part._flatten_layers()]
+    for layer in layers:
+        if isinstance(layer, keras.layers.Dropout):
+            layer.rate = min(settings.dropout, BERT_DROPOUT)
+    for layer in layers:
+        if isinstance(layer, keras.layers.MultiHeadAttention):
+            layer._dropout_layer.rate = min(settings.dropout, settings.attention_dropout)
+    stage.output.dropout.rate = settings.dropout

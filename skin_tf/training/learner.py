@@ -153,8 +153,19 @@ class _Adam(keras.optimizers.Adam):
         self._factors = {self._var_key(variable): factor for variable in new}
 
     def update_step(self, gradient: tf.Tensor, variable: Any, learning_rate: tf.Tensor) -> None:
-        super().update_step(
-            gradient, variable, learning_rate * self._factors.get(self._var_key(variable), 1.0)
+        # One fused op: Keras's dozen passes over an embedding table cost a sixth of a skimmer's step.
+        index, step = self._get_variable_index(variable), tf.cast(self.iterations + 1, tf.float32)
+        tf.raw_ops.ResourceApplyAdam(
+            var=variable.handle,
+            m=self._momentums[index].value.handle,
+            v=self._velocities[index].value.handle,
+            beta1_power=self.beta_1**step,
+            beta2_power=self.beta_2**step,
+            lr=learning_rate * self._factors.get(self._var_key(variable), 1.0),
+            beta1=self.beta_1,
+            beta2=self.beta_2,
+            epsilon=self.epsilon,
+            grad=gradient,
         )
 
     def _all_reduce_sum_gradients(self, grads_and_vars: Any) -> Any:

@@ -25,6 +25,7 @@ setup(
         "huggingface_hub",
         "jinja2",
         "matplotlib",
+        "ml_dtypes",
         "numpy",
         "openpyxl",
         "pandas",
@@ -36,7 +37,17 @@ setup(
     ],
     extras_require={
         "garden": ["tf-models-official>=2.20,<2.21"],
-        "dev": ["build", "hypothesis", "jax", "mypy", "playwright", "pytest", "pytest-xdist", "ruff"],
+        "dev": [
+            "build",
+            "hypothesis",
+            "jax",
+            "mypy",
+            "playwright",
+            "pyspark",
+            "pytest",
+            "pytest-xdist",
+            "ruff",
+        ],
     },
     entry_points={"console_scripts": ["skin-tf = skin_tf.cli:run"]},
 )

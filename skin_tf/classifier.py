@@ -140,7 +140,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return float(np.average(right.all(axis=1), weights=sample_weight))
 
     def save(self, path: AnyPath, *, overwrite: bool = False) -> None:
-        """Writes a run folder, which the command line opens too. Only `overwrite` replaces another model."""
+        """Writes a run folder, as the command line does. Only `overwrite` replaces another model."""
         pipeline, folder = self._ready(), RunFolder(Path(path))
         from skin_tf.storage.snapshot import save_model
 

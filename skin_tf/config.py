@@ -15,7 +15,7 @@ from skin_tf.errors import UserError
 
 
 def setting(default: Any, help: str, **rules: Any) -> Any:
-    """A dataclass field. Rules: `choices`; `least`, `most`, `above`, `below`; `stage`, the only one it affects."""
+    """A field with rules: `choices`, `least`, `most`, `above`, `below`, and the one `stage` it affects."""
     kind = rules.pop("kind", type(default))
     return field(default=default, metadata={"help": help, "kind": kind, **rules})
 

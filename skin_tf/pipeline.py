@@ -54,6 +54,7 @@ class Pipeline:
         """Runs the model, decides, and turns token positions into character offsets."""
         outputs, task = self.model(features, training=False), self.model.task
         answers = {
+            "opinions": outputs["opinions"],
             "probabilities": outputs["probabilities"],
             "predicted": task.decide(outputs["probabilities"], self.model.thresholds),
             "confidence": task.confidence(outputs["probabilities"]),
@@ -89,7 +90,7 @@ class Pipeline:
 
     @functools.cached_property
     def answers(self) -> Batcher:
-        return Batcher(self.featurizer.__call__, self.answer)
+        return Batcher(self.featurizer, self.answer)
 
     def _record(self, answer: dict[str, np.ndarray], text: str, document_id: Any) -> Prediction:
         classes, multi_label = self.labels.classes, self.labels.multi_label

@@ -82,7 +82,7 @@ MODELS: dict[str, Entry] = {
     "skin": Entry(
         "skin.SkIn",
         {"skim": "skim_encoder", "joint": "read_encoder"},
-        tuned={"skim_learning_rate": 3e-4, "skim_num_train_epochs": 6, "joint_num_train_epochs": 2},
+        tuned={"skim_learning_rate": 3e-4, "skim_num_train_epochs": 7, "joint_num_train_epochs": 2},
         paper={
             "skim_learning_rate": 1e-4,
             "skim_num_train_epochs": 12,

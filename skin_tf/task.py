@@ -128,7 +128,7 @@ class MultiLabelTask(Task):
         return ops.min(ops.maximum(probabilities, 1 - probabilities), axis=1)
 
     def fit_thresholds(self, probabilities: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """One threshold for all labels, the best for micro-F1: a dev set has too few positives for one each."""
+        """One threshold for all labels, the best for micro-F1: dev has too few positives for one each."""
         known = targets >= 0
         scores, positive = probabilities[known], targets[known] == 1
         grid = np.linspace(0.02, 0.98, 49)

@@ -1,4 +1,4 @@
-"""What is fitted on dev after training: the blend's weights, and how sure a skim must be to skip the reader."""
+"""What is fitted on dev after training: the blend's weights, and when to skip the reader."""
 
 from dataclasses import dataclass
 
@@ -90,7 +90,7 @@ def _fit(judge: Judge, opinions: np.ndarray, start: float, spread: float) -> tup
     documents, count, classes = opinions.shape
     opinions, multi_label, weights = opinions.astype("float64"), judge.task.multi_label, judge.class_weights
     positive = judge.targets == 1
-    # As in Platt scaling, targets stop short of certainty: a faultless dev set does not prove a faultless model.
+    # As in Platt scaling, targets stop short of certainty: a faultless dev set proves no faultless model.
     doubt = 2 / (documents + 2)
     targets = positive * (1 - doubt) + doubt / judge.task.num_choices
     if weights is None:

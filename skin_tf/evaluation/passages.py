@@ -20,6 +20,7 @@ class Run(NamedTuple):
     weight: float | None  # Of the segment that holds it, if one does.
     windows: list[int]  # Positions in the prediction's evidence.
     unseen: bool
+    read: bool = False  # Whether the reader read it.
 
 
 def displayable(text: str) -> str:
@@ -28,10 +29,11 @@ def displayable(text: str) -> str:
 
 
 def cut_into_runs(text: str, prediction: Prediction) -> list[Run]:
-    """Cuts at every edge of a segment or a window. The runs, joined, are the whole displayable text."""
+    """Cuts at every edge of a segment, window or excerpt. Joined, the runs are the displayable text."""
     text = displayable(text)
     spans = [(each.start, each.end) for each in prediction.segments]
     spans += [(each.start, each.end) for each in prediction.evidence]
+    spans += prediction.excerpts
     edges = sorted({0, len(text), *(edge for span in spans for edge in span if 0 < edge < len(text))})
     pieces = [text[start:end] for start, end in pairwise(edges)]
 
@@ -54,4 +56,5 @@ def cut_into_runs(text: str, prediction: Prediction) -> list[Run]:
         # Segments begin and end on tokens, so the blanks between two of them belong to neither.
         return any(char.isprintable() and char not in " \ufffd" for char in pieces[index])
 
-    return [Run(piece, weights.get(i), windows[i], unseen(i)) for i, piece in enumerate(pieces)]
+    read = {index for excerpt in prediction.excerpts for index in covered(*excerpt)}
+    return [Run(piece, weights.get(i), windows[i], unseen(i), i in read) for i, piece in enumerate(pieces)]

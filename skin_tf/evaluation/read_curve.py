@@ -13,7 +13,7 @@ POINTS = 41
 def read_curve(
     skimmed: Sequence[Prediction], read: Sequence[Prediction], targets: np.ndarray
 ) -> list[tuple[float, float]]:
-    """Returns `(share read, micro-F1)` as the least sure are read first. For single-label, that is accuracy."""
+    """`(share read, micro-F1)` as the least sure are read first. For single-label, that is accuracy."""
     without, with_reader = (Outcomes.from_predictions(each, targets).predicted for each in (skimmed, read))
     rank = np.argsort(np.argsort([prediction.confidence for prediction in skimmed], kind="stable"))
     actual, curve = targets == 1, []

@@ -152,7 +152,7 @@ class OutputLayer(keras.layers.Layer):
     def __init__(self, width: int, num_classes: int, **kwargs: Any) -> None:
         super().__init__(**{**kwargs, "dtype": "float32"})
         self.dropout = keras.layers.Dropout(0.1, dtype="float32", name="dropout")
-        initializer = keras.initializers.TruncatedNormal(stddev=0.02)
+        initializer = keras.initializers.VarianceScaling(1 / 3, distribution="uniform")
         self.kernel = self.add_weight(name="kernel", shape=(width, num_classes), initializer=initializer)
         self.bias = self.add_weight(name="bias", shape=(num_classes,), initializer="zeros")
         self.built = True

@@ -16,7 +16,7 @@ FILTERS = 100  # The paper gives no number; this is the usual one for this model
 
 @keras.saving.register_keras_serializable(package="skin_tf")
 class Cnn(OneStageModel):
-    """300-dimensional embeddings, three ReLU convolutions, and max pooling. Only BERT's vocabulary is used."""
+    """300-dimensional embeddings, three ReLU convolutions, and max pooling. Uses BERT's vocabulary."""
 
     def __init__(self, spec: ModelSpec, **kwargs: Any) -> None:
         super().__init__(spec, **kwargs)

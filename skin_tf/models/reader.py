@@ -36,7 +36,7 @@ class Reader(keras.layers.Layer):
         self.built = True
 
     def prepare(self, token_ids: Tensor, mask: Tensor, token_scores: Tensor) -> Features:
-        """Runs the frozen layers on passages `[batch, rows, tokens]`, which come with the skimmer's scores."""
+        """Runs the frozen layers on passages `[batch, rows, tokens]`. `token_scores` are the skimmer's."""
         prior = ops.where(mask[..., None], PRIOR_STRENGTH * token_scores, 0.0)
         token_ids, mask = self.encoder.frame(token_ids, mask)
         return {"frozen": self.encoder.frozen_part(token_ids, mask), "mask": mask, "prior": prior}

@@ -16,7 +16,7 @@ from skin_tf.models.skimmer import Skimmer
 from skin_tf.models.spec import ModelSpec
 
 # The share of the skim stage that passes before evidence is hidden: the skimmer must first find some.
-HIDING_STARTS = 0.25
+HIDING_STARTS = 0.4
 
 
 @keras.saving.register_keras_serializable(package="skin_tf")

@@ -50,7 +50,7 @@ def serving_outputs(pipeline: Pipeline, text: tf.Tensor) -> Features:
     answers = pipeline.answer(features)
     names = tf.constant(pipeline.labels.names)
     start, end = answers["evidence_start"], answers["evidence_end"]
-    texts = tf.broadcast_to(features["text"][:, None], tf.shape(start))
+    texts = tf.broadcast_to(features["seen_text"][:, None], tf.shape(start))
 
     outputs = {name: answers[name] for name in _PASSED_ON}
     outputs["classes"] = tf.tile(names[None], [tf.size(text), 1])

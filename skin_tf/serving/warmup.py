@@ -17,7 +17,7 @@ def write_warmup_requests(saved_model: Path) -> None:
 
 
 def _prediction_log(texts: list[str]) -> bytes:
-    """TF Serving's `PredictionLog`. Its four nested fields do not merit tensorflow-serving-api and its pins."""
+    """TF Serving's `PredictionLog`. So few fields do not merit tensorflow-serving-api and its pins."""
     model_spec = _field(3, b"serving_default")  # signature_name
     text_input = _field(1, b"text") + _field(2, tf.make_tensor_proto(texts, tf.string).SerializeToString())
     request = _field(1, model_spec) + _field(2, text_input)

@@ -97,12 +97,12 @@ def configure(
 def plan(
     folder: RunFolder, given: dict[str, Any], stage: str | None, data: Fingerprints, overwrite: bool
 ) -> Job:
-    """Returns the job to run, which has nothing to do if the folder already holds its result. Needs the lock."""
+    """The job to run, which has nothing to do if the folder already holds its result. Needs the lock."""
     config, stages, inherited = configure(folder, given, stage)
     if inherited and (changes := _changes_since(folder, inherited, config, data)):
         raise UserError(
-            f"The {list(inherited)[-1]} stage in {folder.path} was trained otherwise: {changes}. Give the same "
-            "data and settings, or train all stages again with --stage=train --overwrite."
+            f"The {list(inherited)[-1]} stage in {folder.path} was trained otherwise: {changes}. Give the "
+            "same data and settings, or train all stages again with --stage=train --overwrite."
         )
 
     if job := Job.unfinished(folder):

@@ -1,7 +1,8 @@
-"""tf.data pipelines that put documents of like length together and featurize them in parallel."""
+"""Running a function over a stream of texts, in batches of like length."""
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numpy as np
@@ -32,17 +33,19 @@ def chunks(items: Iterable[Item], text_of: Callable[[Item], str]) -> Iterator[li
         yield chunk
 
 
-def to_bytes(text: str) -> bytes:
+def as_tensor(texts: Iterable[str]) -> tf.Tensor:
     """A lone surrogate becomes one `?`, so that offsets still count the string's own code points."""
-    return text.encode("utf-8", errors="replace")
+    return tf.constant(
+        np.array([text.encode("utf-8", errors="replace") for text in texts], object), tf.string
+    )
 
 
 class Batcher:
     """Runs `function(featurize(batch))` over texts, and gives each document its own part of the result.
 
     Args:
-        featurize: Maps `string[batch]` to features. It runs ahead on other threads.
-        function: Maps features to a dictionary of batch-first tensors.
+        featurize: Maps `string[batch]` to features. It works a batch ahead, on another thread.
+        function: Maps features to a dictionary of batch-first tensors. It is traced once.
         largest_batch: The most documents in a batch.
     """
 
@@ -52,38 +55,40 @@ class Batcher:
         function: Callable[[Features], Features],
         largest_batch: int = 64,
     ) -> None:
-        self._featurize = tf.function(
-            featurize, input_signature=[tf.TensorSpec([None], tf.string)], autograph=False
-        )
-        outputs = self._featurize.get_concrete_function().structured_outputs
-        signature = tf.nest.map_structure(lambda value: tf.TensorSpec(value.shape, value.dtype), outputs)
+        self._featurize, self._largest_batch = featurize, largest_batch
+        example = featurize(as_tensor([""]))
+        signature = {
+            name: tf.TensorSpec([None] * value.shape.rank, value.dtype) for name, value in example.items()
+        }
         self._function = tf.function(function, input_signature=[signature], autograph=False)
-        self._sizes = [max(1, min(largest_batch, BATCH_BYTES // bound)) for bound in _BUCKETS] + [1]
-        # Built inside a function, the pipeline is traced once and not again for every chunk.
-        self._pipeline = tf.function(self._make_pipeline, input_signature=[tf.TensorSpec([None], tf.string)])
 
     def __call__(self, texts: Iterable[str]) -> Iterator[dict[str, np.ndarray]]:
         """Yields one dictionary for each text, in order."""
         return itertools.chain.from_iterable(map(self._run, chunks(texts, str)))
 
-    def _make_pipeline(self, texts: tf.Tensor) -> tf.data.Dataset:
-        return (
-            tf.data.Dataset.from_tensor_slices((tf.range(tf.size(texts)), texts))
-            .bucket_by_sequence_length(
-                lambda _, text: tf.strings.length(text), _BUCKETS, self._sizes, no_padding=True
-            )
-            .map(lambda places, batch: (places, self._featurize(batch)), num_parallel_calls=2)
-            .prefetch(1)
-        )
-
     def _run(self, texts: Sequence[str]) -> list[dict[str, np.ndarray]]:
-        encoded = tf.constant(np.array([to_bytes(text) for text in texts], dtype=object), tf.string)
-        batches = (
-            [(tf.constant([0]), self._featurize(encoded))] if len(texts) == 1 else self._pipeline(encoded)
+        encoded = as_tensor(texts)
+        places, batches = zip(
+            *([([0], encoded)] if len(texts) == 1 else _bucketed(encoded, self._largest_batch)), strict=True
         )
         results: list[Any] = [None] * len(texts)
-        for places, features in batches:
-            outputs = {name: value.numpy() for name, value in self._function(features).items()}
-            for row, place in enumerate(places.numpy()):
-                results[place] = {name: value[row] for name, value in outputs.items()}
+        # Not `Dataset.map`, which would compile the tokenizer again for every chunk.
+        with ThreadPoolExecutor(1) as ahead:
+            coming = ahead.submit(self._featurize, batches[0])
+            for index, rows in enumerate(places):
+                features = coming.result()
+                if index + 1 < len(batches):
+                    coming = ahead.submit(self._featurize, batches[index + 1])
+                outputs = {name: value.numpy() for name, value in self._function(features).items()}
+                for row, place in enumerate(np.asarray(rows)):
+                    results[place] = {name: value[row] for name, value in outputs.items()}
         return results
+
+
+@tf.function(reduce_retracing=True, autograph=False)
+def _bucketed(texts: tf.Tensor, largest_batch: int) -> tf.data.Dataset:
+    """Batches of texts of like length, each with the texts' places."""
+    sizes = [max(1, min(largest_batch, BATCH_BYTES // bound)) for bound in _BUCKETS] + [1]
+    return tf.data.Dataset.from_tensor_slices((tf.range(tf.size(texts)), texts)).bucket_by_sequence_length(
+        lambda _, text: tf.strings.length(text), _BUCKETS, sizes, no_padding=True
+    )

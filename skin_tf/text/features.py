@@ -1,83 +1,88 @@
 """Texts to the tensors that a model asks for."""
 
 import functools
+from collections.abc import Callable
 
 import tensorflow as tf
 
 from skin_tf.models.base import Features, Inputs
 from skin_tf.pretrained import Vocabulary
 from skin_tf.text.ngrams import NgramVocabulary, count_ngrams
-from skin_tf.text.tokenizer import WordPieceTokenizer, valid_utf8
+from skin_tf.text.tokenizer import Tokens, WordPieceTokenizer, valid_utf8
 
-_tokenizer_for = functools.lru_cache(maxsize=4)(WordPieceTokenizer)
+TEXTS = tf.TensorSpec([None], tf.string)
+_NGRAM_FEATURES = ("ngram_rows", "ngram_ids", "ngram_counts")
 
 
-class Featurizer(tf.Module):
-    """Makes the features that `Inputs` describes, and `text`, `tokens` and `truncated`, each `[batch]`."""
+class Featurizer:
+    """Makes the features that `Inputs` describes from `string[batch]`, eagerly or in a graph.
+
+    It adds `tokens` and `truncated`, and `seen_text`: each text as valid UTF-8, up to its last kept token.
+    """
 
     def __init__(
         self, inputs: Inputs, vocabularies: dict[str, Vocabulary], ngrams: NgramVocabulary | None
     ) -> None:
-        super().__init__(name="featurizer")
         self.inputs = inputs
-        self._tokenizer = _tokenizer_for(vocabularies[inputs.encoder]) if inputs.encoder else None
-        self._second = _tokenizer_for(vocabularies[inputs.second_encoder]) if inputs.second_encoder else None
-        if inputs.ngrams and ngrams is not None:
-            self._ngram_kind = ngrams.kind
+        self._vocabularies = [vocabularies[name] for name in (inputs.encoder, inputs.second_encoder) if name]
+        self._ngrams = ngrams if inputs.ngrams else None
+        if self._ngrams:
             with tf.device("CPU"):
-                self._ngram_hashes = tf.constant(ngrams.hashes)
+                self._hashes = tf.constant(self._ngrams.hashes)
 
     def __call__(self, texts: tf.Tensor) -> Features:
-        with tf.device("CPU"):
-            features = self.tokens(texts)
-            seen = features["seen_text"]
-            if self._second is not None:
-                second = _dense(*self._second.tokenize(seen))
-                is_token = tf.sequence_mask(features["length"], tf.shape(features["token_starts"])[1])
-                starts = tf.where(is_token, features["token_starts"], tf.int32.max)
-                features["second_owners"] = tf.maximum(
-                    tf.searchsorted(starts, second["token_starts"], "right") - 1, 0
-                )
-                features |= {"second_token_ids": second["token_ids"], "second_length": second["length"]}
-            if self.inputs.ngrams:
-                counted = count_ngrams(seen, self._ngram_kind, self._ngram_hashes)
-                features |= dict(zip(("ngram_rows", "ngram_ids", "ngram_counts"), counted, strict=True))
-            return features
+        features = self.tokens(texts)
+        if self._ngrams:
+            with tf.device("CPU"):
+                counted = count_ngrams(features["seen_text"], self._ngrams.kind, self._hashes)
+            features |= dict(zip(_NGRAM_FEATURES, counted, strict=True))
+        return features
 
     def tokens(self, texts: tf.Tensor) -> Features:
-        """The first vocabulary's features, and `seen_text`: each text up to its last token that is kept."""
+        """All but the n-grams, which no gradient stage needs."""
+        with tf.device("CPU"):
+            return dict(_token_function(self.inputs.max_tokens, self.inputs.tail, *self._vocabularies)(texts))
+
+
+@functools.lru_cache(maxsize=16)  # Tracing takes a second or two, and every stage needs the same.
+def _token_function(limit: int, tail: int, *vocabularies: Vocabulary) -> Callable[[tf.Tensor], Features]:
+    tokenizers = [_tokenizer(vocabulary) for vocabulary in vocabularies]
+
+    def features_of(texts: tf.Tensor) -> Features:
         texts = valid_utf8(texts)
-        if self._tokenizer is None:
+        if not tokenizers:
             words = tf.cast(tf.strings.split(texts).row_lengths(), tf.int32)
-            return {
-                "text": texts,
-                "seen_text": texts,
-                "tokens": words,
-                "length": words,
-                "truncated": words < 0,
-            }
+            return {"seen_text": texts, "tokens": words, "length": words, "truncated": words < 0}
+        features = _within_limit(texts, tokenizers[0](texts), limit, tail)
+        if len(tokenizers) == 2:
+            second = _within_limit(texts, tokenizers[1](features["seen_text"]), tf.int32.max, 0)
+            is_token = tf.sequence_mask(features["length"], tf.shape(features["token_starts"])[1])
+            starts = tf.where(is_token, features["token_starts"], tf.int32.max)
+            features["second_owners"] = tf.maximum(
+                tf.searchsorted(starts, second["token_starts"], "right") - 1, 0
+            )
+            features |= {"second_token_ids": second["token_ids"], "second_length": second["length"]}
+        return features
 
-        tokens = self._tokenizer.tokenize(texts)
-        total = tf.cast(tokens.ids.row_lengths(), tf.int32)
-        limit = self.inputs.max_tokens
-        kept = tf.ragged.range(tf.minimum(total, limit))
-        skipped = tf.maximum(total - limit, 0)[:, None]
-        places = kept + skipped * tf.cast(kept >= limit - self.inputs.tail, tf.int32)
-        places += tf.cast(tokens.ids.row_starts(), tf.int32)[:, None]
-        features = _dense(*(tf.gather(field.values, places) for field in tokens))
-
-        truncated = total > limit
-        last_end = tf.reduce_max(features["token_ends"], axis=1)
-        seen = tf.where(truncated, tf.strings.substr(texts, 0 * last_end, last_end, unit="UTF8_CHAR"), texts)
-        return features | {"text": texts, "seen_text": seen, "tokens": total, "truncated": truncated}
+    return tf.function(features_of, input_signature=[TEXTS], autograph=False)
 
 
-def _dense(ids: tf.RaggedTensor, starts: tf.RaggedTensor, ends: tf.RaggedTensor) -> Features:
-    length = tf.cast(ids.row_lengths(), tf.int32)
-    # Never zero tokens wide, so that no model needs a case for a batch of empty texts.
-    shape = [tf.size(length), tf.maximum(tf.reduce_max(length), 1)]
-    fields = {"token_ids": ids, "token_starts": starts, "token_ends": ends}
-    padded = {
-        name: tf.ensure_shape(field.to_tensor(shape=shape), [None, None]) for name, field in fields.items()
-    }
-    return padded | {"length": length}
+@functools.lru_cache(maxsize=4)
+def _tokenizer(vocabulary: Vocabulary) -> Callable[[tf.Tensor], Tokens]:
+    return tf.function(WordPieceTokenizer(vocabulary).tokenize, input_signature=[TEXTS], autograph=False)
+
+
+def _within_limit(texts: tf.Tensor, tokens: Tokens, limit: int, tail: int) -> Features:
+    total = tf.cast(tokens.ids.row_lengths(), tf.int32)
+    length, first = tf.minimum(total, limit), tf.cast(tokens.ids.row_starts(), tf.int32)
+    places = tf.range(tf.maximum(tf.reduce_max(length), 1))[None, :]
+    is_token = places < length[:, None]
+    places += first[:, None] + (total - length)[:, None] * tf.cast(places >= limit - tail, tf.int32)
+    # Place 0 is padding, so that a batch of empty texts has something to gather too.
+    ids, starts, ends = (
+        tf.gather(tf.pad(field.values, [[1, 0]]), tf.where(is_token, places + 1, 0)) for field in tokens
+    )
+    last_end = tf.reduce_max(ends, axis=1)
+    seen = tf.where(total > limit, tf.strings.substr(texts, 0 * last_end, last_end, unit="UTF8_CHAR"), texts)
+    features = {"token_ids": ids, "token_starts": starts, "token_ends": ends, "length": length}
+    return features | {"seen_text": seen, "tokens": total, "truncated": total > limit}

@@ -19,6 +19,7 @@ class NgramVocabulary:
     hashes: np.ndarray  # Sorted int64. An n-gram's id is its place here.
 
 
+@tf.function(reduce_retracing=True, autograph=False)
 def ngram_hashes(texts: tf.Tensor, kind: str) -> tuple[tf.Tensor, tf.Tensor]:
     """Returns the row and the hash of every n-gram in valid UTF-8 `texts`.
 
@@ -40,6 +41,7 @@ def ngram_hashes(texts: tf.Tensor, kind: str) -> tuple[tf.Tensor, tf.Tensor]:
     return _ngrams(units + 1, characters.value_rowids(), words, range(2, 6))
 
 
+@tf.function(reduce_retracing=True, autograph=False)
 def count_ngrams(texts: tf.Tensor, kind: str, hashes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     """Returns `(rows, ids, counts)` of the n-grams that are in `hashes`, as `TfidfLinear` takes them."""
     rows, found = ngram_hashes(texts, kind)

@@ -56,7 +56,7 @@ class Descent:
         self.judge = Judge.for_dev(model.task, splits, self.config)
 
         prepare = Batcher(
-            pipeline.featurizer.__call__, lambda features: _in_float32(stage.prepare(features)), 16
+            pipeline.featurizer.tokens, lambda features: _in_float32(stage.prepare(features)), 16
         )
         self.train = FeatureCache(scratch / "train", splits.train.texts, prepare, f"{name}: preparing train")
         self.signature = {
@@ -203,7 +203,7 @@ class Descent:
         texts, stage = self.splits.dev.texts, self.stage
         if stage.changes_prepare:
             afresh = Batcher(
-                self.pipeline.featurizer.__call__,
+                self.pipeline.featurizer.tokens,
                 lambda features: {"logits": stage.logits(stage.prepare(features), False)},
             )
             return lambda: np.stack([each["logits"] for each in afresh(texts)])

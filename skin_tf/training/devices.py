@@ -16,7 +16,7 @@ class Devices:
     many_workers: bool = False
 
     def from_chief(self, value: float = 0.0) -> float:
-        """Waits for all workers, and gives each the chief's value, so that rounding cannot part their ways."""
+        """Waits for all workers, and gives each the chief's value, so that rounding cannot part them."""
         if not self.many_workers:
             return value
         mine = tf.constant([value if self.is_chief else 0.0], tf.float64)

@@ -13,7 +13,7 @@ from skin_tf.task import Task
 
 
 class Learner(keras.Model):
-    """Gives a stage `fit`. A batch is `(prepared features, targets, weights)`; its weights sum to 1 over all replicas.
+    """Gives a stage `fit`. A batch is `(features, targets, weights)`, with weights that sum to 1 overall.
 
     Keras's own step cannot accumulate under a strategy, weighs an uneven last batch wrongly, clips each
     replica's gradient before they are summed, and gives all replicas one dropout mask.
@@ -84,7 +84,7 @@ class Learner(keras.Model):
         """All is built already, and Keras would try to average the replicas' batches of unlike shapes."""
 
     def _reseed(self, replica_id: tf.Tensor) -> None:
-        """Makes dropout a function of the seed, the step and the replica, which is all that a resumed run knows."""
+        """Makes dropout a function of the seed, the step and the replica, so that a resumed run repeats it."""
         states = [
             variable for variable in self.non_trainable_variables if variable.name == "seed_generator_state"
         ]
@@ -149,7 +149,7 @@ class _Adam(keras.optimizers.Adam):
     """Adam with a faster rate for `new` variables, on gradients that are summed over replicas already."""
 
     def __init__(self, schedule: _Schedule, beta_2: float, new: list[keras.Variable], factor: float) -> None:
-        super().__init__(schedule, beta_2=beta_2, name="adam")
+        super().__init__(schedule, beta_2=beta_2, epsilon=1e-8, name="adam")
         self._factors = {self._var_key(variable): factor for variable in new}
 
     def update_step(self, gradient: tf.Tensor, variable: Any, learning_rate: tf.Tensor) -> None:

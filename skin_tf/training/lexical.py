@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import tensorflow as tf
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import TfidfTransformer
@@ -15,7 +14,7 @@ from sklearn.svm import LinearSVC
 from skin_tf.corpus import Examples
 from skin_tf.evaluation.calibration import Judge, fit_blend
 from skin_tf.progress import progress_bar
-from skin_tf.text.batching import chunks, to_bytes
+from skin_tf.text.batching import as_tensor, chunks
 from skin_tf.text.features import Featurizer
 from skin_tf.text.ngrams import KINDS, NgramVocabulary, ngram_hashes
 
@@ -91,9 +90,7 @@ def _bags(texts: Sequence[str], kind: str, featurizer: Featurizer) -> Iterator[t
     """Each text's distinct n-grams and their counts, from the ops that prediction uses."""
     for chunk in chunks(texts, str):
         for start in range(0, len(chunk), 64):
-            batch = tf.constant(
-                np.array([to_bytes(text) for text in chunk[start : start + 64]], object), tf.string
-            )
+            batch = as_tensor(chunk[start : start + 64])
             rows, hashes = (
                 each.numpy() for each in ngram_hashes(featurizer.tokens(batch)["seen_text"], kind)
             )

@@ -65,7 +65,7 @@ class Training:
             if not self.devices.many_workers:
                 raise
             raise UserError(
-                f"Lost contact with another worker ({type(error).__name__}). Start all workers again to resume."
+                f"Lost another worker ({type(error).__name__}). Start all workers again to resume."
             ) from None
         assert pipeline is not None
         return pipeline
@@ -129,9 +129,7 @@ class Training:
 
         model = build()
         if not earlier:
-            featurizer = Featurizer(
-                dataclasses.replace(model.wanted_inputs, ngrams=False), vocabularies, None
-            )
+            featurizer = Featurizer(model.wanted_inputs, vocabularies, None)
             self._describe_lengths(featurizer)
             if config.lexical:
                 lexical = self._lexical(Judge.for_dev(model.task, self.splits, config), featurizer, scratch)
@@ -173,10 +171,7 @@ class Training:
     def _calibrate(self, pipeline: Pipeline) -> None:
         model, config = pipeline.model, self.job.config
         judge = Judge.for_dev(model.task, self.splits, config)
-        ask = Batcher(
-            pipeline.featurizer.__call__, lambda features: {"opinions": model(features)["opinions"]}
-        )
-        opinions = np.stack([each["opinions"] for each in ask(self.splits.dev.texts)])
+        opinions = np.stack([each["opinions"] for each in pipeline.answers(self.splits.dev.texts)])
 
         def blended(blend: Any, heard: np.ndarray) -> np.ndarray:
             if config.calibrate:

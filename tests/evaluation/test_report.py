@@ -156,7 +156,7 @@ def test_multi_label_with_overlapping_windows_and_unknown_labels(open_report):
     ]
     page = open_report(predictions, targets=np.array([[1, -1], [0, 1], [-1, 0], [-1, -1]]))
     assert marked(page) == "tumour invades"
-    page.get_by_role("button", name="Passage read for T2").click()
+    page.get_by_role("button", name="Key passage for T2").click()
     assert marked(page) == "invades the serosa"
     assert table(page, "confusion") == [["T1", "1", "0", "0", "1", "2"], ["T2", "0", "1", "0", "1", "2"]]
     page.select_option("#result", label="Correct")

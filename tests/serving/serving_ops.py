@@ -8,6 +8,7 @@ has held since it gained FastWordpiece, and none that came later.
 """
 
 import tensorflow as tf
+from tensorflow.core.protobuf import saved_model_pb2
 from tensorflow.python.framework import kernels
 
 TEXT_OPS_BY_LIBRARY = {
@@ -50,3 +51,15 @@ def _is_core_cpu_op(name):
         return False
     devices = {kernel.device_type for kernel in kernels.get_registered_kernels_for_op(name).kernel}
     return bool(devices & {"CPU", "DEFAULT"})  # A DEFAULT kernel runs on any device.
+
+
+def ops_of(export):
+    """The ops of a SavedModel's graph and of its functions."""
+    graph = (
+        saved_model_pb2.SavedModel.FromString((export / "saved_model.pb").read_bytes())
+        .meta_graphs[0]
+        .graph_def
+    )
+    functions = graph.library.function
+    nodes = [*graph.node, *(node for function in functions for node in function.node_def)]
+    return {node.op for node in nodes} - {function.signature.name for function in functions}

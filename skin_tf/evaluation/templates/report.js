@@ -30,7 +30,7 @@ const labelList = (labels) => labels.map((label) => names[label]).join(", ") || 
 
 function detailOf(row) {
   const detail = JSON.parse(byId(`detail-${row.number}`).textContent);
-  detail.runs = detail.runs.map(([text, weight, windows, unseen]) => ({ text, weight, windows, unseen }));
+  detail.runs = detail.runs.map(([text, weight, windows, unseen, read]) => ({ text, weight, windows, unseen, read }));
   return detail;
 }
 
@@ -183,7 +183,7 @@ function notices({ runs, windows, read, truncated, tokens }) {
   return found;
 }
 
-function showText({ runs, windows, read }) {
+function showText({ runs, windows }) {
   const heaviest = runs.reduce((most, run) => Math.max(most, run.weight ?? 0), Number.MIN_VALUE);
   const [text, strip] = [byId("text"), byId("strip")];
   text.replaceChildren();
@@ -192,6 +192,7 @@ function showText({ runs, windows, read }) {
   for (const run of runs) {
     const style = run.unseen ? "unseen" : `shade-${Math.round((SHADES * run.weight) / heaviest)}`;
     run.node = element(run.windows.length ? "mark" : "span", style, run.text);
+    run.node.classList.toggle("read", run.read);
     if (run.weight !== null) run.node.title = `${percent(run.weight)} of the skimmer’s weight`;
     // Numbers are drawn by the style sheet, so that copying a passage copies only the document's words.
     const starting = run.windows.filter((rank) => !started.has(rank));
@@ -208,7 +209,7 @@ function showText({ runs, windows, read }) {
 
   const buttons = windows.map(({ score, label }, rank) => {
     const supports = label === null ? "" : ` for ${label}`;
-    const name = `${read ? "Passage read" : "Key passage"}${supports}`;
+    const name = `Key passage${supports}`;
     const weight = element("span", "quiet", `${percent(score)} weight`);
     const button = element("button", "", element("b", "", rank + 1), " ", name, " ", weight);
     button.addEventListener("click", () => showWindow(rank));

@@ -1,0 +1,37 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+DEMO := $(BIN)/python run_classifier.py --demo --output_dir=runs/demo
+
+.PHONY: install demo lint test dist
+
+install: $(VENV)/.installed
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "Needs Python 3.11 or newer: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: setup.py | $(BIN)/python
+	$(BIN)/pip install --quiet --no-compile --editable .
+	touch $@
+
+$(VENV)/.installed-dev: setup.py | $(BIN)/python
+	$(BIN)/pip install --quiet --no-compile --editable '.[garden,dev]'
+	touch $@ $(VENV)/.installed
+
+# BERT-Tiny reads as well as skims here, to keep the download and the wait short.
+demo: install
+	$(DEMO) --read_encoder=tiny --skim_num_train_epochs=4 --read_threshold=1 --report=runs/demo/report.html
+	$(BIN)/python examples/show_evidence.py runs/demo
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# The tests' models are too small to share out, so two processes with a thread each are fastest.
+test: $(VENV)/.installed-dev
+	TF_NUM_INTRAOP_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses=2 --dist=worksteal
+
+dist: $(VENV)/.installed-dev
+	$(BIN)/python -m build

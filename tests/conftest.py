@@ -1,0 +1,32 @@
+import os
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+
+import pytest
+
+from tests import toy
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    return str(toy.write_encoder(tmp_path_factory.mktemp("encoder")))
+
+
+@pytest.fixture(scope="session")
+def quick(encoder):
+    """Settings under which SkIn learns the toy task in seconds."""
+    return toy.QUICK | {"skim_encoder": encoder, "read_encoder": encoder}
+
+
+@pytest.fixture(scope="session")
+def run_folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("trained") / "run"
+
+
+@pytest.fixture(scope="session")
+def trained(quick, run_folder):
+    """The default SkIn, reading every document, trained into `run_folder`."""
+    from skin_tf import Classifier
+
+    return Classifier(**quick, read_threshold=1.0).fit(*toy.notes(120), output_dir=run_folder)

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from skin_tf import Classifier
+from skin_tf.registry import MODELS
+from tests import toy
+from tests.serving.serving_ops import ops_of, unsupported_ops
+
+
+@pytest.mark.parametrize("multi_label", [False, True], ids=["single", "multi"])
+@pytest.mark.parametrize("model", MODELS)
+def test_learns_saves_loads_and_exports(model, multi_label, quick, tmp_path):
+    make = (
+        (lambda *a: toy.multi_label_notes(*a, gap=(1, 3)))
+        if multi_label
+        else (lambda *a: toy.notes(*a, (1, 9), (1, 9)))
+    )
+    settings = quick | {"num_train_epochs": 8} | ({"segment_length": 32} if model == "bert" else {})
+    fitted = Classifier(model, **settings | ({"trainable_layers": 0} if "unrolled" in model else {})).fit(
+        *make(120, 0)
+    )
+    fitted.save(tmp_path / "run")
+    loaded = Classifier.load(tmp_path / "run")
+    for old, new in zip(fitted.model.weights, loaded.model.weights, strict=True):
+        np.testing.assert_array_equal(old.numpy(), new.numpy())
+
+    texts, labels = make(45, 1)
+    assert loaded.evaluate(texts, labels)["micro_f1"] > 0.85
+    texts = texts[:4] + toy.AWKWARD[:-1]
+    predictions = loaded.explain(texts)
+    assert bool(predictions[0].evidence) == (model == "skin")
+
+    export = loaded.export(tmp_path / "served")
+    assert not unsupported_ops(ops_of(export))
+    serve = tf.saved_model.load(str(export)).signatures["serving_default"]
+    for text, prediction in zip(texts, predictions, strict=True):  # One by one, so with other padding.
+        served = serve(text=tf.constant([text]))
+        np.testing.assert_allclose(
+            served["probabilities"][0], list(prediction.probabilities.values()), atol=1e-4, equal_nan=False
+        )
+        chosen = [name.decode() for name in served["classes"].numpy()[served["predicted"].numpy()]]
+        assert chosen == (prediction.labels if multi_label else [prediction.label])
+        assert [each.decode() for each in served["evidence_text"][0].numpy() if each] == [
+            each.text for each in prediction.evidence
+        ]
+
+
+@pytest.mark.parametrize(
+    "model", ["skin", "bert", "head_tail", *(name for name in MODELS if "unrolled" in name)]
+)
+def test_only_models_that_see_the_middle_learn_from_it(model, encoder):
+    def notes(count, seed):
+        return toy.notes(count, seed, before=(560, 700), after=(400, 440), run=60)
+
+    settings = {"skim_encoder": encoder, "read_encoder": encoder, "learning_rate": 3e-3, "lexical": False}
+    epochs = 25 if "unrolled" in model else 3
+    classifier = Classifier(model, **settings, num_train_epochs=epochs, gradient_accumulation_steps=1).fit(
+        *notes(72, 0)
+    )
+    accuracy = classifier.score(*notes(90, 1))
+    assert accuracy < 0.5 if model in ("bert", "head_tail") else accuracy > 0.9

@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from skin_tf.config import checked
+from skin_tf.layers import KeySegmentSelector
+from skin_tf.models.encoder import Encoder
+from skin_tf.models.hiding import without_evidence
+from skin_tf.models.rows import map_rows
+from skin_tf.models.selection import heaviest, key_windows
+from skin_tf.models.spec import EncoderSpec, ModelSpec
+from skin_tf.pipeline import build_model
+from skin_tf.pretrained import locate
+from skin_tf.registry import resolve
+from skin_tf.text.features import Featurizer
+
+
+@pytest.mark.parametrize(("trainable_layers", "training"), [(-1, False), (1, False), (1, True)])
+def test_encoder_equals_keras_hubs_real_bert_tiny(trainable_layers, training):
+    checkpoint = locate("tiny")
+    encoder = Encoder(EncoderSpec(checkpoint.architecture | {"dropout": 0}, 101, 102), trainable_layers)
+    checkpoint.load_into(encoder.backbone)
+    token_ids = np.array([[[2023, 2003, 1037, 3231], [7592, 2088, 9, 9], [9, 9, 9, 9]]], "int32")
+    framed, mask = encoder.frame(token_ids, token_ids != 9)
+    assert framed[0, 1].numpy().tolist() == [101, 7592, 2088, 102, 0, 0]
+
+    states = encoder.trained_part(
+        encoder.frozen_part(framed, mask), mask, lambda states, _: states, training=training
+    )
+    inputs = {"token_ids": framed[0], "padding_mask": mask[0], "segment_ids": 0 * framed[0]}
+    np.testing.assert_allclose(states[mask], encoder.backbone(inputs)["sequence_output"][mask[0]], atol=1e-4)
+    assert not states[0, 2].numpy().any()
+    assert len(encoder.trainable_weights) == (5 + 2 * 16 if trainable_layers < 0 else 16)
+
+
+def test_empty_rows_never_reach_the_encoder():
+    mask, seen = np.array([[[1, 1], [0, 0], [1, 0]], [[0, 0], [1, 1], [0, 0]]], bool), []
+
+    def double(rows_mask, values):
+        seen.append(values.numpy().tolist())
+        return 2 * values
+
+    result = map_rows(double, mask, np.array([[1, 2, 3], [4, 5, 6]], "float32"), rows_per_pass=2)
+    assert (seen, result.numpy().tolist()) == ([[1, 5], [3]], [[2, 0, 6], [0, 10, 0]])
+
+
+def test_further_windows_serve_the_labels_that_have_none():
+    support = np.array([[[0.5, 0], [0, 0], [0.4, 0], [0, 0], [0, 0.3]]], "float32")
+    windows = key_windows(
+        KeySegmentSelector(4), np.ones((1, 20), "int32"), np.array([20], "int32"), support, 2
+    )
+    assert [windows[name].numpy().tolist() for name in ("first", "stop")] == [[[0, 14]], [[6, 20]]]
+
+
+def test_a_short_document_has_one_window():
+    support = np.array([[[0.6], [0.4]]], "float32")
+    windows = key_windows(KeySegmentSelector(4), np.ones((1, 5), "int32"), np.array([5], "int32"), support, 3)
+    assert windows["stop"].numpy().tolist() == [[5, 0, 0]]
+
+
+def test_heaviest_tokens_stay_in_document_order():
+    positions, mask = heaviest(np.array([[[0.1, 0.5, 0.2, 0.9], [0, 0.3, 0, 0]]], "float32"), 3)
+    assert positions[mask].numpy().tolist() == [1, 2, 3, 1]
+
+
+def test_hiding_cuts_out_the_evidence_and_its_margin():
+    token_ids, weights = np.tile(np.arange(30, dtype="int32"), (3, 1)), np.zeros((3, 30), "float32")
+    weights[[0, 2], [12, 3]] = 1
+    kept, length = without_evidence(token_ids, np.array([30, 30, 8], "int32"), weights)
+    assert length.numpy().tolist() == [21, 30, 8]
+    assert kept[0, :21].numpy().tolist() == [*range(8), *range(17, 30)]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("a b c d e f g h i j k", "a b c d [SEP] h i j k"),
+        ("a b c d e", "a b c d [SEP] b c d e"),
+        ("a b", "a b [SEP] a b"),
+    ],
+)
+def test_head_tail_joins_both_ends(encoder, text, expected):
+    checkpoint = locate(encoder)
+    config = resolve(checked({"model": "head_tail", "segment_length": 4}))
+    model = build_model(
+        ModelSpec(config, 2, False, ("train",), {"read_encoder": EncoderSpec(checkpoint.architecture, 2, 3)})
+    )
+    features = Featurizer(model.wanted_inputs, {"read_encoder": checkpoint.vocabulary}, None)(
+        tf.constant([text, "z " * 20])
+    )
+    token_ids, mask = model.chunks(features["token_ids"], features["length"])
+    assert " ".join(checkpoint.vocabulary.tokens[index] for index in token_ids[0][mask[0]]) == expected

@@ -1,0 +1,140 @@
+import os
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from skin_tf import Classifier
+from tests import toy
+
+
+@pytest.fixture(scope="module")
+def paper(quick, tmp_path_factory):
+    """The paper's recipe, with a cased reader that spells most words letter by letter."""
+    cased = toy.write_encoder(tmp_path_factory.mktemp("cased"), cased=True)
+    given = {name: quick[name] for name in ("skim_encoder", "segment_length")}
+    return Classifier(
+        recipe="paper",
+        **given,
+        read_encoder=str(cased),
+        learning_rate=1e-2,
+        train_batch_size=8,
+        skim_num_train_epochs=6,
+        joint_num_train_epochs=2,
+    ).fit(*toy.notes(120))
+
+
+def test_evidence_holds_the_deciding_words(trained):
+    texts, labels = toy.notes(30, seed=1)
+    for prediction, label in zip(trained.explain(texts), labels, strict=True):
+        assert prediction.label == label
+        assert toy.MARKERS[label] in prediction.evidence[0].text
+        assert sum(segment.weight for segment in prediction.segments) == pytest.approx(1, abs=1e-5)
+
+
+def test_the_reader_gets_its_budget_around_the_deciding_words(trained):
+    [text], _ = toy.notes(1, before=(80, 80), after=(80, 80))
+    read = " ".join(text[start:end] for start, end in trained.explain([text])[0].excerpts).split()
+    assert (len(read), read.count("apple")) == (32, 5)
+
+
+@pytest.mark.parametrize("recipe", ["trained", "paper"])
+def test_probabilities_do_not_depend_on_the_batch(recipe, request):
+    classifier = request.getfixturevalue(recipe)
+    texts = toy.notes(10, seed=2)[0] + toy.AWKWARD
+    together = classifier.predict_proba(texts)
+    assert np.isfinite(together).all()
+    np.testing.assert_allclose(classifier.predict_proba(texts[::-1])[::-1], together, atol=1e-4)
+    np.testing.assert_allclose([classifier.predict_proba([text])[0] for text in texts], together, atol=1e-4)
+
+
+def test_empty_and_over_long_texts_are_flagged(trained, caplog):
+    empty, short, long = trained.explain(["", "apple", "the " * 257])
+    assert (empty.tokens, empty.evidence, empty.truncated) == (0, [], False)
+    assert (short.tokens, short.evidence[0].text, short.truncated) == (1, "apple", False)
+    assert (long.tokens, long.truncated, long.segments[-1].end) == (257, True, 256 * 4 - 1)
+    assert not trained.explain(["the " * 256])[0].truncated
+    assert "Truncated: 1 " in caplog.text
+
+
+@settings(derandomize=True, deadline=None, max_examples=30)
+@given(st.text(st.sampled_from("😀腫 \x00\u0301\ud83d.\r\n"), max_size=30), st.integers(0, 50))
+def test_evidence_offsets_point_into_the_users_string(trained, noise, repeats):
+    text = f"{noise} {'the 😀 ' * repeats}apple apple apple apple apple {noise}"
+    [window] = trained.explain([text])[0].evidence
+    assert text[window.start : window.end] == window.text
+    # Offsets in bytes or UTF-16 units would give a stretch with other tokens in it.
+    assert trained.explain([window.text])[0].tokens == min(24, trained.explain([text])[0].tokens)
+    assert not window.text[0].isspace() and not window.text[-1].isspace()
+
+
+def test_only_unsure_documents_are_read(trained):
+    texts = [*toy.notes(8, seed=3)[0], "the patient", "apple berry cherry"]
+    with trained.reading_up_to(0):
+        skimmed = trained.explain(texts)
+    read = trained.explain(texts)
+    assert not any(each.read or each.excerpts for each in skimmed) and all(each.read for each in read)
+    threshold = float(np.median([each.confidence for each in skimmed]))
+    with trained.reading_up_to(threshold):
+        for mixed, without, with_reader in zip(trained.explain(texts), skimmed, read, strict=True):
+            expected = with_reader if without.confidence <= threshold else without
+            assert mixed.read == expected.read
+            assert mixed.probabilities == pytest.approx(expected.probabilities, abs=1e-5)
+
+
+def test_the_paper_recipe_learns_and_trains_the_skimmer_jointly(paper):
+    assert paper.score(*toy.notes(45, seed=1)) > 0.85
+    assert paper.model.reader.output_layer.kernel.shape == (16 + 16, 3)  # Eq. 13
+    assert paper.model.skimmer in paper.model.stage("joint").layers
+
+
+def test_a_reader_with_its_own_vocabulary_gets_the_same_characters(paper):
+    text = "The Patient " * 20 + "Apple " * 5 + "was SEEN " * 20
+    [prediction], model = paper.explain([text]), paper.model
+    features = paper.pipeline_.featurizer(tf.constant([text]))
+    prepared = model.stage("joint").prepare(features)
+    tokens = paper.pipeline_.vocabularies["read_encoder"].tokens
+    spelled = "".join(
+        tokens[index].removeprefix("##") for index in prepared["frozen"][prepared["mask"]].numpy()
+    )
+    assert spelled == f"[CLS]{prediction.evidence[0].text.replace(' ', '')}[SEP]"
+
+
+def test_each_label_gets_its_own_evidence(quick):
+    texts, labels = toy.multi_label_notes(150)
+    unknown = [
+        {name: None if index % 5 == 0 and name == "A" else int(name in each) for name in "ABC"}
+        for index, each in enumerate(labels)
+    ]
+    classifier = Classifier(**quick | {"num_train_epochs": 6}).fit(texts, unknown, stage="skim")
+    texts, labels = toy.multi_label_notes(30, seed=1)
+    assert [] in labels
+    for prediction, expected in zip(classifier.explain(texts), labels, strict=True):
+        assert prediction.labels == expected
+        supported = {
+            window.label for window in prediction.evidence if toy.MARKERS[window.label] in window.text
+        }
+        assert supported == set(expected)
+        scores = [window.score for window in prediction.evidence]
+        assert scores == pytest.approx(sorted(scores, reverse=True), abs=1e-4)
+
+
+def test_the_keras_model_saves_and_runs_on_jax(trained, tmp_path):
+    features = trained.pipeline_.featurizer(tf.constant(toy.notes(3)[0]))
+    numbers = {name: value.numpy() for name, value in features.items() if value.dtype != tf.string}
+    assert isinstance(trained.model, keras.Model)
+    trained.model.save(tmp_path / "skin.keras")
+    np.savez(tmp_path / "features.npz", **numbers)
+    code = """
+import sys, keras, numpy as np, skin_tf.models.skin
+model = keras.saving.load_model(sys.argv[1] + "/skin.keras", safe_mode=True)
+outputs = model.predict_on_batch(dict(np.load(sys.argv[1] + "/features.npz")))
+np.save(sys.argv[1] + "/jax.npy", outputs["probabilities"])
+"""
+    toy.run_python(code, tmp_path, env=os.environ | {"KERAS_BACKEND": "jax"})
+    np.testing.assert_allclose(
+        np.load(tmp_path / "jax.npy"), trained.model(numbers)["probabilities"], atol=1e-4
+    )

@@ -1,0 +1,135 @@
+import json
+import os
+import shutil
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import tensorflow as tf
+from google.protobuf import empty_pb2, unknown_fields
+from tensorflow.core.framework import tensor_pb2
+
+from tests import toy
+from tests.serving.serving_ops import ops_of, unsupported_ops
+
+# The loader that TF Serving uses, in a process that cannot import this package or KerasHub.
+SESSION = """
+import json, sys
+sys.modules["skin_tf"] = sys.modules["keras_hub"] = None
+import tensorflow as tf, tensorflow_text
+with tf.compat.v1.Session(graph=tf.Graph()) as session:
+    graph = tf.compat.v1.saved_model.load(session, ["serve"], sys.argv[1])
+    signature = graph.signature_def["serving_default"]
+    names = {name: tensor.name for name, tensor in signature.outputs.items()}
+    outputs = session.run(names, {signature.inputs["text"].name: json.load(sys.stdin)})
+print(json.dumps({name: value.tolist() for name, value in outputs.items()}, default=bytes.decode))
+"""
+
+
+@pytest.fixture(scope="module")
+def export(trained, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("served")
+    (folder / "9").mkdir()
+    (folder / "notes").mkdir()
+    with trained.reading_up_to(0.9):
+        return trained.export(folder)
+
+
+def test_the_session_loader_gives_what_predict_gives(trained, export):
+    texts = toy.notes(6, seed=4)[0] + toy.AWKWARD[:-1]
+    served = json.loads(toy.run_python(SESSION, export, input=json.dumps(texts), cwd=export))
+    with trained.reading_up_to(0.9):
+        predictions = trained.explain(texts)
+    assert {True, False} == set(served["read"])
+    for row, prediction in enumerate(predictions):
+        window = (
+            vars(prediction.evidence[0])
+            if prediction.evidence
+            else {"start": -1, "end": -1, "text": "", "score": 0}
+        )
+        assert {name: values[row] for name, values in served.items()} == {
+            "probabilities": pytest.approx(list(prediction.probabilities.values()), abs=1e-4),
+            "classes": ["A", "B", "C"],
+            "predicted": [name == prediction.label for name in "ABC"],
+            **{name: getattr(prediction, name) for name in ("label", "tokens", "truncated", "read")},
+            **{f"evidence_{name}": [window[name]] for name in ("start", "end", "text")},
+            "evidence_score": pytest.approx([window["score"]], abs=1e-4),
+        }
+
+
+def test_it_is_the_next_version_and_nothing_else_is_left(export):
+    assert sorted(child.name for child in export.parent.iterdir()) == ["10", "9", "notes"]
+
+
+def test_a_failed_export_leaves_no_version(trained, tmp_path, monkeypatch):
+    def fail_midway(module, path, **options):
+        (tmp_path / path).mkdir()
+        assert not any(child.name.isdecimal() for child in tmp_path.iterdir())
+        raise OSError("disk full")
+
+    monkeypatch.setattr(tf.saved_model, "save", fail_midway)
+    with pytest.raises(OSError, match="disk full"):
+        trained.export(tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+def test_tf_serving_has_every_op(export):
+    assert "FastWordpieceTokenizeWithOffsets" in ops_of(export)
+    assert not unsupported_ops(ops_of(export))
+    assert unsupported_ops({"EagerPyFunc", "TFText>RoundRobinTrim", "MatMul"}) == {
+        "EagerPyFunc",
+        "TFText>RoundRobinTrim",
+    }
+
+
+def test_each_weight_is_stored_once(trained, export):
+    stored = tf.train.list_variables(str(export / "variables" / "variables"))
+    assert (
+        sum(np.prod(shape) for name, shape in stored if name.endswith("VARIABLE_VALUE"))
+        == trained.model.count_params()
+    )
+
+
+def test_warm_up_requests_run_and_odd_input_is_handled(export):
+    def field(message, *numbers):
+        for number in numbers:
+            fields = unknown_fields.UnknownFieldSet(empty_pb2.Empty.FromString(message))
+            [message] = [each.data for each in fields if each.field_number == number]
+        return message
+
+    serve = tf.saved_model.load(str(export)).signatures["serving_default"]
+    records = list(
+        tf.data.TFRecordDataset(
+            str(export / "assets.extra" / "tf_serving_warmup_requests")
+        ).as_numpy_iterator()
+    )
+    assert records
+    for record in records:
+        assert (field(record, 6, 1, 1, 3), field(record, 6, 1, 2, 1)) == (b"serving_default", b"text")
+        texts = tf.make_ndarray(tensor_pb2.TensorProto.FromString(field(record, 6, 1, 2, 2)))
+        assert {len(output) for output in serve(text=texts).values()} == {len(texts)}
+
+    assert serve(text=tf.constant([b"\xff apple"]))["evidence_text"].numpy().tolist() == [[b"apple"]]
+    with pytest.raises(tf.errors.InvalidArgumentError, match="over 5,000,000 characters"):
+        serve(text=tf.constant(["a" * 5_000_001]))
+
+
+@pytest.mark.skipif(not shutil.which("java") and not os.environ.get("CI"), reason="Spark needs Java.")
+def test_spark_scores_a_parquet_folder(export, tmp_path):
+    texts, labels = toy.notes(6, seed=7)
+    (tmp_path / "in").mkdir()
+    for part in (0, 1):
+        pd.DataFrame({"id": range(7), "text": [*texts, None]})[part::2].to_parquet(
+            tmp_path / "in" / f"{part}.parquet"
+        )
+    local = {
+        "PYSPARK_PYTHON": sys.executable,
+        "SPARK_LOCAL_IP": "127.0.0.1",
+        "PYSPARK_SUBMIT_ARGS": "--master local[1] --conf spark.ui.enabled=false pyspark-shell",
+    }
+    script = (toy.ROOT / "examples" / "score_with_spark.py").read_text()
+    toy.run_python(script, export, tmp_path / "in", tmp_path / "out", env=os.environ | local, cwd=tmp_path)
+    scored = pd.read_parquet(tmp_path / "out").sort_values("id")
+    assert scored.label.tolist()[:6] == labels
+    assert "apple" in scored.evidence.iloc[0] and scored.evidence.iloc[6] == ""

@@ -1,0 +1,102 @@
+import json
+import shutil
+
+import pytest
+
+from skin_tf import Classifier, UserError
+from skin_tf.storage.job import plan
+from skin_tf.storage.run_folder import RunFolder
+from tests import toy
+
+FIXTURE = toy.ROOT / "tests" / "fixtures" / "format_1"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return RunFolder(shutil.copytree(FIXTURE / "run", tmp_path / "run"))
+
+
+@pytest.fixture
+def same(folder):
+    stored = folder.description(folder.latest())
+    return toy.QUICK | {"skim_encoder": "encoder", "read_encoder": "encoder", "read_threshold": 1.0}, stored[
+        "training"
+    ]["data"]
+
+
+def test_a_stored_run_folder_still_gives_its_predictions():
+    """The fixture is a release's own output. Never regenerate it: add another for a new format."""
+    expected = json.loads((FIXTURE / "predictions.json").read_text())
+    for text, prediction in zip(
+        expected, Classifier.load(FIXTURE / "run").explain(list(expected)), strict=True
+    ):
+        record = prediction.to_json()
+        assert record.pop("probabilities") == pytest.approx(expected[text].pop("probabilities"), abs=1e-4)
+        assert record.pop("evidence") == [
+            pytest.approx(each, abs=1e-4) for each in expected[text].pop("evidence")
+        ]
+        assert record == expected[text]
+
+
+def test_the_same_command_has_nothing_left_to_do(folder, same):
+    assert plan(folder, same[0], None, same[1], overwrite=False).todo == []
+    assert plan(folder, {}, "joint", same[1], overwrite=False).todo == []
+
+
+def test_differences_are_named(folder, same):
+    given, data = same
+    with pytest.raises(
+        UserError, match="--joint_l2 was 0.0 and is now 0.5; the dev data changed.*--overwrite"
+    ):
+        plan(folder, given | {"joint_l2": 0.5}, None, data | {"dev data": "other"}, overwrite=False)
+    with pytest.raises(UserError, match="skim stage .* --segment_length was 16 and is now 32"):
+        plan(folder, {"segment_length": 32}, "joint", data, overwrite=True)
+
+
+def test_overwriting_keeps_the_old_model_until_the_last_stage_ends(folder, same):
+    old = folder.published()
+    job = plan(folder, {"seed": 1}, None, same[1], overwrite=True)
+    job.finish_stage("skim", skim := folder.add_snapshot("skim", lambda path: None))
+    assert folder.published() == old and all((folder.path / name).exists() for name in old.values())
+
+    job = plan(folder, {"seed": 1}, None, same[1], overwrite=True)  # As after a kill.
+    assert job.todo == ["joint"]
+    job.finish_stage("joint", joint := folder.add_snapshot("joint", lambda path: None))
+    assert folder.published() == {"skim": skim, "joint": joint}
+    assert {child.name for child in folder.path.glob("model-*")} == {skim, joint}
+
+
+def test_the_joint_stage_can_be_redone_from_the_stored_skimmer(folder, same):
+    job = plan(folder, {"learning_rate": 0.5}, "joint", same[1], overwrite=True)
+    assert (job.done, job.todo, job.config.segment_length) == (
+        {"skim": folder.published()["skim"]},
+        ["joint"],
+        16,
+    )
+
+
+def test_a_run_that_never_got_going_does_not_block_the_next(tmp_path):
+    plan(RunFolder(tmp_path), {"skim_encoder": "mistyped"}, None, {}, overwrite=False)
+    assert plan(RunFolder(tmp_path), {}, None, {}, overwrite=False).config.skim_encoder == "tiny"
+
+
+def test_a_second_writer_is_refused(folder):
+    with folder.locked(), pytest.raises(UserError, match="Another process"):
+        Classifier().fit(*toy.notes(9), output_dir=folder.path)
+
+
+@pytest.mark.parametrize(
+    "name", ["run.json", "checksums.json", "model.json", "vocabularies.json", "weights.safetensors"]
+)
+@pytest.mark.parametrize("harm", ["cut", "missing"])
+def test_damage_is_named(folder, name, harm):
+    path = folder.path / ("" if name == "run.json" else folder.latest()) / name
+    path.unlink() if harm == "missing" else path.write_bytes(path.read_bytes()[:-9])
+    with pytest.raises(UserError, match=f"damaged: .*{name}"):
+        Classifier.load(folder.path)
+
+
+def test_a_newer_format_asks_for_an_upgrade(folder):
+    (folder.path / "run.json").write_text('{"format_version": 99}')
+    with pytest.raises(UserError, match="format version 99.*Upgrade"):
+        Classifier.load(folder.path)

@@ -1,0 +1,96 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone, is_classifier
+from sklearn.exceptions import NotFittedError
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.svm import LinearSVC
+
+from skin_tf import Classifier, UserError
+from skin_tf.training import lexical
+from tests import toy
+
+
+def test_clone_copies_the_settings_and_not_the_model(trained):
+    copy = clone(trained)
+    assert is_classifier(copy) and copy.get_params() == trained.get_params()
+    assert copy.model == "skin" and copy.set_params(model="cnn").get_params()["model"] == "cnn"
+    with pytest.raises(NotFittedError):
+        copy.predict(["apple"])
+
+
+def test_cross_validation_and_search():
+    texts, labels = toy.notes(60)
+    assert cross_val_score(Classifier("linear"), texts, labels, cv=2, scoring="roc_auc_ovr").min() > 0.95
+    search = GridSearchCV(Classifier("linear"), {"dev_fraction": [0.3]}, cv=2).fit(pd.Series(texts), labels)
+    assert search.best_score_ > 0.9 and search.best_estimator_.config_.dev_fraction == 0.3
+
+
+@pytest.mark.parametrize("names", [(7, 10, -1), ("007", "NA", "é"), (True, False, False), (0.5, 1.5, 2.5)])
+def test_labels_come_back_in_their_type(names, tmp_path):
+    texts, labels = toy.notes(45)
+    table = pd.DataFrame(
+        {"text": texts, "label": [names["ABC".index(each)] for each in labels]}, index=range(100, 10, -2)
+    )
+    Classifier("linear").fit(table.text, table.label).save(tmp_path)
+    loaded = Classifier.load(tmp_path)
+    assert loaded.classes_.tolist() == sorted(set(names))
+    assert [(type(each), each) for each in loaded.predict(table.text[:3]).tolist()] == [
+        (type(each), each) for each in names
+    ]
+    assert type(loaded.explain(texts[:1])[0].label) is type(names[0])
+
+
+def test_no_texts_give_no_rows(trained):
+    assert (trained.predict([]).shape, trained.predict_proba([]).shape, trained.explain([])) == (
+        (0,),
+        (0, 3),
+        [],
+    )
+
+
+def test_save_replaces_another_model_only_when_told(trained, tmp_path):
+    other = pickle.loads(pickle.dumps(Classifier("linear").fit(*toy.notes(30))))
+    other.save(tmp_path)
+    other.save(tmp_path)
+    with pytest.raises(UserError, match="overwrite=True"):
+        trained.save(tmp_path)
+    assert Classifier.load(tmp_path).get_params()["model"] == "linear"
+    trained.save(tmp_path, overwrite=True)
+    assert len(list(tmp_path.glob("model-*"))) == 1
+    assert Classifier.load(tmp_path).history_ == trained.history_
+
+
+def test_bad_settings_are_named():
+    with pytest.raises(TypeError, match="'epochs'"):
+        Classifier(epochs=3)
+    with pytest.raises(UserError, match="learning_rate must be above 0"):
+        Classifier(learning_rate=0).fit(["a", "b"], [0, 1])
+
+
+def test_linear_equals_scikit_learns_pipeline(monkeypatch):
+    monkeypatch.setattr(lexical, "KINDS", ("characters",))
+    monkeypatch.setattr(lexical, "COSTS", {"l2": (1.0,)})
+    (texts, labels), dev = toy.notes(60), toy.notes(12, seed=1)
+    classifier = Classifier("linear").fit(texts, labels, dev=dev)
+    tfidf = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), min_df=2, sublinear_tf=True)
+    svm = LinearSVC(class_weight="balanced").fit(tfidf.fit_transform(texts), labels)
+    ours = [answer["opinions"][0] for answer in classifier.pipeline_.answers(dev[0])]
+    np.testing.assert_allclose(ours, svm.decision_function(tfidf.transform(dev[0])), atol=0.02)
+
+
+def test_texts_with_nothing_in_common_and_a_class_of_one_still_train():
+    classifier = Classifier("linear").fit(["a", "b", "", "c"], ["x", "x", "x", "y"])
+    assert np.isfinite(classifier.predict_proba(["a", ""])).all()
+
+
+def test_balanced_weights_favour_a_rare_class():
+    texts, labels = ["the patient rested"] * 100, ["common"] * 90 + ["rare"] * 10
+    plain, balanced = (
+        Classifier("linear", class_weight=weight).fit(texts, labels, dev=(texts, labels))
+        for weight in (None, "balanced")
+    )
+    assert plain.predict_proba(texts[:1])[0, 1] < 0.25 < 0.4 < balanced.predict_proba(texts[:1])[0, 1]

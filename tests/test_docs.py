@@ -1,0 +1,56 @@
+"""Runs the manual's examples as written, on toy notes and with toy encoders under the usual names."""
+
+import re
+import shlex
+
+import pytest
+
+from skin_tf.cli.flags import FLAGS
+from skin_tf.cli.main import main
+from tests import toy
+
+PAGES = [*toy.ROOT.glob("*.md"), *(toy.ROOT / "docs").glob("*.md"), toy.ROOT / "checkpoints" / "README.md"]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (toy.ROOT / page).read_text(), re.DOTALL)
+
+
+@pytest.fixture
+def workplace(tmp_path, monkeypatch):
+    (tmp_path / "checkpoints").mkdir()
+    for name in ("tiny", "minilm", "base"):
+        toy.write_encoder(tmp_path / "checkpoints" / name)
+    for seed, name in enumerate(("train", "dev", "test")):
+        toy.write_csv(tmp_path / "notes" / f"{name}.csv", *toy.notes(24, seed))
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def test_the_readmes_commands(workplace):
+    lines = "".join(blocks("README.md", "sh")).replace("\\\n", "").splitlines()
+    commands = [
+        shlex.split(line, comments=True)[2:] for line in lines if line.startswith("python run_classifier.py")
+    ]
+    assert [main(command) for command in commands] == [0] * len(commands)
+    assert all(
+        (workplace / name).exists() for name in ("labels.csv", "report.html", "served/1/saved_model.pb")
+    )
+
+
+def test_the_python_examples(workplace):
+    scope = {}
+    for code in blocks("docs/python.md", "python"):
+        exec(code, scope)
+    assert (workplace / "runs" / "python" / "run.json").exists()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(toy.ROOT)))
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_every_flag_is_documented():
+    manual = "".join(page.read_text() for page in PAGES)
+    assert [spec.name for spec in FLAGS.values() if not re.search(rf"(--|`){spec.name}\b", manual)] == []

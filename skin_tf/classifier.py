@@ -15,11 +15,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from skin_tf.config import SETTINGS, Runtime, checked, pick
 from skin_tf.corpus import Examples, LabelSet, Splits, as_texts, examples_from_memory, splits_from_memory
+from skin_tf.corpus.labels import identity
 from skin_tf.errors import UserError
 from skin_tf.files import check_writable
 from skin_tf.records import Prediction
-from skin_tf.registry import resolve
+from skin_tf.registry import departures, resolve
 from skin_tf.startup import import_tensorflow
+from skin_tf.storage.job import configure
 from skin_tf.storage.run_folder import RunFolder
 from skin_tf.training.run import train
 
@@ -76,24 +78,29 @@ class Classifier(ClassifierMixin, BaseEstimator):
             overwrite: Whether to replace a model in `output_dir`.
         """
         config = resolve(self._given())
+        if output_dir is not None:  # A later stage splits as the earlier one did.
+            config = configure(RunFolder(Path(output_dir)), self._given(), stage)[0]
         splits = splits_from_memory(
             texts, labels, groups=groups, dev=dev, dev_fraction=config.dev_fraction, seed=config.seed
         )
-        return self.fit_splits(splits, output_dir=output_dir, stage=stage, overwrite=overwrite)
+        with self.fitted_on(splits, output_dir=output_dir, stage=stage, overwrite=overwrite):
+            return self
 
-    def fit_splits(
+    @contextmanager
+    def fitted_on(
         self,
         splits: Splits,
         *,
         output_dir: AnyPath | None = None,
         stage: str | None = None,
         overwrite: bool = False,
-    ) -> Self:
-        """Like `fit`, on what `skin_tf.corpus.load_splits` read."""
+    ) -> Iterator[Self]:
+        """Like `fit`, on what `skin_tf.corpus.load_splits` read. It can resume until the block ends."""
         given = self._given()
         with tempfile.TemporaryDirectory(prefix="skin-tf-") as scratch:
             folder = RunFolder(Path(scratch if output_dir is None else output_dir))
-            return self._adopt(train(splits, folder, given, stage, overwrite))
+            with train(splits, folder, given, stage, overwrite) as pipeline:
+                yield self._adopt(pipeline)
 
     def predict(self, texts: Any) -> np.ndarray:
         """Each text's label. A multi-label model gives a table of 0 and 1, with `classes_` as its columns."""
@@ -135,6 +142,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def score(self, texts: Any, labels: Any, sample_weight: Any = None) -> float:
         """The share of texts with every known label right, as scikit-learn's `score` is."""
+        if not self.labels.multi_label:  # A label that a training fold never saw is simply missed.
+            pairs = zip(self.predict(texts).tolist(), np.ravel(np.asarray(labels, object)), strict=True)
+            return float(
+                np.average([identity(ours) == identity(true) for ours, true in pairs], weights=sample_weight)
+            )
         examples = examples_from_memory(texts, labels, self.labels)
         right = (self._table(examples.texts, "predicted") == examples.targets) | (examples.targets < 0)
         return float(np.average(right.all(axis=1), weights=sample_weight))
@@ -150,8 +162,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     @classmethod
     def load(cls, path: AnyPath, **settings: Any) -> Self:
-        """Opens a run folder at its last finished stage. `read_threshold`, `dtype` and `num_gpus` apply to it."""
-        folder, given = RunFolder(Path(path)), cls(**settings)._given()
+        """Opens a run folder at its last finished stage. Takes `read_threshold`, `dtype` and `num_gpus`."""
+        cls(**settings)  # Refuses unknown names.
+        folder, given = RunFolder(Path(path)), checked(settings)
         snapshot, runtime = folder.latest(), Runtime(**pick(Runtime, given))
         import_tensorflow()
         from skin_tf.storage.snapshot import load_snapshot
@@ -160,7 +173,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
         limit_gpus(runtime.num_gpus)
         pipeline = load_snapshot(folder, snapshot, runtime.dtype)
         config = pipeline.model.spec.config
-        return cls(**(config.affecting(tuple(config.stages)) | settings))._adopt(pipeline)
+        heeded = pick(Runtime, given)
+        if pipeline.model.read_threshold is not None and "read_threshold" in given:
+            heeded["read_threshold"] = given["read_threshold"]
+        for name in given.keys() - heeded.keys():
+            if resolve({name: given[name]}, base=config) != config:
+                logger.warning("--%s is ignored: it does not apply to this model once it is trained.", name)
+        return cls(**departures(config) | heeded)._adopt(pipeline)
 
     def export(self, export_dir: AnyPath) -> Path:
         """Writes a SavedModel for TF Serving to `export_dir/<next version>`, and returns that path."""

@@ -7,6 +7,7 @@ The defaults here are the `tuned` recipe for SkIn. `registry.py` holds what othe
 import dataclasses
 import math
 import numbers
+import operator
 import os
 from dataclasses import dataclass, field
 from typing import Any
@@ -76,7 +77,6 @@ class Config:
         kind=int,
         least=1,
         most=32,
-        stage="joint",
     )
     read_tokens: int = setting(
         256, "Tokens of the best excerpts for the reader; 0 gives it the key windows.", least=0, stage="joint"
@@ -154,6 +154,12 @@ class Runtime:
 
 
 STAGE_PREFIXES = ("skim", "joint")
+_BOUNDS: dict[str, Any] = {
+    "least": operator.ge,
+    "most": operator.le,
+    "above": operator.gt,
+    "below": operator.lt,
+}
 _SPELLINGS = {
     "float32": "fp32",
     "bfloat16": "bf16",
@@ -199,9 +205,8 @@ def check_value(name: str, spec: dataclasses.Field, value: Any) -> Any:
         raise UserError(f"--{name} must be {wanted}, not {value!r}.")
     if value not in rules.get("choices", [value]):
         raise UserError(f"--{name} must be one of {', '.join(rules['choices'])}, not {value!r}.")
-    bounds = {"least": value.__ge__, "most": value.__le__, "above": value.__gt__, "below": value.__lt__}
-    for rule, holds in bounds.items():
-        if rule in rules and not holds(rules[rule]):
+    for rule, holds in _BOUNDS.items():
+        if rule in rules and not holds(value, rules[rule]):
             words = f"at {rule}" if rule in ("least", "most") else rule
             raise UserError(f"--{name} must be {words} {rules[rule]}, not {value}.")
     return kind(value)

@@ -38,8 +38,12 @@ def write_text(target: Path, text: str) -> None:
         partial.write_text(text, encoding="utf-8")
 
 
+def as_json(value: Any) -> str:
+    return json.dumps(value, indent=2) + "\n"
+
+
 def write_json(target: Path, value: Any) -> None:
-    write_text(target, json.dumps(value, indent=2) + "\n")
+    write_text(target, as_json(value))
 
 
 def remove(path: Path) -> None:

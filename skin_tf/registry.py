@@ -155,3 +155,22 @@ def _override(config: Config, values: dict[str, Any], running: tuple[str, ...] |
         )
         stages[name] = dataclasses.replace(stage, **(general | own))
     return dataclasses.replace(config, **pick(Config, values), stages=stages)
+
+
+def ineffective(given: dict[str, Any], config: Config) -> list[str]:
+    """The given settings that the model's definition or another setting overrules."""
+    names = [name for name, value in entry_for(config.model).fixed.items() if given.get(name, value) != value]
+    if config.skim_pooling == "mean":  # It gives no token scores.
+        names += [name for name in ("read_tokens", "hide_evidence") if given.get(name)]
+    return names
+
+
+def departures(config: Config) -> dict[str, Any]:
+    """The fewest settings that `resolve` needs to give `config`."""
+    given = {"model": config.model, "recipe": config.recipe}
+    usual, stages = resolve(given).affecting(tuple(config.stages)), list(map(vars, config.stages.values()))
+    for name, value in config.affecting(tuple(config.stages)).items():
+        if value != usual[name]:
+            plain = SETTINGS[name].name
+            given[plain if all(stage.get(plain) == value for stage in stages) else name] = value
+    return given

@@ -1,3 +1,4 @@
+import logging
 import os
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -30,3 +31,12 @@ def trained(quick, run_folder):
     from skin_tf import Classifier
 
     return Classifier(**quick, read_threshold=1.0).fit(*toy.notes(120), output_dir=run_folder)
+
+
+@pytest.fixture(autouse=True)
+def usual_logging():
+    """The command line gives the package's logger a handler of its own, which would hide it from `caplog`."""
+    yield
+    logger = logging.getLogger("skin_tf")
+    logger.handlers, logger.propagate = [], True
+    logger.setLevel(logging.NOTSET)

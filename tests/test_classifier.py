@@ -94,3 +94,19 @@ def test_balanced_weights_favour_a_rare_class():
         for weight in (None, "balanced")
     )
     assert plain.predict_proba(texts[:1])[0, 1] < 0.25 < 0.4 < balanced.predict_proba(texts[:1])[0, 1]
+
+
+def test_a_reader_that_cannot_fit_is_refused_before_the_skimmer_trains(quick, tmp_path):
+    with pytest.raises(UserError, match="--read_tokens=600 .* at most 510"):
+        Classifier(**quick | {"read_tokens": 600}).fit(*toy.notes(9), output_dir=tmp_path)
+    assert not (tmp_path / "history.csv").exists()
+
+
+def test_a_loaded_model_has_the_settings_it_was_given_and_warns_of_others(trained, run_folder, caplog):
+    loaded = Classifier.load(run_folder, max_segments=99, segment_length=16)
+    assert loaded.get_params() == trained.get_params()
+    assert "--max_segments is ignored" in caplog.text and "segment_length" not in caplog.text
+
+
+def test_a_label_that_training_never_saw_scores_as_a_miss(trained):
+    assert trained.score(toy.notes(4)[0], ["A", "B", "C", "new"]) == 0.75

@@ -51,6 +51,8 @@ def compare(options: Options) -> None:
     runtime = Runtime(**pick(Runtime, options.settings))
     if runtime.distribution_strategy == "multi_worker_mirrored":
         raise UserError("--stage=compare runs on one machine. Use --distribution_strategy=mirrored or none.")
+    if "model" in options.settings:
+        raise UserError("--stage=compare takes --models, not --model.")
     contenders = _contenders(options)
     if (splits := _splits(options)).test is None:
         logger.info(
@@ -91,9 +93,7 @@ def compare(options: Options) -> None:
 
 def _splits(options: Options) -> Splits:
     """One split for all, whatever their seeds."""
-    return read_splits(
-        options, resolve({name: value for name, value in options.settings.items() if name != "model"})
-    )
+    return read_splits(options, resolve(options.settings))
 
 
 def _contenders(options: Options) -> list[Contender]:
@@ -112,9 +112,12 @@ def _contenders(options: Options) -> list[Contender]:
     for title in dict.fromkeys(titles):
         name, *changes = title.split(":")
         own = parse_values([f"--{change}" for change in changes])
-        if name not in (*MODELS, "skimmer") or own.keys() - SETTINGS.keys():
+        if name not in (*MODELS, "skimmer") or own.keys() - (
+            SETTINGS.keys() - {"model", "seed", "dev_fraction"}
+        ):
             raise UserError(
-                f"--models has {title!r}. Give {', '.join(MODELS)} or skimmer, with any :setting=value."
+                f"--models has {title!r}. Give {', '.join(MODELS)} or skimmer, with any "
+                ":setting=value but those of the split, which all share."
             )
         model = {"model": "skin", "lexical": False} if name == "skimmer" else {"model": name}
         # A --skim_ or --joint_ flag is meant for the models that have that stage.
@@ -169,19 +172,20 @@ def _run_trial(contender: Contender, options: Options, key: str) -> None:
 
     splits = _splits(options)
     assert splits.test is not None
-    classifier = Classifier(**contender.settings)
-    classifier.fit_splits(
+    with Classifier(**contender.settings).fitted_on(
         splits, output_dir=contender.folder, stage=contender.stage, overwrite=options.overwrite
-    )
-    texts = splits.test.texts
-    list(classifier.explain_lazily(texts[index] for index in range(min(8, len(texts)))))  # Traces the graph.
-    started = time.perf_counter()
-    predictions = list(classifier.explain_lazily(texts))
-    costs = {
-        "documents_per_second": len(texts) / (time.perf_counter() - started),
-        "training_seconds": classifier.pipeline_.training["seconds"],
-        "peak_memory_bytes": classifier.pipeline_.training["peak_memory_bytes"],
-    }
-    outcomes = Outcomes.from_predictions(predictions, splits.test.targets)
-    arrays = {"probabilities": outcomes.probabilities, "predicted": outcomes.predicted}
-    write_arrays(contender.folder / _RESULT, arrays, {"key": key, "costs": costs})
+    ) as classifier:
+        texts = splits.test.texts
+        list(
+            classifier.explain_lazily(texts[index] for index in range(min(8, len(texts))))
+        )  # Traces the graph.
+        started = time.perf_counter()
+        predictions = list(classifier.explain_lazily(texts))
+        costs = {
+            "documents_per_second": len(texts) / (time.perf_counter() - started),
+            "training_seconds": classifier.pipeline_.training["seconds"],
+            "peak_memory_bytes": classifier.pipeline_.training["peak_memory_bytes"],
+        }
+        outcomes = Outcomes.from_predictions(predictions, splits.test.targets)
+        arrays = {"probabilities": outcomes.probabilities, "predicted": outcomes.predicted}
+        write_arrays(contender.folder / _RESULT, arrays, {"key": key, "costs": costs})

@@ -1,6 +1,7 @@
 """The flags: those of the commands, and one for every setting and read option."""
 
 import dataclasses
+import os
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
@@ -81,15 +82,6 @@ class Options:
             raise UserError(f"--stage={self.stage} needs --output_dir, the run folder.")
         return Path(self.output_dir).expanduser()
 
-    @property
-    def model_settings(self) -> dict[str, Any]:
-        """The settings that apply to a trained model."""
-        return {
-            name: self.settings[name]
-            for name in ("read_threshold", "dtype", "num_gpus")
-            if name in self.settings
-        }
-
 
 HELP = f"""\
 SkIn classifies long documents: a small BERT skims every segment, and a larger one reads what matters.
@@ -150,6 +142,10 @@ def parse(arguments: list[str]) -> Options | None:
         return None
     given = parse_values(arguments)
     own = {name: check_value(name, _OWN[name], value) for name, value in given.items() if name in _OWN}
+    # A shell leaves the ~ in --flag=~/file alone.
+    own |= {
+        name: os.path.expanduser(own[name]) for name in ("predictions", "metrics", "report") if name in own
+    }
     options = Options(
         **own,
         settings=checked({name: value for name, value in given.items() if name in SETTINGS}),

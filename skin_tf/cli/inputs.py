@@ -1,6 +1,7 @@
 """Which files a command reads, and how."""
 
 import dataclasses
+import logging
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +21,8 @@ from skin_tf.corpus import (
 from skin_tf.errors import UserError
 from skin_tf.files import check_writable
 from skin_tf.storage.run_folder import RunFolder
+
+logger = logging.getLogger(__name__)
 
 # How the training files were laid out. A run remembers these, so that they need not be given again.
 _REMEMBERED = ("text_column", "id_column", "label_column", "label_separator", "label_columns")
@@ -98,11 +101,18 @@ def _best_reading(
     pattern: str, options: Options, remembered: dict, labelled: bool
 ) -> tuple[ReadOptions, list[Path]]:
     """Tries the training files' layout, then that without their id column, and then the defaults."""
-    for layout in (remembered, {name: remembered[name] for name in remembered if name != "id_column"}):
+    errors = []
+    for layout in (remembered, {name: remembered[name] for name in remembered if name != "id_column"}, {}):
         try:
             reading = ReadOptions(**(layout | options.reading))
-            return reading, check_input(pattern, reading, labelled=labelled)
-        except UserError:
+            files = check_input(pattern, reading, labelled=labelled)
+        except UserError as error:
+            errors.append(error)
             continue
-    reading = ReadOptions(**options.reading)
-    return reading, check_input(pattern, reading, labelled=labelled)
+        if dropped := sorted(remembered.keys() - layout.keys() - options.reading.keys()):
+            logger.warning(
+                "The input is not laid out like the training files, so the default --%s is used.",
+                ", --".join(dropped),
+            )
+        return reading, files
+    raise errors[0]

@@ -39,7 +39,7 @@ def predict(options: Options) -> None:
         sources = [(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in files]
         job = (
             folder.latest(),
-            options.model_settings,
+            options.settings,
             reading,
             options.shard_index,
             options.num_shards,
@@ -57,7 +57,7 @@ def predict(options: Options) -> None:
 def _fill(writer: PredictionWriter, documents: Iterator[Document], total: int, options: Options) -> None:
     from skin_tf.classifier import Classifier
 
-    classifier = Classifier.load(options.run_folder, **options.model_settings)
+    classifier = Classifier.load(options.run_folder, **options.settings)
     from skin_tf.text.batching import chunks
 
     if writer.rows_done:

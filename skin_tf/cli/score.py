@@ -11,7 +11,7 @@ from skin_tf.corpus import Examples, LabelSet, load_examples
 from skin_tf.files import check_writable, write_json
 from skin_tf.progress import progress_bar
 from skin_tf.records import Prediction
-from skin_tf.storage.run_folder import RunFolder
+from skin_tf.storage.run_folder import METRICS, RunFolder
 
 if TYPE_CHECKING:
     from skin_tf.classifier import Classifier
@@ -32,7 +32,7 @@ def evaluate(options: Options) -> None:
 
     from skin_tf.classifier import Classifier
 
-    score_examples(Classifier.load(folder.path, **options.model_settings), examples, options)
+    score_examples(Classifier.load(folder.path, **options.settings), examples, options)
 
 
 def score_examples(classifier: "Classifier", examples: Examples, options: Options) -> None:
@@ -83,4 +83,4 @@ def _predict(
 
 
 def _metrics_path(options: Options) -> Path:
-    return Path(options.metrics) if options.metrics else options.run_folder / "metrics.json"
+    return Path(options.metrics) if options.metrics else options.run_folder / METRICS

@@ -34,8 +34,10 @@ def train(options: Options) -> None:
     from skin_tf.classifier import Classifier
 
     classifier = Classifier(**({"model": config.model, "recipe": config.recipe} | options.settings))
-    classifier.fit_splits(splits, output_dir=options.run_folder, stage=stage, overwrite=options.overwrite)
-    if chief:
-        logger.info("The model is in %s.", options.run_folder)
-        if splits.test is not None:
+    with classifier.fitted_on(
+        splits, output_dir=options.run_folder, stage=stage, overwrite=options.overwrite
+    ):
+        if chief:
+            logger.info("The model is in %s.", options.run_folder)
+        if chief and splits.test is not None:
             score_examples(classifier, splits.test, options)

@@ -7,10 +7,11 @@ from typing import Any
 import keras
 from keras import ops
 
+from skin_tf.config import Config
 from skin_tf.errors import UserError
 from skin_tf.layers import Blend, TfidfLinear
 from skin_tf.layers.masking import Tensor
-from skin_tf.models.spec import ModelSpec
+from skin_tf.models.spec import ModelSpec, most_tokens
 from skin_tf.task import make_task
 
 Features = dict[str, Tensor]
@@ -123,16 +124,18 @@ class DocumentModel(keras.Model):
             name=name, shape=shape, initializer=initializer, dtype="float32", trainable=False, autocast=False
         )
 
-    def most_tokens(self, setting: str) -> int:
-        """How many tokens an encoder takes between `[CLS]` and `[SEP]`."""
-        return self.spec.encoders[setting].architecture["max_sequence_length"] - 2
+    @classmethod
+    def tokens_at_once(cls, config: Config, setting: str) -> tuple[int, str]:
+        """The most tokens that an encoder is given in one row, and the setting that decides it."""
+        return 0, "segment_length"
 
-    def check_fits(self, setting: str, tokens: int) -> None:
-        most = self.most_tokens(setting)
+    @classmethod
+    def check_encoder(cls, config: Config, setting: str, architecture: dict[str, int]) -> None:
+        (tokens, cause), most = cls.tokens_at_once(config, setting), most_tokens(architecture)
         if tokens > most:
             raise UserError(
-                f"--segment_length={self.spec.config.segment_length} gives --{setting} {tokens} tokens at "
-                f"a time, and it takes at most {most}. Lower --segment_length."
+                f"--{cause}={getattr(config, cause)} gives --{setting} {tokens} tokens at a time, and it "
+                f"takes at most {most}. Lower --{cause}."
             )
 
     def get_config(self) -> dict[str, Any]:

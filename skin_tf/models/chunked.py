@@ -4,6 +4,7 @@ from typing import Any
 
 from keras import ops
 
+from skin_tf.config import Config
 from skin_tf.layers.masking import Tensor, sequence_mask
 from skin_tf.models.base import Features, Inputs, OneStageModel, OutputLayer
 from skin_tf.models.encoder import Encoder
@@ -16,16 +17,16 @@ class ChunkedBert(OneStageModel):
 
     def __init__(self, spec: ModelSpec, **kwargs: Any) -> None:
         super().__init__(spec, **kwargs)
-        self.check_fits("read_encoder", self.chunk_length)
+        self.chunk_length, _ = self.tokens_at_once(spec.config, "read_encoder")
         self.encoder = Encoder(spec.encoders["read_encoder"], spec.config.trainable_layers, name="encoder")
         self.output_layer = OutputLayer(
             self.build_condenser(self.encoder.width), spec.num_classes, name="output"
         )
         self.built = True
 
-    @property
-    def chunk_length(self) -> int:
-        return self.spec.config.segment_length
+    @classmethod
+    def tokens_at_once(cls, config: Config, setting: str) -> tuple[int, str]:
+        return config.segment_length, "segment_length"
 
     @property
     def wanted_inputs(self) -> Inputs:

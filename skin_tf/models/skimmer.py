@@ -42,6 +42,8 @@ class Skimmer(keras.layers.Layer):
         )
         self.attention.build((None, None, self.encoder.width))
         self.output_layer = OutputLayer(self.encoder.width, spec.num_classes, name="output")
+        # For hiding evidence. Training reseeds only the layers that it trains, so it has to be here.
+        self.seeds = keras.random.SeedGenerator(spec.config.seed)
         self.built = True
 
     def call(self, token_ids: Tensor, length: Tensor, training: bool = False) -> dict[str, Tensor]:

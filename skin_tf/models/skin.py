@@ -5,7 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from skin_tf.errors import UserError
+from skin_tf.config import Config
 from skin_tf.layers import KeySegmentSelector
 from skin_tf.layers.masking import Tensor, sequence_mask
 from skin_tf.models.base import DocumentModel, Features, Inputs, Stage
@@ -13,7 +13,7 @@ from skin_tf.models.hiding import without_evidence
 from skin_tf.models.reader import Reader
 from skin_tf.models.selection import gather_tokens, heaviest, key_windows, phrase_weights, token_weights
 from skin_tf.models.skimmer import Skimmer
-from skin_tf.models.spec import ModelSpec
+from skin_tf.models.spec import ModelSpec, most_tokens
 
 # The share of the skim stage that passes before evidence is hidden: the skimmer must first find some.
 HIDING_STARTS = 0.4
@@ -31,15 +31,12 @@ class SkIn(DocumentModel):
     def __init__(self, spec: ModelSpec, **kwargs: Any) -> None:
         config, reads, skimming = spec.config, "joint" in spec.stages, 1 + bool(spec.num_ngrams)
         super().__init__(spec, classifiers=skimming + reads, **kwargs)
-        self.check_fits("skim_encoder", config.segment_length)
         self.skimmer = Skimmer(spec, self.task.num_questions, name="skimmer")
         self.selector = KeySegmentSelector(config.segment_length, name="selector")
-        self.hiding_seeds = keras.random.SeedGenerator(config.seed)
         self.num_windows = config.num_key_segments or min(3, self.task.num_questions)
         self.concatenates = config.fusion == "concat"
         self.reader = None
         if reads:
-            self._check_reader_fits()
             global_width = self.skimmer.encoder.width if self.concatenates else 0
             self.reader = Reader(spec, self.task.num_questions, global_width, name="reader")
             self.skim_blend = self.new_blend(skimming, "skim_blend")
@@ -47,6 +44,14 @@ class SkIn(DocumentModel):
             if self.concatenates:  # Eq. 14 has heard the skimmer already.
                 self.blend.scale.assign([1 / skimming] * (skimming - 1) + [0.0, 1 / skimming])
         self.built = True
+
+    @classmethod
+    def tokens_at_once(cls, config: Config, setting: str) -> tuple[int, str]:
+        if setting == "skim_encoder":
+            return config.segment_length, "segment_length"
+        if _reads_excerpts(config):
+            return config.read_tokens, "read_tokens"
+        return KeySegmentSelector(config.segment_length).window_length, "segment_length"
 
     @property
     def wanted_inputs(self) -> Inputs:
@@ -74,7 +79,7 @@ class SkIn(DocumentModel):
             chosen, chosen_mask, passages = self._passages(features, skim, windows, read)
             reader_logits = ops.cond(
                 ops.any(read),
-                lambda: self._read(self.reader.prepare(*passages), skim, training),  # type: ignore[union-attr]
+                lambda: self._read(self.reader.prepare(*passages), skim, training),
                 lambda: ops.zeros_like(skimmed),
             )
             outputs = self.outputs_from([*opinions, reader_logits])
@@ -94,7 +99,7 @@ class SkIn(DocumentModel):
         token_ids, length = prepared["token_ids"], prepared["length"]
         if training and self.spec.config.hide_evidence and self.skimmer.by_attention:
             drawn = (
-                keras.random.uniform(ops.shape(length), seed=self.hiding_seeds)
+                keras.random.uniform(ops.shape(length), seed=self.skimmer.seeds)
                 < self.spec.config.hide_evidence
             )
             looked_at = ops.where(ops.logical_and(drawn, prepared["progress"] >= HIDING_STARTS), length, 0)
@@ -146,7 +151,7 @@ class SkIn(DocumentModel):
         weights = phrase_weights(token_weights(skim["token_scores"], length, self._relevance(skim)), length)[
             :, None
         ]
-        if self._reads_excerpts:
+        if _reads_excerpts(self.spec.config):
             chosen, mask = heaviest(weights, self.spec.config.read_tokens)
         else:
             chosen = windows["first"][..., None] + ops.arange(self.selector.window_length, dtype="int32")
@@ -165,7 +170,7 @@ class SkIn(DocumentModel):
         own_weights = ops.where(
             ops.logical_and(is_chosen, is_token), gather_tokens(weights[:, 0], owners)[:, None], 0.0
         )
-        own, own_mask = heaviest(own_weights, self.most_tokens("read_encoder"))
+        own, own_mask = heaviest(own_weights, most_tokens(self.spec.encoders["read_encoder"].architecture))
         scores = gather_tokens(skim["token_scores"], gather_tokens(owners, own))
         return chosen, mask, (gather_tokens(features["second_token_ids"], own), own_mask, scores)
 
@@ -188,17 +193,10 @@ class SkIn(DocumentModel):
             "segment_score": shading,
         }
 
-    @property
-    def _reads_excerpts(self) -> bool:
-        """Excerpts need token scores, which mean pooling does not give."""
-        return self.spec.config.read_tokens > 0 and self.skimmer.by_attention
 
-    def _check_reader_fits(self) -> None:
-        most, wanted = self.most_tokens("read_encoder"), self.spec.config.read_tokens
-        if not self._reads_excerpts:
-            self.check_fits("read_encoder", self.selector.window_length)
-        elif wanted > most:
-            raise UserError(f"--read_tokens={wanted} is more than the {most} that --read_encoder takes.")
+def _reads_excerpts(config: Config) -> bool:
+    """Excerpts need token scores, which mean pooling does not give."""
+    return config.read_tokens > 0 and config.skim_pooling == "attention"
 
 
 def _tokens_only(features: Features) -> Features:

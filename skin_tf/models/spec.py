@@ -7,6 +7,11 @@ from typing import Any
 from skin_tf.config import Config
 
 
+def most_tokens(architecture: dict[str, int]) -> int:
+    """How many tokens a BERT takes between `[CLS]` and `[SEP]`."""
+    return architecture["max_sequence_length"] - 2
+
+
 @dataclass(frozen=True)
 class EncoderSpec:
     architecture: dict[str, int]  # Arguments of KerasHub's `BertBackbone`.
@@ -29,7 +34,7 @@ class ModelSpec:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "ModelSpec":
-        parts = {
+        parts: dict[str, Any] = {
             "config": Config.from_json(stored["config"]),
             "stages": tuple(stored["stages"]),
             "encoders": {name: EncoderSpec(**values) for name, values in stored["encoders"].items()},

@@ -3,6 +3,7 @@
 import keras
 from keras import ops
 
+from skin_tf.config import Config
 from skin_tf.layers.masking import Tensor, masked_mean, sequence_mask
 from skin_tf.models.base import Inputs
 from skin_tf.models.chunked import ChunkedBert
@@ -27,9 +28,9 @@ class TruncatedBert(ChunkedBert):
 class HeadTail(TruncatedBert):
     """BERT on the first and the last `segment_length` tokens, joined by `[SEP]` (BERT-128HT)."""
 
-    @property
-    def chunk_length(self) -> int:
-        return 2 * self.spec.config.segment_length + 1
+    @classmethod
+    def tokens_at_once(cls, config: Config, setting: str) -> tuple[int, str]:
+        return 2 * config.segment_length + 1, "segment_length"
 
     @property
     def wanted_inputs(self) -> Inputs:

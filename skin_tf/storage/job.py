@@ -25,6 +25,7 @@ class Job:
         done: Snapshots of the finished stages that this run builds on.
         todo: The stages that remain.
         replacing: Whether the folder holds another model, which must stay until this run ends.
+        owns_work: Whether the folder's unfinished work is this run's, and not a later stage's.
     """
 
     folder: RunFolder
@@ -33,6 +34,7 @@ class Job:
     done: dict[str, str]
     todo: list[str]
     replacing: bool = False
+    owns_work: bool = True
 
     @classmethod
     def unfinished(cls, folder: RunFolder) -> "Job | None":
@@ -53,20 +55,24 @@ class Job:
         self.done[stage] = snapshot
         self.todo.remove(stage)
         self.record()
-        self.settle()
+        self.publish()
         remove(self.folder.work / stage)
 
-    def settle(self) -> None:
-        """Publishes what is ready. Safe to repeat, as a kill can come between any two of its steps."""
+    def publish(self) -> None:
+        """Publishes what is ready. Safe to repeat, as a kill can come just before it."""
         if self.done and not (self.replacing and self.todo):
             self.folder.publish(self.done)
-        if not self.todo:
+
+    def close(self) -> None:
+        """Forgets the run. Until then the same command resumes it, even with `--overwrite`."""
+        if self.owns_work:
             remove(self.folder.work / "job.json")
             remove(self.folder.work)
 
     @property
     def has_progress(self) -> bool:
-        return any(self.folder.work.glob(f"*/{CHECKPOINT}")) or (self.replacing and bool(self.done))
+        unpublished = bool(self.replacing and self.done and self.todo)
+        return unpublished or any((self.folder.work / stage / CHECKPOINT).exists() for stage in self.todo)
 
 
 def configure(
@@ -99,64 +105,76 @@ def plan(
 ) -> Job:
     """The job to run, which has nothing to do if the folder already holds its result. Needs the lock."""
     config, stages, inherited = configure(folder, given, stage)
-    if inherited and (changes := _changes_since(folder, inherited, config, data)):
+
+    def changes_since(snapshots: dict[str, str]) -> str:
+        stored = folder.description(list(snapshots.values())[-1])
+        before, finished = Config.from_json(stored["spec"]["config"]), tuple(stored["spec"]["stages"])
+        return _changes(before, config, finished, stages, stored["training"]["data"], data)
+
+    if inherited and (changes := changes_since(inherited)):
         raise UserError(
             f"The {list(inherited)[-1]} stage in {folder.path} was trained otherwise: {changes}. Give the "
             "same data and settings, or train all stages again with --stage=train --overwrite."
         )
-
-    if job := Job.unfinished(folder):
-        changes = _changes(job.config, config, (*job.done, *job.todo), job.data, data)
-        if not changes:
-            logger.info("Resuming the unfinished run in %s.", folder.path)
-            job.config, job.todo = (
-                config,
-                [name for name in config.stages if name in {*stages, *job.todo} - {*job.done}],
-            )
-            job.record()
-            job.settle()
-            return job
-        if job.has_progress and not overwrite:
-            raise UserError(
-                f"{folder.path} holds an unfinished run that differs: {changes}. To resume it, give the same "
-                "data and settings. To drop it, add --overwrite. Or use another --output_dir."
-            )
-
     try:
         published = folder.published()
     except DamagedRun:
         if not overwrite:
             raise
         published = {}
+
+    # A script of `skim`, then `joint`, must be able to run again without disturbing `joint`'s progress.
+    job, last = Job.unfinished(folder), stages[-1]
+    finished = job.done if job and last in job.done else published
+    if last in finished and not changes_since({last: finished[last]}):
+        later_work = bool(job and job.todo and last in job.done)
+        if later_work or not (overwrite or job):
+            logger.info("%s already holds this model.", folder.path)
+            return Job(folder, config, data, {last: finished[last]}, [], owns_work=not later_work)
+
+    if job:
+        changes = _changes(job.config, config, (*job.done, *job.todo), stages, job.data, data)
+        if not changes:
+            logger.info("Resuming the unfinished run in %s.", folder.path)
+            job.config, job.todo = config, [name for name in stages if name not in job.done]
+            job.record()
+            job.publish()
+            return job
+        if job.has_progress and not overwrite:
+            raise UserError(
+                f"{folder.path} holds an unfinished run that differs: {changes}. To resume it, give the "
+                "same data and settings. To drop it, add --overwrite. Or use another --output_dir."
+            )
+
     if overwrite or not published:
         job = Job(folder, config, data, inherited, stages, replacing=published != inherited)
-    elif changes := _changes_since(folder, published, config, data):
+    elif changes := changes_since(published):
         raise UserError(
             f"{folder.path} holds a model that was trained otherwise: {changes}. To replace it, add "
             "--overwrite. Or use another --output_dir."
         )
     else:
-        finished = folder.description(folder.latest())["spec"]["stages"]
-        job = Job(folder, config, data, published, [name for name in stages if name not in finished])
+        trained = folder.description(folder.latest())["spec"]["stages"]
+        job = Job(folder, config, data, published, [name for name in stages if name not in trained])
     remove(folder.work)
-    if job.todo:
-        job.record()
-    else:
-        logger.info("%s already holds this model. Add --overwrite to train it again.", folder.path)
+    job.record()
     return job
 
 
-def _changes_since(folder: RunFolder, snapshots: dict[str, str], config: Config, data: Fingerprints) -> str:
-    stored = folder.description(list(snapshots.values())[-1])
-    before = Config.from_json(stored["spec"]["config"])
-    return _changes(before, config, tuple(stored["spec"]["stages"]), stored["training"]["data"], data)
-
-
 def _changes(
-    before: Config, now: Config, stages: tuple[str, ...], old_data: Fingerprints, data: Fingerprints
+    before: Config,
+    now: Config,
+    stages: tuple[str, ...],
+    wanted: list[str],
+    old_data: Fingerprints,
+    data: Fingerprints,
 ) -> str:
+    """Words the differences that matter to `stages`, for a command that runs the stages `wanted`."""
     old, new = before.affecting(stages), now.affecting(stages)
-    names = [name for name in old if old[name] != new.get(name)]
+    if wanted[-1] not in stages:
+        del old["num_key_segments"]  # Nothing is trained on it until the last stage.
+    # Accumulation changes only the memory that a step needs, and is the remedy when that runs out.
+    names = [name for name in old if old[name] != new.get(name) and "accumulation" not in name]
     # A different model or recipe changes most other settings too.
     names = [name for name in names if name in ("model", "recipe")] or names
     changes = [f"--{name} was {old[name]} and is now {new.get(name)}" for name in names]

@@ -12,10 +12,11 @@ from typing import Any
 import filelock
 
 from skin_tf.errors import UserError
-from skin_tf.files import PARTIAL_SUFFIX, atomic_path, remove, write_json
+from skin_tf.files import PARTIAL_SUFFIX, as_json, atomic_path, remove, write_json
 
 FORMAT_VERSION = 1
 DESCRIPTION = "model.json"
+METRICS = "metrics.json"
 _CHECKSUMS = "checksums.json"
 _SNAPSHOT = re.compile(r"model-[a-z]+-[0-9a-f]{8}")
 
@@ -98,7 +99,10 @@ class RunFolder:
 
     def publish(self, snapshots: dict[str, str]) -> None:
         """Makes `snapshots` the folder's model, and only then removes the others."""
-        write_json(self.path / "run.json", {"format_version": FORMAT_VERSION, "stages": snapshots})
+        manifest, path = {"format_version": FORMAT_VERSION, "stages": snapshots}, self.path / "run.json"
+        if path.exists() and path.read_bytes() != as_json(manifest).encode():
+            remove(self.path / METRICS)  # They were another model's scores.
+        write_json(path, manifest)
         for child in self.path.iterdir():
             if _SNAPSHOT.fullmatch(child.name) and child.name not in snapshots.values():
                 remove(child)

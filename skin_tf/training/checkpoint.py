@@ -30,7 +30,8 @@ class Checkpointer:
     def __init__(self, folder: Path, learner: Any, writes: bool) -> None:
         self._path, self._writes = folder / CHECKPOINT, writes
         self._weights = {f"weight/{index}": each for index, each in enumerate(learner.trainable_weights)}
-        others = [learner.step, *learner.optimizer.variables]
+        # A loss scale is left out, so that --dtype can change on resuming. It finds its level again.
+        others = [learner.step, *getattr(learner.optimizer, "inner_optimizer", learner.optimizer).variables]
         self._state = self._weights | {f"optimizer/{index}": each for index, each in enumerate(others)}
         self._best: dict[str, np.ndarray] = {}
 

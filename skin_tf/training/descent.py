@@ -13,11 +13,12 @@ import tensorflow as tf
 
 from skin_tf.config import Runtime, StageConfig
 from skin_tf.corpus import Splits
+from skin_tf.errors import UserError
 from skin_tf.evaluation.calibration import Judge
 from skin_tf.models.base import Features, Stage
 from skin_tf.pipeline import Pipeline
 from skin_tf.progress import progress_bar
-from skin_tf.storage.run_folder import RunFolder
+from skin_tf.storage.job import Job
 from skin_tf.text.batching import Batcher
 from skin_tf.training.cache import FeatureCache
 from skin_tf.training.checkpoint import Checkpointer, Position, not_finite
@@ -41,14 +42,14 @@ class Descent:
         stage: Stage,
         pipeline: Pipeline,
         splits: Splits,
-        folder: RunFolder,
+        job: Job,
         scratch: Path,
         devices: Devices,
         runtime: Runtime,
     ) -> None:
         self._clock = self._saved_at = time.monotonic()
         self.name, self.stage, self.pipeline, self.splits = name, stage, pipeline, splits
-        self.folder, self.devices, self.runtime = folder, devices, runtime
+        self.job, self.devices, self.runtime = job, devices, runtime
         model = pipeline.model
         self.config, self.settings = model.spec.config, model.spec.config.stages[name]
         self.steps_per_epoch = math.ceil(len(splits.train) / self.settings.train_batch_size)
@@ -79,7 +80,7 @@ class Descent:
                 seed=self.config.seed,
                 scale_loss=runtime.dtype == "fp16",
             )
-        self.checkpointer = Checkpointer(folder.work / name, self.learner, writes=devices.is_chief)
+        self.checkpointer = Checkpointer(job.folder.work / name, self.learner, writes=devices.is_chief)
         self.position = self.checkpointer.restore() or Position()
         if self.position.step:
             logger.info(
@@ -149,7 +150,11 @@ class Descent:
         )
         self._save_if_due(stop, epoch_ended=True)
         if self.devices.is_chief:
-            write_history(self.folder.path, self.pipeline.training["history"] + position.history)
+            folder = self.job.folder  # A model that is being replaced keeps its own history meanwhile.
+            write_history(
+                folder.work if self.job.replacing else folder.path,
+                self.pipeline.training["history"] + position.history,
+            )
 
     def _save_if_due(self, stop: StopRequest, epoch_ended: bool = False) -> None:
         now, every = time.monotonic(), self.runtime.save_checkpoints_steps
@@ -158,7 +163,7 @@ class Descent:
         due = (
             self.position.step % every == 0 if every else now - self._saved_at >= SECONDS_BETWEEN_CHECKPOINTS
         )
-        stopping = stop.signal is not None
+        stopping = self.devices.total(stop.signal is not None) > 0
         if due or epoch_ended or stopping:
             self.checkpointer.save(self.position)
             self._saved_at = time.monotonic()
@@ -166,7 +171,8 @@ class Descent:
             logger.info(
                 "Saved a checkpoint at step %d. The same command resumes from it.", self.position.step
             )
-            stop.obey()
+            if not stop.obey():
+                raise UserError("Another worker was told to stop. Start all workers again to resume.")
 
     def _dataset(self, epoch: int, skipped: int) -> Any:
         """The rest of an epoch. Its order depends on the seed and the epoch alone."""

@@ -15,14 +15,17 @@ class Devices:
     is_chief: bool = True
     many_workers: bool = False
 
+    def total(self, value: float) -> float:
+        """Waits for all workers, and returns the sum of their values."""
+        if not self.many_workers:
+            return float(value)
+        local = self.strategy.run(tf.identity, args=(tf.constant([float(value)], tf.float64),))
+        summed = self.strategy.reduce(tf.distribute.ReduceOp.SUM, local, axis=None)
+        return float(summed[0]) / len(self.strategy.extended.worker_devices)
+
     def from_chief(self, value: float = 0.0) -> float:
         """Waits for all workers, and gives each the chief's value, so that rounding cannot part them."""
-        if not self.many_workers:
-            return value
-        mine = tf.constant([value if self.is_chief else 0.0], tf.float64)
-        local = self.strategy.run(tf.identity, args=(mine,))
-        total = self.strategy.reduce(tf.distribute.ReduceOp.SUM, local, axis=None)
-        return float(total[0]) / len(self.strategy.extended.worker_devices)
+        return self.total(value if self.is_chief else 0.0)
 
 
 def limit_gpus(num_gpus: int | None) -> None:

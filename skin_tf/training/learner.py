@@ -84,7 +84,7 @@ class Learner(keras.Model):
         """All is built already, and Keras would try to average the replicas' batches of unlike shapes."""
 
     def _reseed(self, replica_id: tf.Tensor) -> None:
-        """Makes dropout a function of the seed, the step and the replica, so that a resumed run repeats it."""
+        """Makes dropout a function of the seed, the step and the replica, so a resumed run repeats it."""
         states = [
             variable for variable in self.non_trainable_variables if variable.name == "seed_generator_state"
         ]

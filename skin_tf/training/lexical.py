@@ -1,5 +1,6 @@
 """Fitting the lexical branch: TF-IDF and a linear SVM, with the features, the penalty and C chosen on dev."""
 
+import dataclasses
 import logging
 import warnings
 from collections.abc import Iterator, Sequence
@@ -35,7 +36,8 @@ class Lexical:
 
 def fit_lexical(train: Examples, dev: Examples, judge: Judge, featurizer: Featurizer, seed: int) -> Lexical:
     """`featurizer` says how much of each text the model sees."""
-    train = _within_memory(train, seed)
+    train, dev = _within_memory(train, "train", seed), _within_memory(dev, "dev", seed)
+    judge = dataclasses.replace(judge, targets=dev.targets)
     best_loss, best = np.inf, None
     with progress_bar("lexical", len(KINDS) * len(COSTS), "fit") as bar:
         for kind in KINDS:
@@ -74,16 +76,16 @@ def _downhill(losses: dict[int, float], size: int) -> Iterator[int]:
         untried = [index for index in (best + 1, best - 1) if 0 <= index < size and index not in losses]
 
 
-def _within_memory(train: Examples, seed: int) -> Examples:
-    order = np.random.default_rng(seed).permutation(len(train))
-    lengths = np.array([len(text) for text in train.texts])
+def _within_memory(examples: Examples, name: str, seed: int) -> Examples:
+    order = np.random.default_rng(seed).permutation(len(examples))
+    lengths = np.array([len(text) for text in examples.texts])
     fitting = int(np.searchsorted(np.cumsum(lengths[order]), MAX_CHARACTERS, side="right"))
-    if fitting == len(train):
-        return train
+    if fitting == len(examples):
+        return examples
     logger.warning(
-        "lexical: fitting on a sample of %d of the %d documents, to stay within memory.", fitting, len(train)
+        "lexical: using %d of the %d %s documents, to stay within memory.", fitting, len(examples), name
     )
-    return train.subset(np.sort(order[:fitting]))
+    return examples.subset(np.sort(order[:fitting]))
 
 
 def _bags(texts: Sequence[str], kind: str, featurizer: Featurizer) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -3,15 +3,17 @@
 import hashlib
 import json
 import logging
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from skin_tf.config import Runtime, pick
 from skin_tf.corpus import Splits
+from skin_tf.errors import UserError
 from skin_tf.files import check_writable
 from skin_tf.pretrained import Checkpoint, locate
-from skin_tf.registry import entry_for
+from skin_tf.registry import entry_for, ineffective
 from skin_tf.startup import import_tensorflow
 from skin_tf.storage.job import Job, configure, plan
 from skin_tf.storage.run_folder import RunFolder
@@ -23,10 +25,14 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 
+@contextmanager
 def train(
     splits: Splits, folder: RunFolder, given: dict[str, Any], stage: str | None, overwrite: bool
-) -> "Pipeline":
-    """Runs `stage`, or all of them, resuming where the folder allows it. `given` is from `config.checked`."""
+) -> Iterator["Pipeline"]:
+    """Runs `stage`, or all of them, resuming where the folder allows it. `given` is from `config.checked`.
+
+    The run counts as unfinished until the block ends, so a kill while it is scored does not undo it.
+    """
     runtime = Runtime(**pick(Runtime, given))
     chief = is_chief(runtime)
     with ExitStack() as held:
@@ -36,25 +42,30 @@ def train(
             job = plan(folder, given, stage, _fingerprints(splits), overwrite)
             checkpoints = _checkpoints(job, runtime)
             logger.info("%s", splits.summary())
+            for name in ineffective(given, job.config):
+                logger.warning("--%s has no effect on this model with these settings.", name)
 
         import_tensorflow()
         from skin_tf.training.devices import open_devices
         from skin_tf.training.stages import Training
 
         devices = open_devices(runtime, chief)
-        devices.from_chief()
+        stages_left = devices.from_chief(len(job.todo) if chief else 0)
         if not chief:  # Follows the plan that the chief has just recorded.
             config = configure(folder, given, stage)[0]
-            job = Job.unfinished(folder) or Job(folder, config, {}, folder.published(), [])
+            job = (stages_left and Job.unfinished(folder)) or Job(folder, config, {}, folder.published(), [])
             checkpoints = _checkpoints(job, runtime)
-        devices.from_chief()
-        return Training(job, splits, checkpoints, devices, runtime).run()
+        if devices.total(len(job.todo) != stages_left or not (job.todo or job.done)):
+            raise UserError("Every worker must see the same --output_dir. Put it on a shared file system.")
+        yield Training(job, splits, checkpoints, devices, runtime).run()
+        if chief:
+            job.close()
 
 
 def _checkpoints(job: Job, runtime: Runtime) -> dict[str, Checkpoint]:
     """Finds every stage's encoder now, so that a wrong name does not wait for the stage before it."""
     settings = [entry_for(job.config.model).stages[stage] for stage in job.todo]
-    where = Path(runtime.checkpoints_dir) if runtime.checkpoints_dir else None
+    where = Path(runtime.checkpoints_dir).expanduser() if runtime.checkpoints_dir else None
     return {setting: locate(getattr(job.config, setting), where) for setting in settings if setting}
 
 

@@ -25,12 +25,13 @@ class StopRequest:
         while self._previous:
             signal.signal(*self._previous.popitem())
 
-    def obey(self) -> None:
-        """Lets the signal do what it would have done."""
+    def obey(self) -> bool:
+        """Lets the signal do what it would have done. Returns whether there was one."""
         self.release()
         number, self.signal = self.signal, None
         if number is not None:
             signal.raise_signal(number)
+        return number is not None
 
     def _note(self, number: int, frame: Any) -> None:
         self.signal = number

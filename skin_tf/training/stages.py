@@ -28,6 +28,7 @@ from skin_tf.text.features import Featurizer
 from skin_tf.text.ngrams import NgramVocabulary
 from skin_tf.training.descent import Descent
 from skin_tf.training.devices import Devices
+from skin_tf.training.history import write_history
 from skin_tf.training.lexical import Lexical, fit_lexical
 
 logger = logging.getLogger(__name__)
@@ -45,6 +46,8 @@ class Training:
 
     def run(self) -> Pipeline:
         job = self.job
+        for setting, checkpoint in self.checkpoints.items():  # Not only once an earlier stage has run.
+            entry_for(job.config.model).load().check_encoder(job.config, setting, checkpoint.architecture)
         pipeline = (
             load_snapshot(job.folder, list(job.done.values())[-1], self.runtime.dtype) if job.done else None
         )
@@ -68,6 +71,8 @@ class Training:
                 f"Lost another worker ({type(error).__name__}). Start all workers again to resume."
             ) from None
         assert pipeline is not None
+        if job.replacing and self.devices.is_chief:
+            write_history(job.folder.path, pipeline.training["history"])
         return pipeline
 
     def _stage(self, name: str, earlier: Pipeline | None, scratch: Path) -> Pipeline:
@@ -76,7 +81,7 @@ class Training:
         if stage := pipeline.model.stage(name):
             seconds = time.monotonic() - started
             position = Descent(
-                name, stage, pipeline, self.splits, self.job.folder, scratch, self.devices, self.runtime
+                name, stage, pipeline, self.splits, self.job, scratch, self.devices, self.runtime
             ).run()
             pipeline.training["history"] += position.history
             started = time.monotonic() - seconds - position.seconds  # Counts the time before a resume too.

@@ -100,3 +100,30 @@ def test_a_newer_format_asks_for_an_upgrade(folder):
     (folder.path / "run.json").write_text('{"format_version": 99}')
     with pytest.raises(UserError, match="format version 99.*Upgrade"):
         Classifier.load(folder.path)
+
+
+def test_running_skim_again_leaves_an_unfinished_joint_stage_alone(folder, same):
+    given, data = same
+    plan(folder, {"read_encoder": "base"}, "joint", data, overwrite=True)
+    (folder.work / "joint").mkdir()
+    (checkpoint := folder.work / "joint" / "checkpoint.safetensors").touch()
+    for overwrite in (False, True):
+        skim = plan(folder, given, "skim", data, overwrite)
+        skim.close()
+        assert skim.todo == [] and checkpoint.exists()
+    more_parts = {"read_encoder": "base", "gradient_accumulation_steps": 4}
+    assert plan(folder, more_parts, "joint", data, overwrite=True).todo == ["joint"] and checkpoint.exists()
+
+
+def test_a_kill_while_scoring_does_not_train_again_and_old_scores_go(folder, same):
+    (folder.path / "metrics.json").write_text("{}")
+    arguments = (folder, {"model": "linear"}, None, same[1], True)
+    plan(*arguments).finish_stage("train", folder.add_snapshot("train", copy_of(folder)))
+    assert not (folder.path / "metrics.json").exists()
+    (job := plan(*arguments)).close()
+    assert job.todo == [] and plan(*arguments).todo == ["train"]
+
+
+def copy_of(folder):
+    description = folder.path / folder.latest() / "model.json"
+    return lambda path: shutil.copy(description, path)

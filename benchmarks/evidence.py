@@ -29,7 +29,7 @@ def main() -> None:
     from skin_tf.text.batching import Batcher
 
     table = pd.read_json(arguments.data, lines=True, dtype=False)
-    tokens = list(Batcher(classifier.pipeline_.featurizer.tokens, dict)(table.text))
+    tokens = list(Batcher(classifier.pipeline_.featurizer.tokens, lambda features: features)(table.text))
     size, selector = classifier.model.selector.window_length, classifier.model.selector
     long = [index for index, each in enumerate(tokens) if each["tokens"] > LONG]
     texts = table.text[long].tolist()

@@ -163,7 +163,7 @@ def main() -> None:
     peak = child("peak")
     print(f"{len(texts)} documents. Matrix products peak at {peak / 1e9:.0f} GFLOP/s.\n")
     print(
-        "| Model | Documents a second | Batch | Latency, median | 95th percentile | Peak memory | Share of peak |"
+        "| Model | Documents a second | Batch | Median latency | 95th centile | Peak memory | Share of peak |"
     )
     print("|---|---|---|---|---|---|---|")
     folders = {"skin": arguments.run, "export": arguments.export, "linear": arguments.linear}

@@ -81,9 +81,6 @@ class Config:
     read_tokens: int = setting(
         256, "Tokens of the best excerpts for the reader; 0 gives it the key windows.", least=0, stage="joint"
     )
-    hide_evidence: float = setting(
-        0.5, "Share of documents that the skimmer trains on without their best evidence.", least=0, most=1
-    )
     skim_pooling: str = setting(
         "attention", "How a segment's tokens become one vector.", choices=("attention", "mean")
     )

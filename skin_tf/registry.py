@@ -40,7 +40,6 @@ TABLE_4: dict[str, Any] = {
     "max_segments": 8,
     "num_key_segments": 1,
     "read_tokens": 0,
-    "hide_evidence": 0.0,
     "skim_pooling": "mean",
     "read_pooling": "mean",
     "fusion": "concat",
@@ -82,7 +81,7 @@ MODELS: dict[str, Entry] = {
     "skin": Entry(
         "skin.SkIn",
         {"skim": "skim_encoder", "joint": "read_encoder"},
-        tuned={"skim_learning_rate": 3e-4, "skim_num_train_epochs": 7, "joint_num_train_epochs": 2},
+        tuned={"skim_learning_rate": 5e-4, "skim_num_train_epochs": 6, "joint_num_train_epochs": 2},
         paper={
             "skim_learning_rate": 1e-4,
             "skim_num_train_epochs": 12,
@@ -160,8 +159,8 @@ def _override(config: Config, values: dict[str, Any], running: tuple[str, ...] |
 def ineffective(given: dict[str, Any], config: Config) -> list[str]:
     """The given settings that the model's definition or another setting overrules."""
     names = [name for name, value in entry_for(config.model).fixed.items() if given.get(name, value) != value]
-    if config.skim_pooling == "mean":  # It gives no token scores.
-        names += [name for name in ("read_tokens", "hide_evidence") if given.get(name)]
+    if config.skim_pooling == "mean" and given.get("read_tokens"):  # Excerpts need token scores.
+        names.append("read_tokens")
     return names
 
 

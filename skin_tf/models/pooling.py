@@ -15,7 +15,7 @@ def attend_within_row(
     return {"vectors": vectors, "score": ops.logsumexp(token_scores, axis=1), "token_scores": token_scores}
 
 
-def attend_across_rows(rows: dict[str, Tensor], row_mask: Tensor) -> tuple[Tensor, Tensor]:
-    """Returns the document's vectors, `[batch, queries, d]`, and the rows' weights, `[batch, n, queries]`."""
+def attend_across_rows(rows: dict[str, Tensor], row_mask: Tensor) -> Tensor:
+    """Returns the document's vectors, `[batch, queries, d]`."""
     weights = masked_softmax(rows["score"], row_mask[:, :, None], axis=1)
-    return ops.sum(weights[..., None] * ops.cast(rows["vectors"], "float32"), axis=1), weights
+    return ops.sum(weights[..., None] * ops.cast(rows["vectors"], "float32"), axis=1)

@@ -51,7 +51,7 @@ class Reader(keras.layers.Layer):
         else:
             pool = functools.partial(attend_within_row, self.attention)
             rows = self.encoder.trained_part(frozen, mask, pool, prepared["prior"], training=training)
-            vectors, _ = attend_across_rows(rows, mask[:, :, 0])
+            vectors = attend_across_rows(rows, mask[:, :, 0])
         if global_vectors is not None:  # Eq. 13. Either side may have one vector for each question.
             global_vectors = ops.cast(global_vectors, "float32")
             vectors = ops.concatenate(

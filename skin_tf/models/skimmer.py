@@ -7,12 +7,16 @@ import keras
 from keras import ops
 
 from skin_tf.layers import SelfAdaptiveAttention, TokenAttention
-from skin_tf.layers.masking import Tensor, masked_mean, sequence_mask
+from skin_tf.layers.masking import Tensor, masked_mean, masked_softmax, sequence_mask
 from skin_tf.models.base import OutputLayer
 from skin_tf.models.encoder import Encoder
 from skin_tf.models.pooling import attend_across_rows, attend_within_row
 from skin_tf.models.rows import merge_axes, split_into_segments
 from skin_tf.models.spec import ModelSpec
+
+# A segment's weight sums its tokens' attention to this power, so that one telling phrase outweighs a
+# hundred faint words.
+SHARPNESS = 2.0
 
 
 class Skimmer(keras.layers.Layer):
@@ -42,8 +46,6 @@ class Skimmer(keras.layers.Layer):
         )
         self.attention.build((None, None, self.encoder.width))
         self.output_layer = OutputLayer(self.encoder.width, spec.num_classes, name="output")
-        # For hiding evidence. Training reseeds only the layers that it trains, so it has to be here.
-        self.seeds = keras.random.SeedGenerator(spec.config.seed)
         self.built = True
 
     def call(self, token_ids: Tensor, length: Tensor, training: bool = False) -> dict[str, Tensor]:
@@ -52,8 +54,9 @@ class Skimmer(keras.layers.Layer):
         if self.by_attention:
             pool = functools.partial(attend_within_row, self.attention)
             rows = self.encoder.encode(segments, mask, pool, training=training)
-            vectors, weights = attend_across_rows(rows, mask[:, :, 0])
+            vectors = attend_across_rows(rows, mask[:, :, 0])
             segment_vectors, token_scores = rows["vectors"], rows["token_scores"]
+            weights = masked_softmax(ops.logsumexp(SHARPNESS * token_scores, axis=2), mask[:, :, :1], axis=1)
         else:
             segment_vectors = self.encoder.encode(segments, mask, masked_mean, training=training)  # Eq. 4-6
             vectors, weights = self.attention(segment_vectors, mask=mask[:, :, 0])

@@ -9,14 +9,10 @@ from skin_tf.config import Config
 from skin_tf.layers import KeySegmentSelector
 from skin_tf.layers.masking import Tensor, sequence_mask
 from skin_tf.models.base import DocumentModel, Features, Inputs, Stage
-from skin_tf.models.hiding import without_evidence
 from skin_tf.models.reader import Reader
 from skin_tf.models.selection import gather_tokens, heaviest, key_windows, phrase_weights, token_weights
 from skin_tf.models.skimmer import Skimmer
 from skin_tf.models.spec import ModelSpec, most_tokens
-
-# The share of the skim stage that passes before evidence is hidden: the skimmer must first find some.
-HIDING_STARTS = 0.4
 
 
 @keras.saving.register_keras_serializable(package="skin_tf")
@@ -96,19 +92,7 @@ class SkIn(DocumentModel):
 
     def _skim_logits(self, prepared: Features, training: bool) -> Tensor:
         """The paper's stage 1."""
-        token_ids, length = prepared["token_ids"], prepared["length"]
-        if training and self.spec.config.hide_evidence and self.skimmer.by_attention:
-            drawn = (
-                keras.random.uniform(ops.shape(length), seed=self.skimmer.seeds)
-                < self.spec.config.hide_evidence
-            )
-            looked_at = ops.where(ops.logical_and(drawn, prepared["progress"] >= HIDING_STARTS), length, 0)
-            skim = keras.tree.map_structure(
-                ops.stop_gradient, self.skimmer(token_ids, looked_at, training=False)
-            )
-            weights = token_weights(skim["token_scores"], looked_at, self._relevance(skim))
-            token_ids, length = without_evidence(token_ids, length, weights[:, : ops.shape(token_ids)[1]])
-        return self.skimmer(token_ids, length, training=training)["logits"]
+        return self.skimmer(prepared["token_ids"], prepared["length"], training=training)["logits"]
 
     def _select(self, features: Features) -> Features:
         """The paper's stage 2."""

@@ -36,7 +36,7 @@ class Learner(keras.Model):
         self.parts = list(stage.layers)
         self._logits = stage.logits
         self._document_loss = lambda targets, logits: task.loss(targets, logits, smoothing, class_weights)
-        self._settings, self._total_steps, self._seed = settings, total_steps, seed
+        self._settings, self._seed = settings, seed
         # Steps taken. The optimizer's count will not do: loss scaling skips some.
         self.step = self.add_weight(
             name="step", shape=(), dtype="int64", initializer="zeros", trainable=False, aggregation="none"
@@ -97,11 +97,10 @@ class Learner(keras.Model):
         self, features: Features, targets: tf.Tensor, weights: tf.Tensor
     ) -> tuple[tf.Tensor, list[Any]]:
         variables = [variable.value for variable in self.trainable_weights]
-        progress = tf.cast(self.step, tf.float32) / self._total_steps
 
         def on(rows: slice) -> list[tf.Tensor]:
             with tf.GradientTape() as tape:
-                part = {name: value[rows] for name, value in features.items()} | {"progress": progress}
+                part = {name: value[rows] for name, value in features.items()}
                 loss = tf.reduce_sum(
                     weights[rows] * self._document_loss(targets[rows], self._logits(part, True))
                 )

@@ -224,3 +224,9 @@ def test_a_failure_leaves_the_older_report(tmp_path):
     with pytest.raises(UserError, match=re.escape(str(path))):
         write_report(path / "inside.html", [TEXT], FOUR[:1])
     assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("report.html", "older")]
+
+
+def test_shows_the_excerpts_that_the_reader_read(open_report):
+    start = TEXT.index("serosa")
+    page = open_report([prediction("a", excerpts=((0, 7), (start, start + 15)))])
+    assert page.locator("#text .read").all_text_contents() == ["Nothing", "serosa.", " Margins"]

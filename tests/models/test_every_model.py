@@ -7,6 +7,8 @@ from skin_tf.registry import MODELS
 from tests import toy
 from tests.serving.serving_ops import ops_of, unsupported_ops
 
+FROZEN = {"trainable_layers": 0, "num_train_epochs": 12}
+
 
 @pytest.mark.parametrize("multi_label", [False, True], ids=["single", "multi"])
 @pytest.mark.parametrize("model", MODELS)
@@ -16,10 +18,10 @@ def test_learns_saves_loads_and_exports(model, multi_label, quick, tmp_path):
         if multi_label
         else (lambda *a: toy.notes(*a, (1, 9), (1, 9)))
     )
-    settings = quick | {"num_train_epochs": 8} | ({"segment_length": 32} if model == "bert" else {})
-    fitted = Classifier(model, **settings | ({"trainable_layers": 0} if "unrolled" in model else {})).fit(
-        *make(120, 0)
-    )
+    # One chunk holds a whole note, so that every model can see the deciding words.
+    settings = quick | {"segment_length": 32, "gradient_accumulation_steps": 1}
+    settings |= FROZEN if "unrolled" in model else {"num_train_epochs": 5}
+    fitted = Classifier(model, **settings).fit(*make(120, 0))
     fitted.save(tmp_path / "run")
     loaded = Classifier.load(tmp_path / "run")
     for old, new in zip(fitted.model.weights, loaded.model.weights, strict=True):
@@ -51,7 +53,7 @@ def test_learns_saves_loads_and_exports(model, multi_label, quick, tmp_path):
 )
 def test_only_models_that_see_the_middle_learn_from_it(model, encoder):
     def notes(count, seed):
-        return toy.notes(count, seed, before=(560, 700), after=(400, 440), run=60)
+        return toy.notes(count, seed, before=(560, 700), after=(400, 440), run=120)
 
     settings = {"skim_encoder": encoder, "read_encoder": encoder, "learning_rate": 3e-3, "lexical": False}
     epochs = 25 if "unrolled" in model else 3

@@ -5,7 +5,6 @@ import tensorflow as tf
 from skin_tf.config import checked
 from skin_tf.layers import KeySegmentSelector
 from skin_tf.models.encoder import Encoder
-from skin_tf.models.hiding import without_evidence
 from skin_tf.models.rows import map_rows
 from skin_tf.models.selection import heaviest, key_windows
 from skin_tf.models.spec import EncoderSpec, ModelSpec
@@ -61,14 +60,6 @@ def test_a_short_document_has_one_window():
 def test_heaviest_tokens_stay_in_document_order():
     positions, mask = heaviest(np.array([[[0.1, 0.5, 0.2, 0.9], [0, 0.3, 0, 0]]], "float32"), 3)
     assert positions[mask].numpy().tolist() == [1, 2, 3, 1]
-
-
-def test_hiding_cuts_out_the_evidence_and_its_margin():
-    token_ids, weights = np.tile(np.arange(30, dtype="int32"), (3, 1)), np.zeros((3, 30), "float32")
-    weights[[0, 2], [12, 3]] = 1
-    kept, length = without_evidence(token_ids, np.array([30, 30, 8], "int32"), weights)
-    assert length.numpy().tolist() == [21, 30, 8]
-    assert kept[0, :21].numpy().tolist() == [*range(8), *range(17, 30)]
 
 
 @pytest.mark.parametrize(

@@ -95,9 +95,7 @@ def test_a_loss_that_is_not_finite_spares_the_last_checkpoint(quick, tmp_path):
 
 @pytest.mark.parametrize("dtype", ["bf16", "fp16"])
 def test_mixed_precision_learns_both_stages(quick, dtype):
-    classifier = Classifier(**quick, dtype=dtype, lexical=False, read_threshold=1, hide_evidence=0).fit(
-        *toy.notes(120)
-    )
+    classifier = Classifier(**quick, dtype=dtype, lexical=False, read_threshold=1).fit(*toy.notes(120))
     assert classifier.model.reader.encoder.compute_dtype == {"bf16": "bfloat16", "fp16": "float16"}[dtype]
     assert classifier.score(*toy.notes(30, seed=1)) > 0.9
     assert keras.config.dtype_policy().name == "float32"

@@ -10,6 +10,7 @@ import numbers
 import operator
 import os
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from skin_tf.errors import UserError
@@ -148,6 +149,10 @@ class Runtime:
     )
     dtype: str = setting("fp32", "Precision of the arithmetic.", choices=("fp32", "bf16", "fp16"))
     save_checkpoints_steps: int = setting(0, "Steps between checkpoints; 0 saves every two minutes.", least=0)
+
+    @property
+    def checkpoints_path(self) -> Path | None:
+        return Path(self.checkpoints_dir).expanduser() if self.checkpoints_dir else None
 
 
 STAGE_PREFIXES = ("skim", "joint")

@@ -11,6 +11,7 @@ def import_tensorflow() -> None:
     os.environ.setdefault(
         "TF_ENABLE_ONEDNN_OPTS", "1"
     )  # Off by default on many CPUs, and up to twice as fast.
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "1")  # Else the end of every tf.data pipeline is logged.
     os.environ.setdefault("KERAS_BACKEND", "tensorflow")
     if "tensorflow" not in sys.modules and os.environ.get("TF_CPP_MIN_LOG_LEVEL") == "3":
         _import_silently()

@@ -4,7 +4,10 @@ import dataclasses
 import json
 import logging
 import multiprocessing
+import os
 import re
+import signal
+import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -13,6 +16,7 @@ from typing import Any
 
 from skin_tf.cli.flags import Options, parse_values
 from skin_tf.cli.inputs import read_splits
+from skin_tf.cli.main import prepare_process
 from skin_tf.config import SETTINGS, Runtime, checked, pick
 from skin_tf.corpus import Splits
 from skin_tf.errors import UserError
@@ -63,7 +67,7 @@ def compare(options: Options) -> None:
     if splits.test is None:
         raise UserError("There are too few documents to hold out a test set. Give --test_file.")
     for name in {name for contender in contenders for name in contender.encoders}:
-        locate(name, Path(runtime.checkpoints_dir) if runtime.checkpoints_dir else None)
+        locate(name, runtime.checkpoints_path)
 
     from skin_tf.evaluation.comparison import Trial, write_comparison
     from skin_tf.evaluation.outcomes import Outcomes
@@ -152,12 +156,6 @@ def _in_new_process(contender: Contender, options: Options, key: str) -> None:
 
 
 def _start_worker() -> None:
-    import os
-    import signal
-    import threading
-
-    from skin_tf.cli.main import prepare_process
-
     def stop_with_parent() -> None:
         multiprocessing.parent_process().join()  # type: ignore[union-attr]
         os.kill(os.getpid(), signal.SIGTERM)  # An orphan would keep the folder locked against a rerun.

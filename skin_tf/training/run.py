@@ -5,7 +5,6 @@ import json
 import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from skin_tf.config import Runtime, pick
@@ -65,8 +64,11 @@ def train(
 def _checkpoints(job: Job, runtime: Runtime) -> dict[str, Checkpoint]:
     """Finds every stage's encoder now, so that a wrong name does not wait for the stage before it."""
     settings = [entry_for(job.config.model).stages[stage] for stage in job.todo]
-    where = Path(runtime.checkpoints_dir).expanduser() if runtime.checkpoints_dir else None
-    return {setting: locate(getattr(job.config, setting), where) for setting in settings if setting}
+    return {
+        setting: locate(getattr(job.config, setting), runtime.checkpoints_path)
+        for setting in settings
+        if setting
+    }
 
 
 def _fingerprints(splits: Splits) -> dict[str, str]:

@@ -14,7 +14,7 @@ from skin_tf.config import Runtime
 from skin_tf.corpus import Splits
 from skin_tf.errors import UserError
 from skin_tf.evaluation.calibration import Judge, fit_blend, fit_read_threshold
-from skin_tf.models.base import Inputs
+from skin_tf.models.base import DocumentModel
 from skin_tf.models.spec import EncoderSpec, ModelSpec
 from skin_tf.pipeline import Pipeline, build_model
 from skin_tf.pretrained import Checkpoint
@@ -29,7 +29,7 @@ from skin_tf.text.ngrams import NgramVocabulary
 from skin_tf.training.descent import Descent
 from skin_tf.training.devices import Devices
 from skin_tf.training.history import write_history
-from skin_tf.training.lexical import Lexical, fit_lexical
+from skin_tf.training.lexical import fit_lexical
 
 logger = logging.getLogger(__name__)
 
@@ -95,72 +95,63 @@ class Training:
     def _build(self, name: str, earlier: Pipeline | None, scratch: Path) -> Pipeline:
         """The model so far, with this stage's parts added."""
         config, labels = self.job.config, self.splits.labels
-        encoders = dict(earlier.model.spec.encoders) if earlier else {}
-        vocabularies = dict(earlier.vocabularies) if earlier else {}
-        if setting := entry_for(config.model).stages[name]:
-            vocabularies[setting] = vocabulary = self.checkpoints[setting].vocabulary
-            encoders[setting] = EncoderSpec(
-                self.checkpoints[setting].architecture, vocabulary.cls_id, vocabulary.sep_id
-            )
-        spec = ModelSpec(
-            config,
-            len(labels.classes),
-            labels.multi_label,
-            stages=(*(earlier.model.spec.stages if earlier else ()), name),
-            encoders=encoders,
-            one_vocabulary=len(set(vocabularies.values())) <= 1,
+        spec = (
+            earlier.model.spec
+            if earlier
+            else ModelSpec(config, len(labels.classes), labels.multi_label, (), {})
         )
+        encoders, vocabularies = dict(spec.encoders), dict(earlier.vocabularies) if earlier else {}
+        if setting := entry_for(config.model).stages[name]:
+            checkpoint = self.checkpoints[setting]
+            vocabularies[setting] = vocabulary = checkpoint.vocabulary
+            encoders[setting] = EncoderSpec(checkpoint.architecture, vocabulary.cls_id, vocabulary.sep_id)
+        one_vocabulary = len(set(vocabularies.values())) <= 1
+        model = self._new_model(
+            spec, config=config, stages=(*spec.stages, name), encoders=encoders, one_vocabulary=one_vocabulary
+        )
+
         if earlier:
-            ngrams, record = earlier.ngrams, earlier.training
-            # What was fitted on dev belongs to the earlier model, and is fitted again.
-            weights = {
-                key: value
-                for key, value in values_of(named_weights(earlier.model)).items()
-                if not key.startswith(("blend/", "thresholds"))
+            pipeline = Pipeline(model, labels, vocabularies, earlier.ngrams, earlier.training)
+            # The blend gains a classifier, and is fitted again.
+            learned = {
+                key: each
+                for key, each in named_weights(earlier.model).items()
+                if not key.startswith("blend/")
             }
-        else:
-            ngrams, record, weights = (
-                None,
-                {"data": self.job.data, "layout": self.splits.layout, "history": [], "seconds": 0.0},
-                {},
+            assign(
+                {key: each for key, each in named_weights(model).items() if key in learned},
+                values_of(learned),
             )
-
-        def build() -> Any:
-            with self.devices.strategy.scope():
-                return build_model(
-                    dataclasses.replace(spec, num_ngrams=len(ngrams.hashes) if ngrams else 0),
-                    self.runtime.dtype,
-                )
-
-        model = build()
-        if not earlier:
-            featurizer = Featurizer(model.wanted_inputs, vocabularies, None)
-            self._describe_lengths(featurizer)
+        else:
+            record = {"data": self.job.data, "layout": self.splits.layout, "history": [], "seconds": 0.0}
+            pipeline = Pipeline(model, labels, vocabularies, None, record)
+            self._describe_lengths(pipeline.featurizer)
             if config.lexical:
-                lexical = self._lexical(Judge.for_dev(model.task, self.splits, config), featurizer, scratch)
-                ngrams, weights = (
-                    lexical.ngrams,
-                    {f"lexical/{key}": value for key, value in lexical.weights.items()},
-                )
-                model = build()
+                pipeline = self._with_lexical(pipeline, scratch)
         if setting:
-            model.start_from(setting, self.checkpoints[setting])
-        variables = named_weights(model)
-        assign({key: variables[key] for key in weights}, weights)
-        return Pipeline(model, labels, vocabularies, ngrams, record)
+            pipeline.model.start_from(setting, self.checkpoints[setting])
+        return pipeline
 
-    def _lexical(self, judge: Judge, featurizer: Featurizer, scratch: Path) -> Lexical:
-        path = scratch / "lexical.safetensors"
+    def _new_model(self, spec: ModelSpec, **changes: Any) -> DocumentModel:
+        with self.devices.strategy.scope():
+            return build_model(dataclasses.replace(spec, **changes), self.runtime.dtype)
+
+    def _with_lexical(self, pipeline: Pipeline, scratch: Path) -> Pipeline:
+        """The branch's size is known only once it is fitted, so the model is built again around it."""
+        path, config = scratch / "lexical.safetensors", self.job.config
         if not path.exists():
-            lexical = fit_lexical(self.splits.train, self.splits.dev, judge, featurizer, self.job.config.seed)
+            judge = Judge.for_dev(pipeline.model.task, self.splits, config)
+            lexical = fit_lexical(self.splits.train, self.splits.dev, judge, pipeline.featurizer, config.seed)
             write_arrays(path, lexical.weights | {"hashes": lexical.ngrams.hashes}, lexical.ngrams.kind)
-        weights, kind = read_arrays(path)
-        return Lexical(NgramVocabulary(kind, weights.pop("hashes")), weights)
+        values, kind = read_arrays(path)
+        model = self._new_model(pipeline.model.spec, num_ngrams=len(values["hashes"]))
+        assign(named_weights(model.lexical), values)
+        return dataclasses.replace(pipeline, model=model, ngrams=NgramVocabulary(kind, values["hashes"]))
 
     def _describe_lengths(self, featurizer: Featurizer) -> None:
         count = Batcher(featurizer.tokens, lambda features: {"tokens": features["tokens"]})
         lengths = np.array([each["tokens"] for each in count(self.splits.train.texts)])
-        inputs: Inputs = featurizer.inputs
+        inputs = featurizer.inputs
         cut = int((lengths > inputs.max_tokens).sum()) if inputs.encoder else 0
         logger.log(
             logging.WARNING if cut else logging.INFO,

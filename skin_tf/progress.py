@@ -3,6 +3,7 @@
 import logging
 import resource
 import sys
+from pathlib import Path
 
 from tqdm import tqdm
 
@@ -28,4 +29,6 @@ def progress_bar(title: str, total: int | None, unit: str, initial: int = 0) -> 
 
 def peak_memory_bytes() -> int:
     """The most memory that this process has held so far."""
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    if sys.platform == "linux":  # There, `ru_maxrss` starts at the parent process's figure.
+        return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

@@ -18,7 +18,7 @@ def progress_bar(title: str, total: int | None, unit: str, initial: int = 0) -> 
         total=total,
         initial=initial,
         unit=unit,
-        disable=not logger.isEnabledFor(logging.INFO),
+        disable=total == 0 or not logger.isEnabledFor(logging.INFO),
         leave=not on_terminal,
         mininterval=0.2 if on_terminal else 30,  # A log file does not want every update.
         maxinterval=60,

@@ -27,7 +27,7 @@ class Featurizer:
         self._vocabularies = [vocabularies[name] for name in (inputs.encoder, inputs.second_encoder) if name]
         self._ngrams = ngrams if inputs.ngrams else None
         if self._ngrams:
-            with tf.device("CPU"):
+            with tf.init_scope(), tf.device("CPU"):  # The first use may be inside an export's graph.
                 self._hashes = tf.constant(self._ngrams.hashes)
 
     def __call__(self, texts: tf.Tensor) -> Features:

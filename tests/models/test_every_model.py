@@ -27,13 +27,13 @@ def test_learns_saves_loads_and_exports(model, multi_label, quick, tmp_path):
     for old, new in zip(fitted.model.weights, loaded.model.weights, strict=True):
         np.testing.assert_array_equal(old.numpy(), new.numpy())
 
+    export = loaded.export(tmp_path / "served")  # Before any prediction, as the command line does.
     texts, labels = make(45, 1)
     assert loaded.evaluate(texts, labels)["micro_f1"] > 0.85
     texts = texts[:4] + toy.AWKWARD[:-1]
     predictions = loaded.explain(texts)
     assert bool(predictions[0].evidence) == (model == "skin")
 
-    export = loaded.export(tmp_path / "served")
     assert not unsupported_ops(ops_of(export))
     serve = tf.saved_model.load(str(export)).signatures["serving_default"]
     for text, prediction in zip(texts, predictions, strict=True):  # One by one, so with other padding.

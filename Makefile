@@ -2,8 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 DEMO := $(BIN)/python run_classifier.py --demo --output_dir=runs/demo
+# The tests' models are too small to share out, so two processes with a thread each are fastest.
+PYTEST := TF_NUM_INTRAOP_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest --quiet -rsfE --numprocesses=2 --dist=worksteal
 
-.PHONY: install demo lint test dist
+.PHONY: install demo lint test test-slow dist
 
 install: $(VENV)/.installed
 
@@ -29,9 +31,12 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# The tests' models are too small to share out, so two processes with a thread each are fastest.
 test: $(VENV)/.installed-dev
-	TF_NUM_INTRAOP_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses=2 --dist=worksteal
+	$(PYTEST) -m 'not slow'
+
+test-slow: $(VENV)/.installed-dev
+	$(BIN)/pip install --quiet --no-compile --editable '.[spark]'
+	$(PYTEST) -m slow
 
 dist: $(VENV)/.installed-dev
 	$(BIN)/python -m build

@@ -37,13 +37,13 @@ setup(
     ],
     extras_require={
         "garden": ["tf-models-official>=2.20,<2.21"],
+        "spark": ["pyspark"],
         "dev": [
             "build",
             "hypothesis",
             "jax",
             "mypy",
             "playwright",
-            "pyspark",
             "pytest",
             "pytest-xdist",
             "ruff",

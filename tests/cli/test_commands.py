@@ -117,6 +117,7 @@ def test_a_run_remembers_its_columns(tmp_path, capsys):
     assert [json.loads(line)["labels"] for line in capsys.readouterr().out.splitlines()] == labels
 
 
+@pytest.mark.slow
 def test_compare_ranks_models_and_resumes(encoder, tmp_path, capsys):
     data = toy.write_csv(tmp_path / "all.csv", *toy.notes(120, before=(20, 30)))
     blind = "cnn:max_segments=1:segment_length=8:num_train_epochs=1"

@@ -51,6 +51,7 @@ def test_learns_saves_loads_and_exports(model, multi_label, quick, tmp_path):
 @pytest.mark.parametrize(
     "model", ["skin", "bert", "head_tail", *(name for name in MODELS if "unrolled" in name)]
 )
+@pytest.mark.slow
 def test_only_models_that_see_the_middle_learn_from_it(model, encoder):
     def notes(count, seed):
         return toy.notes(count, seed, before=(560, 700), after=(400, 440), run=120)

@@ -122,6 +122,7 @@ def test_each_label_gets_its_own_evidence(quick):
         assert scores == pytest.approx(sorted(scores, reverse=True), abs=1e-4)
 
 
+@pytest.mark.slow
 def test_the_keras_model_saves_and_runs_on_jax(trained, tmp_path):
     features = trained.pipeline_.featurizer(tf.constant(toy.notes(3)[0]))
     numbers = {name: value.numpy() for name, value in features.items() if value.dtype != tf.string}

@@ -116,6 +116,7 @@ def test_warm_up_requests_run_and_odd_input_is_handled(export):
 
 
 @pytest.mark.skipif(not shutil.which("java") and not os.environ.get("CI"), reason="Spark needs Java.")
+@pytest.mark.slow
 def test_spark_scores_a_parquet_folder(export, tmp_path):
     texts, labels = toy.notes(6, seed=7)
     (tmp_path / "in").mkdir()

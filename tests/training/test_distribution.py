@@ -14,6 +14,8 @@ from skin_tf.storage.weights import read_arrays
 from tests import toy
 from tests.training.test_resuming import DOOMED
 
+pytestmark = pytest.mark.slow
+
 TWO_DEVICES = """
 import tensorflow as tf
 tf.config.set_logical_device_configuration(

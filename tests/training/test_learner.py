@@ -94,6 +94,7 @@ def test_a_loss_that_is_not_finite_spares_the_last_checkpoint(quick, tmp_path):
 
 
 @pytest.mark.parametrize("dtype", ["bf16", "fp16"])
+@pytest.mark.slow
 def test_mixed_precision_learns_both_stages(quick, dtype):
     classifier = Classifier(**quick, dtype=dtype, lexical=False, read_threshold=1).fit(*toy.notes(120))
     assert classifier.model.reader.encoder.compute_dtype == {"bf16": "bfloat16", "fp16": "float16"}[dtype]

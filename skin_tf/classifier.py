@@ -181,6 +181,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
                 logger.warning("--%s is ignored: it does not apply to this model once it is trained.", name)
         return cls(**departures(config) | heeded)._adopt(pipeline)
 
+    @classmethod
+    def around(cls, pipeline: "Pipeline") -> Self:
+        """The classifier of a model that `skin_tf.training.run.train` gave."""
+        return cls(**departures(pipeline.model.spec.config))._adopt(pipeline)
+
     def export(self, export_dir: AnyPath) -> Path:
         """Writes a SavedModel for TF Serving to `export_dir/<next version>`, and returns that path."""
         pipeline, target = self._ready(), Path(export_dir).expanduser()

@@ -11,6 +11,7 @@ from skin_tf.errors import UserError
 from skin_tf.files import check_writable
 from skin_tf.storage.job import configure
 from skin_tf.storage.run_folder import RunFolder
+from skin_tf.training import run
 from skin_tf.training.cluster import is_chief
 
 logger = logging.getLogger(__name__)
@@ -31,13 +32,13 @@ def train(options: Options) -> None:
     if splits.test is not None and options.report:
         check_report_size(len(splits.test))
 
-    from skin_tf.classifier import Classifier
-
-    classifier = Classifier(**({"model": config.model, "recipe": config.recipe} | options.settings))
-    with classifier.fitted_on(
-        splits, output_dir=options.run_folder, stage=stage, overwrite=options.overwrite
-    ):
+    # Not `Classifier.fitted_on`: importing scikit-learn would delay a message about the folder or an encoder.
+    with run.train(
+        splits, RunFolder(options.run_folder), options.settings, stage, options.overwrite
+    ) as pipeline:
         if chief:
             logger.info("The model is in %s.", options.run_folder)
         if chief and splits.test is not None:
-            score_examples(classifier, splits.test, options)
+            from skin_tf.classifier import Classifier
+
+            score_examples(Classifier.around(pipeline), splits.test, options)

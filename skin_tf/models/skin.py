@@ -73,11 +73,13 @@ class SkIn(DocumentModel):
             skimmed = self.skim_blend(ops.stack(opinions, axis=1))
             read = self.task.confidence(self.task.probabilities(skimmed)) <= self.read_threshold
             chosen, chosen_mask, passages = self._passages(features, skim, windows, read)
-            reader_logits = ops.cond(
-                ops.any(read),
-                lambda: self._read(self.reader.prepare(*passages), skim, training),
-                lambda: ops.zeros_like(skimmed),
-            )
+            reader = self.reader
+
+            def reading() -> Tensor:
+                return self._read(reader.prepare(*passages), skim, training)
+
+            # On JAX, dropout cannot move its seed on from inside a branch.
+            reader_logits = reading() if training else ops.cond(ops.any(read), reading, lambda: 0 * skimmed)
             outputs = self.outputs_from([*opinions, reader_logits])
             logits = ops.where(read[:, None], outputs["logits"], skimmed)
             outputs |= {"logits": logits, "probabilities": self.task.probabilities(logits), "read": read}

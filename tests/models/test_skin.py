@@ -132,7 +132,10 @@ def test_the_keras_model_saves_and_runs_on_jax(trained, tmp_path):
     code = """
 import sys, keras, numpy as np, skin_tf.models.skin
 model = keras.saving.load_model(sys.argv[1] + "/skin.keras", safe_mode=True)
-outputs = model.predict_on_batch(dict(np.load(sys.argv[1] + "/features.npz")))
+features = dict(np.load(sys.argv[1] + "/features.npz"))
+outputs = model.predict_on_batch(features)
+for _ in range(2):  # Dropout's state must survive a training call.
+    model(features, training=True)
 np.save(sys.argv[1] + "/jax.npy", outputs["probabilities"])
 """
     toy.run_python(code, tmp_path, env=os.environ | {"KERAS_BACKEND": "jax"})

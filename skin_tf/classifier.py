@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from skin_tf.config import SETTINGS, Runtime, checked, pick
-from skin_tf.corpus import Examples, LabelSet, Splits, as_texts, examples_from_memory, splits_from_memory
+from skin_tf.corpus import Examples, LabelSet, as_texts, examples_from_memory, splits_from_memory
 from skin_tf.corpus.labels import identity
 from skin_tf.errors import UserError
 from skin_tf.files import check_writable
@@ -83,24 +83,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
         splits = splits_from_memory(
             texts, labels, groups=groups, dev=dev, dev_fraction=config.dev_fraction, seed=config.seed
         )
-        with self.fitted_on(splits, output_dir=output_dir, stage=stage, overwrite=overwrite):
-            return self
-
-    @contextmanager
-    def fitted_on(
-        self,
-        splits: Splits,
-        *,
-        output_dir: AnyPath | None = None,
-        stage: str | None = None,
-        overwrite: bool = False,
-    ) -> Iterator[Self]:
-        """Like `fit`, on what `skin_tf.corpus.load_splits` read. It can resume until the block ends."""
-        given = self._given()
         with tempfile.TemporaryDirectory(prefix="skin-tf-") as scratch:
             folder = RunFolder(Path(scratch if output_dir is None else output_dir))
-            with train(splits, folder, given, stage, overwrite) as pipeline:
-                yield self._adopt(pipeline)
+            with train(splits, folder, self._given(), stage, overwrite) as pipeline:
+                return self._adopt(pipeline)
 
     def predict(self, texts: Any) -> np.ndarray:
         """Each text's label. A multi-label model gives a table of 0 and 1, with `classes_` as its columns."""

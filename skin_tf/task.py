@@ -6,6 +6,7 @@ import numpy as np
 from keras import ops
 
 from skin_tf.layers.masking import Tensor
+from skin_tf.tallies import micro_f1
 
 
 class Task:
@@ -129,12 +130,8 @@ class MultiLabelTask(Task):
 
     def fit_thresholds(self, probabilities: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """One threshold for all labels, the best for micro-F1: dev has too few positives for one each."""
-        known = targets >= 0
-        scores, positive = probabilities[known], targets[known] == 1
         grid = np.linspace(0.02, 0.98, 49)
-        f1 = np.array(
-            [2 * (scores[positive] >= t).sum() / ((scores >= t).sum() + positive.sum() or 1) for t in grid]
-        )
+        f1 = np.array([micro_f1(targets, probabilities >= threshold) for threshold in grid])
         # The top of a smoothed curve carries over to new data better than a spike does.
         smooth = np.convolve(np.pad(f1, 4, mode="edge"), np.hanning(9), mode="valid")
         best = grid[np.argmax(smooth - 1e-6 * np.abs(grid - 0.5))]

@@ -1,6 +1,7 @@
 """`--stage=compare`: several models on one split."""
 
 import dataclasses
+import itertools
 import json
 import logging
 import multiprocessing
@@ -167,22 +168,20 @@ def _start_worker() -> None:
 def _run_trial(contender: Contender, options: Options, key: str) -> None:
     from skin_tf.classifier import Classifier
     from skin_tf.evaluation.outcomes import Outcomes
+    from skin_tf.training.run import train
 
     splits = _splits(options)
     assert splits.test is not None
-    with Classifier(**contender.settings).fitted_on(
-        splits, output_dir=contender.folder, stage=contender.stage, overwrite=options.overwrite
-    ) as classifier:
-        texts = splits.test.texts
-        list(
-            classifier.explain_lazily(texts[index] for index in range(min(8, len(texts))))
-        )  # Traces the graph.
+    folder = RunFolder(contender.folder)
+    with train(splits, folder, contender.settings, contender.stage, options.overwrite) as pipeline:
+        classifier, texts = Classifier.around(pipeline), splits.test.texts
+        list(classifier.explain_lazily(itertools.islice(texts, 8)))  # Traces the graph.
         started = time.perf_counter()
         predictions = list(classifier.explain_lazily(texts))
         costs = {
             "documents_per_second": len(texts) / (time.perf_counter() - started),
-            "training_seconds": classifier.pipeline_.training["seconds"],
-            "peak_memory_bytes": classifier.pipeline_.training["peak_memory_bytes"],
+            "training_seconds": pipeline.training["seconds"],
+            "peak_memory_bytes": pipeline.training["peak_memory_bytes"],
         }
         outcomes = Outcomes.from_predictions(predictions, splits.test.targets)
         arrays = {"probabilities": outcomes.probabilities, "predicted": outcomes.predicted}

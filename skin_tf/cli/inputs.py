@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 _REMEMBERED = ("text_column", "id_column", "label_column", "label_separator", "label_columns")
 
 
-def training_files(options: Options) -> tuple[str, str | None, str | None] | None:
+def _training_files(options: Options) -> tuple[str, str | None, str | None] | None:
     """The train, dev and test patterns, or `None` for the demo corpus."""
     if sum(map(bool, (options.demo, options.data_dir, options.train_file))) != 1:
         raise UserError("Give the training data in one way: --data_dir, --train_file or --demo.")
@@ -39,16 +39,16 @@ def training_files(options: Options) -> tuple[str, str | None, str | None] | Non
     train, dev, test = (
         find_split_files(options.data_dir) if options.data_dir else (str(options.train_file), None, None)
     )
-    files = train, options.dev_file or dev, options.test_file or test
-    for pattern in filter(None, files):
-        check_input(pattern, ReadOptions(**options.reading), labelled=True)
-    return files
+    return train, options.dev_file or dev, options.test_file or test
 
 
 def read_splits(options: Options, config: Config) -> Splits:
-    if (files := training_files(options)) is None:
+    """Reads the training data, once the headers of all its files and the command's outputs are checked."""
+    files, reading = _training_files(options), ReadOptions(**options.reading)
+    patterns = filter(None, files or ())
+    check_outputs(options, [path for each in patterns for path in check_input(each, reading, labelled=True)])
+    if files is None:
         return demo_splits()
-    reading = ReadOptions(**options.reading)
     splits = load_splits(
         *files,
         reading,

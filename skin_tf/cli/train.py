@@ -3,10 +3,9 @@
 import logging
 
 from skin_tf.cli.flags import Options
-from skin_tf.cli.inputs import check_outputs, check_report_size, read_splits, training_files
+from skin_tf.cli.inputs import check_report_size, read_splits
 from skin_tf.cli.score import score_examples
 from skin_tf.config import Runtime, pick
-from skin_tf.corpus import ReadOptions, check_input
 from skin_tf.errors import UserError
 from skin_tf.files import check_writable
 from skin_tf.storage.job import configure
@@ -22,23 +21,18 @@ def train(options: Options) -> None:
     check_writable(options.run_folder, "--output_dir", folder=True)
     chief = is_chief(Runtime(**pick(Runtime, options.settings)))
     config = configure(RunFolder(options.run_folder), options.settings, stage)[0]
-    patterns, reading = filter(None, training_files(options) or ()), ReadOptions(**options.reading)
-    check_outputs(
-        options, [path for pattern in patterns for path in check_input(pattern, reading, labelled=True)]
-    )
     splits = read_splits(options, config)
     if splits.test is None and (options.report or options.metrics):
         raise UserError("--report and --metrics need a test set. Give --test_file or --test_fraction.")
     if splits.test is not None and options.report:
         check_report_size(len(splits.test))
 
-    # Not `Classifier.fitted_on`: importing scikit-learn would delay a message about the folder or an encoder.
     with run.train(
         splits, RunFolder(options.run_folder), options.settings, stage, options.overwrite
     ) as pipeline:
         if chief:
             logger.info("The model is in %s.", options.run_folder)
         if chief and splits.test is not None:
-            from skin_tf.classifier import Classifier
+            from skin_tf.classifier import Classifier  # Its scikit-learn would delay any message above.
 
             score_examples(Classifier.around(pipeline), splits.test, options)

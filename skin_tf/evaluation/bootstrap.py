@@ -7,7 +7,8 @@ weighted sums, so one sparse product gives it for many resamples, and nothing is
 import numpy as np
 from scipy import sparse
 
-from skin_tf.evaluation.outcomes import CALIBRATION_BINS, Outcomes, f1, ratio
+from skin_tf.evaluation.outcomes import CALIBRATION_BINS, Outcomes
+from skin_tf.tallies import f1, ratio
 
 RESAMPLES = 1000
 _WEIGHTS_AT_ONCE = 4_000_000  # 32 MB, however many documents there are.

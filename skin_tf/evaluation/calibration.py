@@ -7,6 +7,7 @@ from scipy import optimize, special
 
 from skin_tf.config import Config
 from skin_tf.corpus import Splits
+from skin_tf.tallies import f1, micro_f1, tally
 from skin_tf.task import Task
 
 # Standard deviations of the priors. They matter when dev is small, and fade as it grows.
@@ -40,15 +41,10 @@ class Judge:
 
     def score(self, logits: np.ndarray, thresholds: np.ndarray | float = 0.5) -> float:
         """Micro-F1, which for single-label is accuracy."""
-        return float(_f1(self.tallies(logits, thresholds).sum(axis=0)))
+        return micro_f1(self.targets, self.decide(logits, thresholds))
 
-    def tallies(self, logits: np.ndarray, thresholds: np.ndarray | float) -> np.ndarray:
-        """Each document's true positives, and its true plus predicted positives."""
-        predicted = np.asarray(self.task.decide(self.probabilities(logits), thresholds)) & (self.targets >= 0)
-        actual = self.targets == 1
-        return np.stack(
-            [(predicted & actual).sum(axis=1), predicted.sum(axis=1) + actual.sum(axis=1)], axis=1
-        )
+    def decide(self, logits: np.ndarray, thresholds: np.ndarray | float) -> np.ndarray:
+        return np.asarray(self.task.decide(self.probabilities(logits), thresholds))
 
 
 def fit_blend(judge: Judge, opinions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -73,17 +69,16 @@ def fit_read_threshold(judge: Judge, skimmed: np.ndarray, read: np.ndarray, thre
     divergence = np.asarray(judge.task.loss(beliefs, skimmed) - judge.task.loss(beliefs, read))
     close = np.cumsum(divergence[order]) / len(order) <= READ_TOLERANCE * judge.loss(read)
 
-    full = judge.tallies(read, thresholds)
-    gated = full.sum(axis=0) + np.cumsum((judge.tallies(skimmed, thresholds) - full)[order], axis=0)
-    allowed = np.flatnonzero(close & (_f1(gated) >= _f1(full.sum(axis=0))))
+    full, quick = (
+        tally(judge.targets, judge.decide(each, thresholds)).sum(axis=2) for each in (read, skimmed)
+    )
+    total = full.sum(axis=1, keepdims=True)
+    gated = total + np.cumsum((quick - full)[:, order], axis=1)
+    allowed = np.flatnonzero(close & ~(f1(gated) < f1(total)))
     if not len(allowed):
         return 1.0
     skipped = allowed[-1] + 1
     return 0.0 if skipped == len(order) else float(confidence[order[skipped - 1 : skipped + 1]].mean())
-
-
-def _f1(tallies: np.ndarray) -> np.ndarray:
-    return 2 * tallies[..., 0] / np.maximum(tallies[..., 1], 1)
 
 
 def _fit(judge: Judge, opinions: np.ndarray, start: float, spread: float) -> tuple[np.ndarray, np.ndarray]:

@@ -6,7 +6,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from scipy import stats
 
-from skin_tf.evaluation.outcomes import Outcomes, f1
+from skin_tf.evaluation.outcomes import Outcomes
+from skin_tf.tallies import f1
 
 Point = TypeVar("Point", bound=tuple[float, ...])
 

@@ -8,8 +8,9 @@ import numpy as np
 from sklearn import metrics
 
 from skin_tf.evaluation import bootstrap
-from skin_tf.evaluation.outcomes import Outcomes, f1
+from skin_tf.evaluation.outcomes import Outcomes
 from skin_tf.evaluation.tables import METRIC_TITLES, align, format_interval, format_number
+from skin_tf.tallies import f1
 
 __all__ = ["CLASS_METRICS", "Outcomes", "format_scores", "score"]
 

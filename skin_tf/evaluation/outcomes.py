@@ -8,6 +8,7 @@ import numpy as np
 
 from skin_tf.errors import UserError
 from skin_tf.records import Prediction
+from skin_tf.tallies import tally
 
 CALIBRATION_BINS = 10
 
@@ -73,9 +74,7 @@ class Outcomes:
         )
 
     def tallies(self) -> np.ndarray:
-        """Marks true positives, false positives and false negatives: `[3, documents, classes]`."""
-        positive, negative = self.positive, self.targets == 0
-        return np.stack([positive & self.predicted, negative & self.predicted, positive & ~self.predicted])
+        return tally(self.targets, self.predicted)
 
     def forecasts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Returns the document, bin, probability and truth of each claim that calibration is judged on.
@@ -87,15 +86,3 @@ class Outcomes:
         probabilities = self.probabilities[cells]
         bins = np.searchsorted(np.linspace(0, 1, CALIBRATION_BINS + 1)[1:-1], probabilities)
         return np.nonzero(cells)[0], bins, probabilities, self.positive[cells]
-
-
-def f1(tallies: np.ndarray) -> np.ndarray:
-    """F1 from counts of true positives, false positives and false negatives, on the first axis."""
-    hits, false_alarms, misses = tallies
-    return ratio(2 * hits, 2 * hits + false_alarms + misses)
-
-
-def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
-    """Division that gives NaN for 0 / 0, with no warning."""
-    with np.errstate(invalid="ignore"):
-        return np.divide(numerator, denominator)

@@ -6,6 +6,7 @@ import numpy as np
 
 from skin_tf.evaluation.outcomes import Outcomes
 from skin_tf.records import Prediction
+from skin_tf.tallies import micro_f1
 
 POINTS = 41
 
@@ -16,9 +17,8 @@ def read_curve(
     """`(share read, micro-F1)` as the least sure are read first. For single-label, that is accuracy."""
     without, with_reader = (Outcomes.from_predictions(each, targets).predicted for each in (skimmed, read))
     rank = np.argsort(np.argsort([prediction.confidence for prediction in skimmed], kind="stable"))
-    actual, curve = targets == 1, []
+    curve = []
     for count in np.unique(np.linspace(0, len(rank), POINTS).round()):
-        predicted = np.where((rank < count)[:, None], with_reader, without) & (targets >= 0)
-        f1 = 2 * (predicted & actual).sum() / max(predicted.sum() + actual.sum(), 1)
-        curve.append((float(count / len(rank)), float(f1)))
+        predicted = np.where((rank < count)[:, None], with_reader, without)
+        curve.append((float(count / len(rank)), micro_f1(targets, predicted)))
     return curve

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from skin_tf.errors import UserError
-from skin_tf.evaluation.outcomes import Outcomes, f1
+from skin_tf.evaluation.outcomes import Outcomes
+from skin_tf.tallies import f1
 
 PERMUTATIONS = 9999
 _SWAPS_AT_ONCE = 4_000_000

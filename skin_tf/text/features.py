@@ -53,9 +53,12 @@ def _token_function(limit: int, tail: int, *vocabularies: Vocabulary) -> Callabl
         if not tokenizers:
             words = tf.cast(tf.strings.split(texts).row_lengths(), tf.int32)
             return {"seen_text": texts, "tokens": words, "length": words, "truncated": words < 0}
-        features = _within_limit(texts, tokenizers[0](texts), limit, tail)
+        features = _within_limit(tokenizers[0](texts), limit, tail)
+        last_end = tf.reduce_max(features["token_ends"], axis=1)
+        kept = tf.strings.substr(texts, 0 * last_end, last_end, unit="UTF8_CHAR")
+        features["seen_text"] = tf.where(features["truncated"], kept, texts)
         if len(tokenizers) == 2:
-            second = _within_limit(texts, tokenizers[1](features["seen_text"]), tf.int32.max, 0)
+            second = _within_limit(tokenizers[1](features["seen_text"]), tf.int32.max, 0)
             is_token = tf.sequence_mask(features["length"], tf.shape(features["token_starts"])[1])
             starts = tf.where(is_token, features["token_starts"], tf.int32.max)
             features["second_owners"] = tf.maximum(
@@ -72,7 +75,7 @@ def _tokenizer(vocabulary: Vocabulary) -> Callable[[tf.Tensor], Tokens]:
     return tf.function(WordPieceTokenizer(vocabulary).tokenize, input_signature=[TEXTS], autograph=False)
 
 
-def _within_limit(texts: tf.Tensor, tokens: Tokens, limit: int, tail: int) -> Features:
+def _within_limit(tokens: Tokens, limit: int, tail: int) -> Features:
     total = tf.cast(tokens.ids.row_lengths(), tf.int32)
     length, first = tf.minimum(total, limit), tf.cast(tokens.ids.row_starts(), tf.int32)
     places = tf.range(tf.maximum(tf.reduce_max(length), 1))[None, :]
@@ -82,7 +85,5 @@ def _within_limit(texts: tf.Tensor, tokens: Tokens, limit: int, tail: int) -> Fe
     ids, starts, ends = (
         tf.gather(tf.pad(field.values, [[1, 0]]), tf.where(is_token, places + 1, 0)) for field in tokens
     )
-    last_end = tf.reduce_max(ends, axis=1)
-    seen = tf.where(total > limit, tf.strings.substr(texts, 0 * last_end, last_end, unit="UTF8_CHAR"), texts)
     features = {"token_ids": ids, "token_starts": starts, "token_ends": ends, "length": length}
-    return features | {"seen_text": seen, "tokens": total, "truncated": total > limit}
+    return features | {"tokens": total, "truncated": total > limit}

@@ -98,8 +98,13 @@ class Encoder(keras.layers.Layer):
             states = ops.pad(states, [[0, 0], [0, width - used], [0, 0]])
             return pool(ops.reshape(states, (-1, width, self.width)), mask, *extras)
 
+        def stand_in(mask: Tensor, _: Tensor, *extras: Tensor) -> Tensor:
+            return pool(ops.zeros((ops.shape(mask)[0], width, self.width), self.compute_dtype), mask, *extras)
+
         rows_per_pass = max(1, VALUES_PER_PASS // ((mask.shape[-1] or 512) * self.width))
-        return map_rows(run, mask, inputs, *extras, rows_per_pass=None if training else rows_per_pass)
+        return map_rows(
+            run, mask, inputs, *extras, rows_per_pass=None if training else rows_per_pass, stand_in=stand_in
+        )
 
     def _embed(self, token_ids: Tensor, training: bool) -> Tensor:
         bert = self.backbone

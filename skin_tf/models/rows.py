@@ -26,7 +26,11 @@ def merge_axes(values: Tensor, first: int) -> Tensor:
 
 
 def map_rows(
-    function: Callable[..., Tensor], mask: Tensor, *values: Tensor, rows_per_pass: int | None
+    function: Callable[..., Tensor],
+    mask: Tensor,
+    *values: Tensor,
+    rows_per_pass: int | None,
+    stand_in: Callable[..., Tensor],
 ) -> Tensor:
     """Calls `function(mask, *values)` on the rows that hold a token, and gives zeros for the others.
 
@@ -35,6 +39,7 @@ def map_rows(
         mask: `[batch, n, tokens]`, false for padding.
         values: Tensors `[batch, n, ...]`.
         rows_per_pass: The most rows to hand over at once; `None` for all, as training needs.
+        stand_in: A cheap function with results of the same shapes, which saves tracing the real one twice.
 
     Returns:
         The function's structure, with tensors `[batch, n, ...]`.
@@ -49,7 +54,7 @@ def map_rows(
     else:
         live = live[: ops.maximum(count(lengths > 0), 1)]
 
-    def run(rows: Tensor) -> Tensor:
+    def run(rows: Tensor, function: Callable[..., Tensor] = function) -> Tensor:
         return function(*(ops.take(value, rows, axis=0) for value in inputs))
 
     def put_back(packed: Tensor) -> Tensor:
@@ -58,19 +63,18 @@ def map_rows(
         packed = packed * ops.cast(is_live, packed.dtype)
         return ops.reshape(ops.scatter(live[:, None], packed, (batch * n, *rest)), (batch, n, *rest))
 
-    return tree.map_structure(
-        put_back, run(live) if rows_per_pass is None else _in_passes(run, live, rows_per_pass)
-    )
+    if rows_per_pass is None:
+        return tree.map_structure(put_back, run(live))
+    return tree.map_structure(put_back, _in_passes(run, live, rows_per_pass, run(live[:1], stand_in)))
 
 
-def _in_passes(run: Callable[[Tensor], Tensor], rows: Tensor, size: int) -> Tensor:
-    first = run(rows[:size])
+def _in_passes(run: Callable[[Tensor], Tensor], rows: Tensor, size: int, example: Tensor) -> Tensor:
+    # A zero that tracing cannot see through, or the loop's results would be fixed at no rows.
+    nothing = [each[: 0 * rows[0]] for each in tree.flatten(example)]
 
     def one_more(start: Tensor, *done: Tensor) -> tuple[Tensor, ...]:
         more = tree.flatten(run(rows[start : start + size]))
         return start + size, *(ops.concatenate(pair) for pair in zip(done, more, strict=True))
 
-    _, *done = ops.while_loop(
-        lambda start, *_: start < ops.shape(rows)[0], one_more, (size, *tree.flatten(first))
-    )
-    return tree.pack_sequence_as(first, done)
+    _, *done = ops.while_loop(lambda start, *_: start < ops.shape(rows)[0], one_more, (0, *nothing))
+    return tree.pack_sequence_as(example, done)

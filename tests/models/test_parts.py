@@ -39,7 +39,8 @@ def test_empty_rows_never_reach_the_encoder():
         seen.append(values.numpy().tolist())
         return 2 * values
 
-    result = map_rows(double, mask, np.array([[1, 2, 3], [4, 5, 6]], "float32"), rows_per_pass=2)
+    values = np.array([[1, 2, 3], [4, 5, 6]], "float32")
+    result = map_rows(double, mask, values, rows_per_pass=2, stand_in=lambda _, values: values)
     assert (seen, result.numpy().tolist()) == ([[1, 5], [3]], [[2, 0, 6], [0, 10, 0]])
 
 

@@ -12,6 +12,8 @@ import numpy as np
 from skin_tf import Classifier
 from skin_tf.corpus import ReadOptions, find_split_files, load_examples
 
+TFIDF, NAIVE_BAYES, SKIMMER, READER = range(4)  # The order of a default model's `opinions`.
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
@@ -35,20 +37,24 @@ def main() -> None:
         for part in (dev, test)
     )
 
-    def combined(parts: list[int]) -> tuple[np.ndarray, np.ndarray]:
-        scale, bias = fit_blend(judge, on_dev[:, parts])
+    def combined(*parts: int) -> tuple[np.ndarray, np.ndarray]:
+        luck = classifier.pipeline_.training["dev_luck"] if TFIDF in parts else 1.0
+        scale, bias = fit_blend(judge, on_dev[:, list(parts)], luck)
         fitted, found = (
-            judge.probabilities(np.einsum("e,nec->nc", scale, each[:, parts]) + bias)
+            judge.probabilities(np.einsum("e,nec->nc", scale, each[:, list(parts)]) + bias)
             for each in (on_dev, on_test)
         )
         return found, model.task.fit_thresholds(fitted, dev.targets)
 
     rows = {
-        "Lexical branch (`linear`)": combined([0]),
-        "Skimmer": combined([1]),
-        "Reader": combined([2]),
-        "Lexical and skimmer": (skimmed := combined([0, 1])),
-        "All three, reading everything": (read := combined([0, 1, 2])),
+        "TF-IDF (`linear`)": combined(TFIDF),
+        "TF-IDF and NB-SVM": combined(TFIDF, NAIVE_BAYES),
+        "Skimmer": combined(SKIMMER),
+        "Reader": combined(READER),
+        "Skimmer and reader": combined(SKIMMER, READER),
+        "All but the NB-SVM": combined(TFIDF, SKIMMER, READER),
+        "All but the reader": (skimmed := combined(TFIDF, NAIVE_BAYES, SKIMMER)),
+        "All, reading everything": (read := combined(TFIDF, NAIVE_BAYES, SKIMMER, READER)),
     }
     is_read = np.asarray(model.task.confidence(skimmed[0])) <= threshold
     rows[f"The default, reading {is_read.mean():.0%}"] = (

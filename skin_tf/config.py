@@ -61,9 +61,11 @@ class Config:
     class_weight: str = setting(
         "none", "balanced makes rare classes count more.", choices=("none", "balanced")
     )
-    skim_encoder: str = setting("tiny", "The skimmer: tiny, minilm, base, a Hugging Face name or a folder.")
+    skim_encoder: str = setting(
+        "tiny", "The skimmer: tiny, e5, minilm, base, a Hugging Face name or a folder."
+    )
     read_encoder: str = setting(
-        "minilm", "The reader, or a model's only encoder: the same choices.", stage="joint"
+        "e5", "The reader, or a model's only encoder: the same choices.", stage="joint"
     )
     trainable_layers: int = setting(
         4, "Top layers of --read_encoder to train; -1 is all of it.", least=-1, stage="joint"
@@ -95,6 +97,7 @@ class Config:
         stage="joint",
     )
     lexical: bool = setting(True, "Add a TF-IDF branch to SkIn.")
+    naive_bayes: bool = setting(True, "Add an NB-SVM on the same n-grams to the TF-IDF model.")
     calibrate: bool = setting(True, "Fit the probabilities on dev.")
     read_threshold: float | None = setting(
         None,

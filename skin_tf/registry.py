@@ -44,6 +44,7 @@ TABLE_4: dict[str, Any] = {
     "read_pooling": "mean",
     "fusion": "concat",
     "lexical": False,
+    "naive_bayes": False,
     "calibrate": False,
     "read_threshold": 1.0,
     "smoothing_form": "paper",
@@ -81,7 +82,7 @@ MODELS: dict[str, Entry] = {
     "skin": Entry(
         "skin.SkIn",
         {"skim": "skim_encoder", "joint": "read_encoder"},
-        tuned={"skim_learning_rate": 5e-4, "skim_num_train_epochs": 6, "joint_num_train_epochs": 2},
+        tuned={"skim_learning_rate": 5e-4, "skim_num_train_epochs": 6},
         paper={
             "skim_learning_rate": 1e-4,
             "skim_num_train_epochs": 12,
@@ -89,7 +90,12 @@ MODELS: dict[str, Entry] = {
             "joint_gradient_accumulation_steps": 4,
         },
     ),
-    "linear": Entry("linear.Linear", {"train": None}, fixed={"lexical": True, "calibrate": True}),
+    "linear": Entry(
+        "linear.Linear",
+        {"train": None},
+        tuned={"naive_bayes": False},
+        fixed={"lexical": True, "calibrate": True},
+    ),
     "bert": Entry(
         "truncated.TruncatedBert",
         _ONE_BERT,
@@ -161,6 +167,8 @@ def ineffective(given: dict[str, Any], config: Config) -> list[str]:
     names = [name for name, value in entry_for(config.model).fixed.items() if given.get(name, value) != value]
     if config.skim_pooling == "mean" and given.get("read_tokens"):  # Excerpts need token scores.
         names.append("read_tokens")
+    if not config.lexical and given.get("naive_bayes"):
+        names.append("naive_bayes")
     return names
 
 

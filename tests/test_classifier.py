@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
-from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.naive_bayes import MultinomialNB
 from sklearn.svm import LinearSVC
 
 from skin_tf import Classifier, UserError
@@ -82,8 +83,23 @@ def test_linear_equals_scikit_learns_pipeline(monkeypatch):
     np.testing.assert_allclose(ours, svm.decision_function(tfidf.transform(dev[0])), atol=0.02)
 
 
+def test_the_naive_bayes_svm_equals_one_built_from_scikit_learns_parts(monkeypatch):
+    monkeypatch.setattr(lexical, "KINDS", ("words",))
+    (texts, labels), dev = toy.notes(60), toy.notes(12, seed=1)
+    classifier = Classifier("linear", naive_bayes=True).fit(texts, labels, dev=dev)
+    ours = np.array([answer["opinions"][1] for answer in classifier.pipeline_.answers(dev[0])])
+    words = CountVectorizer(ngram_range=(1, 2), min_df=2, binary=True)
+    train, held_out = words.fit_transform(texts).toarray(), words.transform(dev[0]).toarray()
+    for column, name in enumerate(classifier.classes_):
+        answers = np.array(labels) == name
+        ratios = np.diff(MultinomialNB().fit(train, answers).feature_log_prob_, axis=0)
+        ratios /= np.linalg.norm(train * ratios) / np.sqrt(len(train))
+        svm = LinearSVC(class_weight="balanced").fit(train * ratios, answers)
+        np.testing.assert_allclose(ours[:, column], svm.decision_function(held_out * ratios), atol=0.02)
+
+
 def test_texts_with_nothing_in_common_and_a_class_of_one_still_train():
-    classifier = Classifier("linear").fit(["a", "b", "", "c"], ["x", "x", "x", "y"])
+    classifier = Classifier("linear", naive_bayes=True).fit(["a", "b", "", "c"], ["x", "x", "x", "y"])
     assert np.isfinite(classifier.predict_proba(["a", ""])).all()
 
 

@@ -19,7 +19,7 @@ def blocks(page, language):
 @pytest.fixture
 def workplace(tmp_path, monkeypatch):
     (tmp_path / "checkpoints").mkdir()
-    for name in ("tiny", "minilm", "base"):
+    for name in ("tiny", "e5", "base"):
         toy.write_encoder(tmp_path / "checkpoints" / name)
     for seed, name in enumerate(("train", "dev", "test")):
         toy.write_csv(tmp_path / "notes" / f"{name}.csv", *toy.notes(24, seed))

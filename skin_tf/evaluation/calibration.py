@@ -1,5 +1,6 @@
 """What is fitted on dev after training: the blend's weights, and when to skip the reader."""
 
+import dataclasses
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,7 @@ from skin_tf.task import Task
 _SCALE_SPREAD = 0.5  # Of a classifier's share of the blend.
 _CLASS_BIAS_SPREAD = 0.3
 _SHARED_BIAS_SPREAD = 3.0
+_MOST_LUCK = 1.3  # Beyond this, the classifier that measures it is more likely too weak to tell.
 # Skipping the reader may add this much to the loss, as a share of it.
 READ_TOLERANCE = 0.03
 
@@ -47,15 +49,30 @@ class Judge:
         return np.asarray(self.task.decide(self.probabilities(logits), thresholds))
 
 
-def fit_blend(judge: Judge, opinions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def fit_blend(judge: Judge, opinions: np.ndarray, luck: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
     """Returns the `scale` and `bias` of a `Blend` for `opinions`, `[documents, classifiers, classes]`.
 
     Each classifier first gets its own temperature. Their shares then start from equal, and never go below 0.
+    `luck` is from `dev_luck`.
     """
     count = opinions.shape[1]
-    temperatures = np.array([_fit(judge, opinions[:, [index]], 1.0, 10.0)[0][0] for index in range(count)])
-    shares, bias = _fit(judge, opinions * temperatures[:, None], 1 / count, _SCALE_SPREAD)
-    return shares * temperatures, bias
+    own_scales = np.array([_scale_alone(judge, opinions[:, index]) for index in range(count)])
+    shares, bias = _fit(judge, opinions * own_scales[:, None], 1 / count, _SCALE_SPREAD)
+    scale = shares * own_scales / luck
+    if luck != 1:  # The bias has to suit the new scale, which so narrow a prior holds still.
+        _, bias = _fit(judge, np.einsum("e,nec->nc", scale, opinions)[:, None], 1.0, 1e-3)
+    return scale, bias
+
+
+def dev_luck(judge: Judge, logits: np.ndarray, other_targets: np.ndarray, other_logits: np.ndarray) -> float:
+    """How many times too sharp dev makes one classifier's logits, given more of its held-out logits.
+
+    Classifiers find the same documents hard, so a dev set that flatters one flatters all. The result is never
+    below 1: cross-validation flatters too where documents resemble each other, as one patient's notes do.
+    """
+    pooled = dataclasses.replace(judge, targets=np.concatenate([judge.targets, other_targets]))
+    usual = _scale_alone(pooled, np.concatenate([logits, other_logits]))
+    return float(np.clip(_scale_alone(judge, logits) / max(usual, 1e-9), 1, _MOST_LUCK))
 
 
 def fit_read_threshold(judge: Judge, skimmed: np.ndarray, read: np.ndarray, thresholds: np.ndarray) -> float:
@@ -79,6 +96,10 @@ def fit_read_threshold(judge: Judge, skimmed: np.ndarray, read: np.ndarray, thre
         return 1.0
     skipped = allowed[-1] + 1
     return 0.0 if skipped == len(order) else float(confidence[order[skipped - 1 : skipped + 1]].mean())
+
+
+def _scale_alone(judge: Judge, logits: np.ndarray) -> float:
+    return float(_fit(judge, logits[:, None], 1.0, 10.0)[0][0])
 
 
 def _fit(judge: Judge, opinions: np.ndarray, start: float, spread: float) -> tuple[np.ndarray, np.ndarray]:

@@ -9,7 +9,7 @@ from keras import ops
 
 from skin_tf.config import Config
 from skin_tf.errors import UserError
-from skin_tf.layers import Blend, TfidfLinear
+from skin_tf.layers import Blend, PresenceLinear, TfidfLinear
 from skin_tf.layers.masking import Tensor
 from skin_tf.models.spec import ModelSpec, most_tokens
 from skin_tf.task import make_task
@@ -76,6 +76,11 @@ class DocumentModel(keras.Model):
         self.lexical = (
             TfidfLinear(spec.num_ngrams, spec.num_classes, name="lexical") if spec.num_ngrams else None
         )
+        self.presence = (
+            PresenceLinear(spec.num_ngrams, spec.num_classes, name="presence")
+            if spec.lexical_classifiers > 1
+            else None
+        )
 
     @property
     def wanted_inputs(self) -> Inputs:
@@ -96,12 +101,12 @@ class DocumentModel(keras.Model):
         raise NotImplementedError
 
     def lexical_opinions(self, features: Features) -> list[Tensor]:
-        """The lexical branch's logits, or nothing if the model has none."""
+        """The logits of each classifier of the lexical branch, if the model has one."""
         if self.lexical is None:
             return []
-        return [
-            self.lexical(*(features[name] for name in ("ngram_rows", "ngram_ids", "ngram_counts", "length")))
-        ]
+        rows, ids, length = features["ngram_rows"], features["ngram_ids"], features["length"]
+        tfidf = self.lexical(rows, ids, features["ngram_counts"], length)
+        return [tfidf] if self.presence is None else [tfidf, self.presence(rows, ids, length)]
 
     def outputs_from(self, opinions: list[Tensor]) -> Features:
         stacked = ops.stack([ops.cast(logits, "float32") for logits in opinions], axis=1)

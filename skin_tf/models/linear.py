@@ -13,7 +13,7 @@ class Linear(DocumentModel):
     """The lexical branch alone, on the whole document. `training/lexical.py` fits it."""
 
     def __init__(self, spec: ModelSpec, **kwargs: Any) -> None:
-        super().__init__(spec, **kwargs)
+        super().__init__(spec, classifiers=max(1, spec.lexical_classifiers), **kwargs)
         self.built = True
 
     @property

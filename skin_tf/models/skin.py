@@ -25,7 +25,7 @@ class SkIn(DocumentModel):
     """
 
     def __init__(self, spec: ModelSpec, **kwargs: Any) -> None:
-        config, reads, skimming = spec.config, "joint" in spec.stages, 1 + bool(spec.num_ngrams)
+        config, reads, skimming = spec.config, "joint" in spec.stages, 1 + spec.lexical_classifiers
         super().__init__(spec, classifiers=skimming + reads, **kwargs)
         self.skimmer = Skimmer(spec, self.task.num_questions, name="skimmer")
         self.selector = KeySegmentSelector(config.segment_length, name="selector")

@@ -29,6 +29,10 @@ class ModelSpec:
     one_vocabulary: bool = True  # Whether all encoders tokenize alike.
     num_ngrams: int = 0  # Size of the lexical branch; 0 if there is none.
 
+    @property
+    def lexical_classifiers(self) -> int:
+        return 1 + self.config.naive_bayes if self.num_ngrams else 0
+
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
 

@@ -17,6 +17,7 @@ logger = logging.getLogger(__name__)
 REPOSITORIES = {
     "tiny": "google/bert_uncased_L-2_H-128_A-2",
     "base": "google-bert/bert-base-uncased",
+    "e5": "intfloat/e5-small-v2",
     "minilm": "sentence-transformers/all-MiniLM-L6-v2",
 }
 _SHORT_NAMES = {repository: name for name, repository in REPOSITORIES.items()}
@@ -29,13 +30,15 @@ def locate(name: str, checkpoints_dir: Path | None = None) -> Checkpoint:
     """Finds an encoder, downloading it if need be, and checks all but its weights.
 
     Args:
-        name: `tiny`, `base`, `minilm`, a Hugging Face name, a folder or a zip.
+        name: `tiny`, `e5`, `minilm`, `base`, a Hugging Face name, a folder or a zip.
         checkpoints_dir: Where to look for a named encoder before Hugging Face. By default `checkpoints/` in
             the working directory, then in the checkout.
     """
     name = os.fspath(name)
     if not name:
-        raise UserError("The encoder's name is empty. Use tiny, base, minilm, a Hugging Face name or a path.")
+        raise UserError(
+            "The encoder's name is empty. Use tiny, e5, minilm, base, a Hugging Face name or a path."
+        )
     path = Path(os.path.expanduser(name))
     # A short name wins over a folder in the working directory, which may well be a run called "base".
     if name not in REPOSITORIES and os.path.exists(path):
@@ -55,7 +58,7 @@ def locate(name: str, checkpoints_dir: Path | None = None) -> Checkpoint:
             return hub.fetch(repository)
     raise UserError(
         f"There is no folder or zip at {path.absolute()}. Check the path, "
-        "or use tiny, base, minilm or a Hugging Face name."
+        "or use tiny, e5, minilm, base or a Hugging Face name."
     )
 
 

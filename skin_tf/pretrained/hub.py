@@ -60,7 +60,7 @@ def _explain(error: Exception, repository: str) -> str:
     if isinstance(error, errors.HfHubHTTPError) and error.response.status_code in (401, 403, 404):
         return (
             f"There is no folder {repository}, and Hugging Face gives no model of that name "
-            f"(HTTP {error.response.status_code}). Use tiny, base, minilm, a Hugging Face name, "
+            f"(HTTP {error.response.status_code}). Use tiny, e5, minilm, base, a Hugging Face name, "
             "a folder or a zip. For a private model, run `hf auth login` first."
         )
     if isinstance(error, OSError) and error.errno and not isinstance(error, ConnectionError | TimeoutError):

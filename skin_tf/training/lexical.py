@@ -1,23 +1,23 @@
-"""Fitting the lexical branch: TF-IDF and a linear SVM, with the features, the penalty and C chosen on dev."""
+"""Fitting the lexical branch, with the kind of n-gram, the penalty and C chosen on dev."""
 
 import dataclasses
 import logging
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import TfidfTransformer
-from sklearn.svm import LinearSVC
+from sklearn.model_selection import KFold
 
+from skin_tf.config import Config
 from skin_tf.corpus import Examples
-from skin_tf.evaluation.calibration import Judge, fit_blend
+from skin_tf.evaluation.calibration import Judge, dev_luck, fit_blend
 from skin_tf.progress import progress_bar
 from skin_tf.text.batching import as_tensor, chunks
 from skin_tf.text.features import Featurizer
 from skin_tf.text.ngrams import KINDS, NgramVocabulary, ngram_hashes
+from skin_tf.training.svms import Weights, fit_naive_bayes_svms, fit_svms
 
 logger = logging.getLogger(__name__)
 
@@ -26,45 +26,88 @@ COSTS = {"l2": (0.1, 0.3, 1.0, 3.0, 10.0), "l1": (0.5, 1.0, 2.0, 4.0, 8.0)}
 MAX_NGRAMS = 500_000
 MAX_WEIGHTS = 20_000_000  # N-grams times classes.
 MAX_CHARACTERS = 60_000_000  # The solver holds its training set in memory.
+SMALL_DEV = 1000  # With fewer answers in dev, cross-validation on train checks the calibration.
+FOLDS = 5
 
 
 @dataclass(frozen=True)
 class Lexical:
     ngrams: NgramVocabulary
-    weights: dict[str, np.ndarray]  # Of a `TfidfLinear`.
+    weights: dict[str, np.ndarray]  # By their names in the model.
+    dev_luck: float
 
 
-def fit_lexical(train: Examples, dev: Examples, judge: Judge, featurizer: Featurizer, seed: int) -> Lexical:
+@dataclass(frozen=True)
+class _Trial:
+    """One TF-IDF model, and what it was fitted on."""
+
+    ngrams: NgramVocabulary
+    counts: sparse.csr_matrix
+    tfidf: TfidfTransformer
+    penalty: str
+    cost: float
+    weights: Weights
+    dev_logits: np.ndarray
+    dev_loss: float
+
+
+def fit_lexical(
+    train: Examples, dev: Examples, judge: Judge, featurizer: Featurizer, config: Config
+) -> Lexical:
     """`featurizer` says how much of each text the model sees."""
+    seed = config.seed
     train, dev = _within_memory(train, "train", seed), _within_memory(dev, "dev", seed)
     judge = dataclasses.replace(judge, targets=dev.targets)
-    best_loss, best = np.inf, None
+    best = min(_trials(train, dev, judge, featurizer, seed), key=lambda trial: trial.dev_loss)
+    choice = f"n-grams of {best.ngrams.kind}, {best.penalty} penalty, C={best.cost:g}"
+    logger.info("lexical: chose %s; dev loss %.3f", choice, best.dev_loss)
+
+    weights = {"lexical/idf": best.tfidf.idf_.astype("float32")}
+    weights["lexical/kernel"], weights["lexical/bias"] = best.weights
+    if config.naive_bayes:
+        weights["presence/kernel"], weights["presence/bias"] = fit_naive_bayes_svms(
+            best.counts, train.targets, seed
+        )
+    luck = 1.0
+    if config.calibrate and len(dev) * judge.task.num_questions < SMALL_DEV and len(train) >= FOLDS:
+        held_out = _cross_validated(best, train.targets, judge.task.multi_label, seed)
+        luck = dev_luck(judge, best.dev_logits, train.targets, held_out)
+    return Lexical(best.ngrams, weights, luck)
+
+
+def _trials(
+    train: Examples, dev: Examples, judge: Judge, featurizer: Featurizer, seed: int
+) -> Iterator[_Trial]:
     with progress_bar("lexical", len(KINDS) * len(COSTS), "fit") as bar:
         for kind in KINDS:
             bags, dev_bags = (list(_bags(part.texts, kind, featurizer)) for part in (train, dev))
             hashes = _vocabulary(bags, min(MAX_NGRAMS, MAX_WEIGHTS // train.targets.shape[1]))
+            ngrams, counts = NgramVocabulary(kind, hashes), _counts(bags, hashes)
             tfidf = TfidfTransformer(sublinear_tf=True)
-            features = tfidf.fit_transform(_counts(bags, hashes))
-            dev_features = tfidf.transform(_counts(dev_bags, hashes))
+            features, dev_features = tfidf.fit_transform(counts), tfidf.transform(_counts(dev_bags, hashes))
             del bags, dev_bags
 
             for penalty, costs in COSTS.items():
                 losses: dict[int, float] = {}
                 for index in _downhill(losses, len(costs)):
-                    kernel, bias = _fit_svms(
-                        features, train.targets, judge.task.multi_label, penalty, costs[index], seed
+                    cost = costs[index]
+                    kernel, bias = fit_svms(
+                        features, train.targets, judge.task.multi_label, penalty, cost, seed
                     )
                     logits = dev_features @ kernel + bias
                     scale, shift = fit_blend(judge, logits[:, None])
                     losses[index] = judge.loss(logits * scale + shift)
-                    if losses[index] < best_loss:
-                        weights = {"idf": tfidf.idf_.astype("float32"), "kernel": kernel, "bias": bias}
-                        best_loss, best = losses[index], Lexical(NgramVocabulary(kind, hashes), weights)
-                        choice = f"n-grams of {kind}, {penalty} penalty, C={costs[index]:g}"
+                    yield _Trial(ngrams, counts, tfidf, penalty, cost, (kernel, bias), logits, losses[index])
                 bar.update()
-    assert best is not None
-    logger.info("lexical: chose %s; dev loss %.3f", choice, best_loss)
-    return best
+
+
+def _cross_validated(trial: _Trial, targets: np.ndarray, multi_label: bool, seed: int) -> np.ndarray:
+    """Each training document's logits, from a model like `trial` that did not train on it."""
+    features, logits = trial.tfidf.transform(trial.counts), np.zeros(targets.shape)
+    for kept, held_out in KFold(FOLDS, shuffle=True, random_state=seed).split(targets):
+        kernel, bias = fit_svms(features[kept], targets[kept], multi_label, trial.penalty, trial.cost, seed)
+        logits[held_out] = features[held_out] @ kernel + bias
+    return logits
 
 
 def _downhill(losses: dict[int, float], size: int) -> Iterator[int]:
@@ -120,30 +163,3 @@ def _counts(bags: list[tuple[np.ndarray, np.ndarray]], hashes: np.ndarray) -> sp
     return sparse.csr_matrix(
         (np.concatenate(values), np.concatenate(ids), row_starts), (len(bags), len(hashes))
     )
-
-
-def _fit_svms(
-    features: sparse.csr_matrix, targets: np.ndarray, multi_label: bool, penalty: str, cost: float, seed: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """One class-balanced SVM for each class against the rest. A class with nothing to learn from says no."""
-    classes = targets.shape[1]
-    kernel, bias = np.zeros((features.shape[1], classes), "float32"), np.full(classes, -1.0, "float32")
-    svm = LinearSVC(
-        penalty=penalty, C=cost, class_weight="balanced", tol=1e-2, max_iter=300, random_state=seed
-    )
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # Dev judges the result, however far it got.
-        warnings.filterwarnings("ignore", "The number of unique classes")
-        if not multi_label and len(np.unique(targets.argmax(axis=1))) > 1:
-            svm.fit(features, targets.argmax(axis=1))
-            signs = np.array([-1, 1]) if len(svm.classes_) == 2 else 1
-            kernel[:, svm.classes_], bias[svm.classes_] = svm.coef_.T * signs, svm.intercept_ * signs
-            return kernel, bias
-        for column, answers in enumerate(targets.T):
-            known = answers >= 0
-            if len(np.unique(answers[known])) == 2:
-                svm.fit(features if known.all() else features[known], answers[known])
-                kernel[:, column], bias[column] = svm.coef_[0], svm.intercept_[0]
-            elif (answers == 1).any():
-                bias[column] = 1.0
-    return kernel, bias

@@ -141,11 +141,12 @@ class Training:
         path, config = scratch / "lexical.safetensors", self.job.config
         if not path.exists():
             judge = Judge.for_dev(pipeline.model.task, self.splits, config)
-            lexical = fit_lexical(self.splits.train, self.splits.dev, judge, pipeline.featurizer, config.seed)
-            write_arrays(path, lexical.weights | {"hashes": lexical.ngrams.hashes}, lexical.ngrams.kind)
-        values, kind = read_arrays(path)
+            lexical = fit_lexical(self.splits.train, self.splits.dev, judge, pipeline.featurizer, config)
+            arrays = lexical.weights | {"hashes": lexical.ngrams.hashes}
+            write_arrays(path, arrays, (lexical.ngrams.kind, lexical.dev_luck))
+        values, (kind, pipeline.training["dev_luck"]) = read_arrays(path)
         model = self._new_model(pipeline.model.spec, num_ngrams=len(values["hashes"]))
-        assign(named_weights(model.lexical), values)
+        assign({name: each for name, each in named_weights(model).items() if name in values}, values)
         return dataclasses.replace(pipeline, model=model, ngrams=NgramVocabulary(kind, values["hashes"]))
 
     def _describe_lengths(self, featurizer: Featurizer) -> None:
@@ -171,9 +172,8 @@ class Training:
 
         def blended(blend: Any, heard: np.ndarray) -> np.ndarray:
             if config.calibrate:
-                assign(
-                    named_weights(blend), dict(zip(("scale", "bias"), fit_blend(judge, heard), strict=True))
-                )
+                scale, bias = fit_blend(judge, heard, pipeline.training.get("dev_luck", 1.0))
+                assign(named_weights(blend), {"scale": scale, "bias": bias})
             return np.einsum("e,nec->nc", blend.scale.numpy(), heard) + blend.bias.numpy()
 
         logits = blended(model.blend, opinions)

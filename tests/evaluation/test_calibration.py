@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from skin_tf.evaluation.calibration import Judge, fit_blend, fit_read_threshold
+from skin_tf.evaluation.calibration import Judge, dev_luck, fit_blend, fit_read_threshold
 from skin_tf.evaluation.read_curve import read_curve
 from skin_tf.records import Prediction
 from skin_tf.task import make_task
@@ -27,6 +27,27 @@ def test_a_small_faultless_dev_set_does_not_give_certainty():
     targets = np.eye(2, dtype="int8")[[0, 1] * 4]
     scale, _ = fit_blend(Judge(make_task(2, False), targets), targets[:, None].astype(float))
     assert special.expit(scale[0]) == pytest.approx(9 / 10, abs=0.01)
+
+
+def right_so_often(share, documents):
+    """A judge, and logits of 1 and 0 that are right in `share` of the documents."""
+    sides = np.arange(documents) % 2
+    wrong = np.arange(documents) >= share * documents
+    targets = np.eye(2, dtype="int8")[sides ^ wrong]
+    return Judge(make_task(2, False), targets), np.eye(2)[sides]
+
+
+def test_a_lucky_dev_set_is_calibrated_to_the_pooled_accuracy():
+    (judge, logits), (others, more) = right_so_often(0.84, 1000), right_so_often(0.79, 4000)
+    luck = dev_luck(judge, logits, others.targets, more)
+    assert luck == pytest.approx(special.logit(0.84) / special.logit(0.8), abs=0.01)
+    scale, bias = fit_blend(judge, logits[:, None], luck)
+    assert special.softmax(logits[0] * scale + bias)[0] == pytest.approx(0.8, abs=0.003)
+
+
+def test_an_easier_training_set_never_makes_the_model_surer():
+    (judge, logits), (others, more) = right_so_often(0.7, 100), right_so_often(0.99, 1000)
+    assert dev_luck(judge, logits, others.targets, more) == 1
 
 
 def test_the_threshold_reads_just_the_documents_that_need_it():

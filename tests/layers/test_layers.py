@@ -9,7 +9,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfTransformer
 
-from skin_tf.layers import Blend, KeySegmentSelector, SelfAdaptiveAttention, TfidfLinear, TokenAttention
+from skin_tf.layers import (
+    Blend,
+    KeySegmentSelector,
+    PresenceLinear,
+    SelfAdaptiveAttention,
+    TfidfLinear,
+    TokenAttention,
+)
 from skin_tf.layers import key_segment_selector as selector_module
 from skin_tf.layers import self_adaptive_attention as attention_module
 from tests import toy
@@ -111,6 +118,13 @@ def test_tfidf_equals_scikit_learn():
     rows, ids = np.nonzero(counts)
     logits = layer(rows, ids, counts[rows, ids], np.zeros(3))
     np.testing.assert_allclose(logits, tfidf.transform(counts) @ kernel + [1, -1], atol=1e-5)
+
+
+def test_presence_adds_each_ngrams_weights():
+    layer = PresenceLinear(3, 1)
+    layer.set_weights([np.array([[1], [10], [100]]), np.array([0.5])])
+    logits = layer(np.array([0, 2, 0]), np.array([0, 1, 2]), np.zeros(3))
+    np.testing.assert_allclose(logits, [[101.5], [0.5], [10.5]])
 
 
 @pytest.mark.parametrize("module", [attention_module, selector_module])

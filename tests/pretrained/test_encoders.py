@@ -136,7 +136,7 @@ def test_pickle_without_pytorch_is_refused_before_its_download(hub, tmp_path, mo
 def test_wrong_name(hub):
     response = mock.Mock(status_code=404, headers={})
     hub.model_info.side_effect = huggingface_hub.errors.RepositoryNotFoundError("", response=response)
-    with pytest.raises(UserError, match="no model of that name.*tiny, base, minilm"):
+    with pytest.raises(UserError, match="no model of that name.*tiny, e5, minilm, base"):
         locate("tinny")
 
 

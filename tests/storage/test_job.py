@@ -4,6 +4,8 @@ import shutil
 import pytest
 
 from skin_tf import Classifier, UserError
+from skin_tf.config import Config
+from skin_tf.registry import departures
 from skin_tf.storage.job import plan
 from skin_tf.storage.run_folder import RunFolder
 from tests import toy
@@ -19,9 +21,7 @@ def folder(tmp_path):
 @pytest.fixture
 def same(folder):
     stored = folder.description(folder.latest())
-    return toy.QUICK | {"skim_encoder": "encoder", "read_encoder": "encoder", "read_threshold": 1.0}, stored[
-        "training"
-    ]["data"]
+    return departures(Config.from_json(stored["spec"]["config"])), stored["training"]["data"]
 
 
 def test_a_stored_run_folder_still_gives_its_predictions():

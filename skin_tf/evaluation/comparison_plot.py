@@ -61,6 +61,15 @@ def plot_comparison(rows: Sequence[Mapping[str, Any]], metric: str) -> Figure:
     return figure
 
 
+def _labels(rows: Sequence[Mapping[str, Any]]) -> list[str]:
+    """A model's own settings would fill the plot. Its encoder stands for them, unless two look alike."""
+    short = [
+        f"{row['model'].partition(':')[0]} ({row['encoder']})" if ":" in row["model"] else row["model"]
+        for row in rows
+    ]
+    return [name if short.count(name) == 1 else row["model"] for name, row in zip(short, rows, strict=True)]
+
+
 def _place_labels(axes: Axes, rows: Sequence[Mapping[str, Any]], metric: str) -> None:
     """Gives each label the nearest place that is clear of the points, their bars and the other labels."""
     pixels_a_point = axes.figure.dpi / 72
@@ -71,9 +80,9 @@ def _place_labels(axes: Axes, rows: Sequence[Mapping[str, Any]], metric: str) ->
 
     bars = [box(row, "low", "high", 1.5) for row in rows]
     taken = [box(row, metric, metric, 4) for row in rows]
-    for row in rows:
+    for row, label in zip(rows, _labels(rows), strict=True):
         point = row["documents_per_second"], row[metric]
-        probe = axes.text(0, 0, row["model"], fontsize=9, parse_math=False)
+        probe = axes.text(0, 0, label, fontsize=9, parse_math=False)
         width, height = probe.get_window_extent().size
         probe.remove()
         x, y = axes.transData.transform(point)
@@ -90,7 +99,7 @@ def _place_labels(axes: Axes, rows: Sequence[Mapping[str, Any]], metric: str) ->
         taken.append(places[across, up])
         leader = {"arrowstyle": "-", "color": "#9aa3ad", "linewidth": 0.6, "relpos": (across < 0, 0.5)}
         axes.annotate(
-            row["model"],
+            label,
             point,
             (across, up),
             textcoords="offset points",

@@ -90,3 +90,10 @@ def test_twelve_crowded_labels_do_not_overlap():
     assert len(boxes) == 12
     assert not any(one.overlaps(other) for one, other in itertools.combinations(boxes, 2))
     assert all(figure.bbox.count_contains(box.corners()) == 4 for box in boxes)
+
+
+def test_labels_leave_out_settings_unless_they_tell_models_apart(tmp_path):
+    titles = ["linear", "cnn:max_segments=8", "bert:dropout=0", "bert:dropout=0.3"]
+    write_comparison([trial(title, mistakes) for mistakes, title in enumerate(titles)], tmp_path)
+    labels = [label.get_text() for label in plot_comparison(models(tmp_path), "accuracy").axes[0].texts]
+    assert labels == ["linear", "cnn (tiny)", "bert:dropout=0", "bert:dropout=0.3"]

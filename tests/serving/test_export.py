@@ -10,6 +10,7 @@ import tensorflow as tf
 from google.protobuf import empty_pb2, unknown_fields
 from tensorflow.core.framework import tensor_pb2
 
+from skin_tf import Classifier
 from tests import toy
 from tests.serving.serving_ops import ops_of, unsupported_ops
 
@@ -56,6 +57,17 @@ def test_the_session_loader_gives_what_predict_gives(trained, export):
             **{f"evidence_{name}": [window[name]] for name in ("start", "end", "text")},
             "evidence_score": pytest.approx([window["score"]], abs=1e-4),
         }
+
+
+def test_a_float32_model_predicts_and_exports_in_bfloat16(trained, run_folder, tmp_path):
+    texts = toy.notes(6, seed=4)[0]
+    halved = Classifier.load(run_folder, dtype="bf16")
+    exact, rough = trained.predict_proba(texts), halved.predict_proba(texts)
+    assert 1e-6 < np.abs(rough - exact).max() < 0.02
+    export = halved.export(tmp_path)
+    served = json.loads(toy.run_python(SESSION, export, input=json.dumps(texts), cwd=export))
+    np.testing.assert_allclose(served["probabilities"], exact, atol=0.02)
+    assert not unsupported_ops(ops_of(export))
 
 
 def test_it_is_the_next_version_and_nothing_else_is_left(export):

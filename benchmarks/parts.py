@@ -12,7 +12,7 @@ import numpy as np
 from skin_tf import Classifier
 from skin_tf.corpus import ReadOptions, find_split_files, load_examples
 
-TFIDF, NAIVE_BAYES, SKIMMER, READER = range(4)  # The order of a default model's `opinions`.
+TFIDF, NAIVE_BAYES, QUANTITIES, SKIMMER, READER = range(5)  # The order of a default model's `opinions`.
 
 
 def main() -> None:
@@ -48,13 +48,14 @@ def main() -> None:
 
     rows = {
         "TF-IDF (`linear`)": combined(TFIDF),
-        "TF-IDF and NB-SVM": combined(TFIDF, NAIVE_BAYES),
+        "The lexical branch": combined(TFIDF, NAIVE_BAYES, QUANTITIES),
         "Skimmer": combined(SKIMMER),
         "Reader": combined(READER),
         "Skimmer and reader": combined(SKIMMER, READER),
-        "All but the NB-SVM": combined(TFIDF, SKIMMER, READER),
-        "All but the reader": (skimmed := combined(TFIDF, NAIVE_BAYES, SKIMMER)),
-        "All, reading everything": (read := combined(TFIDF, NAIVE_BAYES, SKIMMER, READER)),
+        "Those and TF-IDF": combined(TFIDF, SKIMMER, READER),
+        "All but the quantities": combined(TFIDF, NAIVE_BAYES, SKIMMER, READER),
+        "All but the reader": (skimmed := combined(TFIDF, NAIVE_BAYES, QUANTITIES, SKIMMER)),
+        "All, reading everything": (read := combined(TFIDF, NAIVE_BAYES, QUANTITIES, SKIMMER, READER)),
     }
     is_read = np.asarray(model.task.confidence(skimmed[0])) <= threshold
     rows[f"The default, reading {is_read.mean():.0%}"] = (

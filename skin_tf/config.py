@@ -98,6 +98,7 @@ class Config:
     )
     lexical: bool = setting(True, "Add a TF-IDF branch to SkIn.")
     naive_bayes: bool = setting(True, "Add an NB-SVM on the same n-grams to the TF-IDF model.")
+    quantities: bool = setting(True, "Add a classifier of named numbers to the TF-IDF model.")
     calibrate: bool = setting(True, "Fit the probabilities on dev.")
     read_threshold: float | None = setting(
         None,

@@ -43,7 +43,7 @@ class Pipeline:
     model: DocumentModel
     labels: LabelSet
     vocabularies: dict[str, Vocabulary]
-    ngrams: NgramVocabulary | None
+    ngrams: dict[str, NgramVocabulary]  # The lexical branch's, by the name of their features.
     training: dict[str, Any] = field(default_factory=dict)  # The data's fingerprints, the history, the time.
 
     @functools.cached_property

@@ -45,6 +45,7 @@ TABLE_4: dict[str, Any] = {
     "fusion": "concat",
     "lexical": False,
     "naive_bayes": False,
+    "quantities": False,
     "calibrate": False,
     "read_threshold": 1.0,
     "smoothing_form": "paper",
@@ -93,7 +94,7 @@ MODELS: dict[str, Entry] = {
     "linear": Entry(
         "linear.Linear",
         {"train": None},
-        tuned={"naive_bayes": False},
+        tuned={"naive_bayes": False, "quantities": False},
         fixed={"lexical": True, "calibrate": True},
     ),
     "bert": Entry(
@@ -167,8 +168,8 @@ def ineffective(given: dict[str, Any], config: Config) -> list[str]:
     names = [name for name, value in entry_for(config.model).fixed.items() if given.get(name, value) != value]
     if config.skim_pooling == "mean" and given.get("read_tokens"):  # Excerpts need token scores.
         names.append("read_tokens")
-    if not config.lexical and given.get("naive_bayes"):
-        names.append("naive_bayes")
+    if not config.lexical:
+        names += [name for name in ("naive_bayes", "quantities") if given.get(name)]
     return names
 
 

@@ -98,8 +98,27 @@ def test_the_naive_bayes_svm_equals_one_built_from_scikit_learns_parts(monkeypat
         np.testing.assert_allclose(ours[:, column], svm.decision_function(held_out * ratios), atol=0.02)
 
 
+def test_a_threshold_on_a_named_number_is_learned_and_stored(tmp_path):
+    """Both classes hold the same two numbers, so n-grams of characters tell nothing."""
+    random = np.random.default_rng(0)
+    values = random.uniform([15, 50], [35, 99], (300, 2))
+    labels = random.integers(2, size=300)
+    texts = [
+        f"Output was {pair[label]:.2f}; the rate was {pair[1 - label]:.2f}."
+        for pair, label in zip(values, labels, strict=True)
+    ]
+    plain, aware = (
+        Classifier("linear", quantities=on).fit(texts[:200], labels[:200]) for on in (False, True)
+    )
+    aware.save(tmp_path / "run")
+    assert plain.score(texts[200:], labels[200:]) < 0.8
+    assert Classifier.load(tmp_path / "run").score(texts[200:], labels[200:]) > 0.95
+
+
 def test_texts_with_nothing_in_common_and_a_class_of_one_still_train():
-    classifier = Classifier("linear", naive_bayes=True).fit(["a", "b", "", "c"], ["x", "x", "x", "y"])
+    classifier = Classifier("linear", naive_bayes=True, quantities=True).fit(
+        ["a", "b", "", "c"], list("xxxy")
+    )
     assert np.isfinite(classifier.predict_proba(["a", ""])).all()
 
 

@@ -28,14 +28,12 @@ class Inputs:
         tail: How many of those come from the end of a longer document.
         second_encoder: The setting whose vocabulary gives `second_token_ids` and `second_length`, and
             `second_owners`: the position of the first vocabulary's token in which each of these starts.
-        ngrams: Whether to add `ngram_rows`, `ngram_ids` and `ngram_counts`, as `TfidfLinear` takes them.
     """
 
     encoder: str | None = None
     max_tokens: int = 0
     tail: int = 0
     second_encoder: str | None = None
-    ngrams: bool = False
 
 
 @dataclass(frozen=True)
@@ -78,7 +76,12 @@ class DocumentModel(keras.Model):
         )
         self.presence = (
             PresenceLinear(spec.num_ngrams, spec.num_classes, name="presence")
-            if spec.lexical_classifiers > 1
+            if spec.num_ngrams and spec.config.naive_bayes
+            else None
+        )
+        self.quantities = (
+            PresenceLinear(spec.num_quantities, spec.num_classes, name="quantities")
+            if spec.num_quantities
             else None
         )
 
@@ -105,8 +108,12 @@ class DocumentModel(keras.Model):
         if self.lexical is None:
             return []
         rows, ids, length = features["ngram_rows"], features["ngram_ids"], features["length"]
-        tfidf = self.lexical(rows, ids, features["ngram_counts"], length)
-        return [tfidf] if self.presence is None else [tfidf, self.presence(rows, ids, length)]
+        opinions = [self.lexical(rows, ids, features["ngram_counts"], length)]
+        if self.presence is not None:
+            opinions.append(self.presence(rows, ids, length))
+        if self.quantities is not None:
+            opinions.append(self.quantities(features["quantity_rows"], features["quantity_ids"], length))
+        return opinions
 
     def outputs_from(self, opinions: list[Tensor]) -> Features:
         stacked = ops.stack([ops.cast(logits, "float32") for logits in opinions], axis=1)

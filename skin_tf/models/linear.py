@@ -18,7 +18,7 @@ class Linear(DocumentModel):
 
     @property
     def wanted_inputs(self) -> Inputs:
-        return Inputs(ngrams=True)
+        return Inputs()
 
     def stage(self, name: str) -> None:
         return None

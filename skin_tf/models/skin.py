@@ -55,7 +55,6 @@ class SkIn(DocumentModel):
             "skim_encoder",
             self.spec.config.segment_length * self.spec.config.max_segments,
             second_encoder=None if self.spec.one_vocabulary else "read_encoder",
-            ngrams=self.lexical is not None,
         )
 
     @property

@@ -28,10 +28,11 @@ class ModelSpec:
     encoders: dict[str, EncoderSpec]  # By the setting that named each: `skim_encoder`, `read_encoder`.
     one_vocabulary: bool = True  # Whether all encoders tokenize alike.
     num_ngrams: int = 0  # Size of the lexical branch; 0 if there is none.
+    num_quantities: int = 0  # The same for its classifier of quantities.
 
     @property
     def lexical_classifiers(self) -> int:
-        return 1 + self.config.naive_bayes if self.num_ngrams else 0
+        return 1 + self.config.naive_bayes + bool(self.num_quantities) if self.num_ngrams else 0
 
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self)

@@ -11,32 +11,28 @@ from skin_tf.pipeline import Pipeline, build_model
 from skin_tf.pretrained import Vocabulary
 from skin_tf.storage.run_folder import DESCRIPTION, RunFolder
 from skin_tf.storage.weights import assign, named_weights, read_arrays, values_of, write_arrays
-from skin_tf.text.ngrams import NgramVocabulary
+from skin_tf.text.ngrams import join_vocabularies, split_vocabularies
 
 VOCABULARIES = "vocabularies.json"
 WEIGHTS = "weights.safetensors"
-_HASHES = "ngram_hashes"
 
 
 def save_snapshot(pipeline: Pipeline, folder: RunFolder) -> str:
     """Adds the model to the folder, unpublished, and returns its name."""
 
     def write(path: Path) -> None:
-        ngrams = pipeline.ngrams
+        kinds, hashes = split_vocabularies(pipeline.ngrams)
         description = {
             "spec": pipeline.model.spec.to_json(),
             "labels": pipeline.labels.to_json(),
-            "ngrams": ngrams and ngrams.kind,
+            "ngrams": kinds,
             "training": pipeline.training,
         }
         write_json(path / DESCRIPTION, description)
         write_json(
             path / VOCABULARIES, {name: each.to_json() for name, each in pipeline.vocabularies.items()}
         )
-        write_arrays(
-            path / WEIGHTS,
-            values_of(named_weights(pipeline.model)) | ({_HASHES: ngrams.hashes} if ngrams else {}),
-        )
+        write_arrays(path / WEIGHTS, values_of(named_weights(pipeline.model)) | hashes)
 
     return folder.add_snapshot(pipeline.model.spec.stages[-1], write)
 
@@ -51,7 +47,7 @@ def load_snapshot(folder: RunFolder, snapshot: str, dtype: str = "fp32") -> Pipe
         model,
         LabelSet.from_json(description["labels"]),
         {name: Vocabulary.from_json(stored) for name, stored in vocabularies.items()},
-        NgramVocabulary(description["ngrams"], values[_HASHES]) if description["ngrams"] else None,
+        join_vocabularies(description["ngrams"], values),
         description["training"],
     )
 

@@ -11,31 +11,29 @@ from skin_tf.text.ngrams import NgramVocabulary, count_ngrams
 from skin_tf.text.tokenizer import Tokens, WordPieceTokenizer, valid_utf8
 
 TEXTS = tf.TensorSpec([None], tf.string)
-_NGRAM_FEATURES = ("ngram_rows", "ngram_ids", "ngram_counts")
 
 
 class Featurizer:
     """Makes the features that `Inputs` describes from `string[batch]`, eagerly or in a graph.
 
     It adds `tokens` and `truncated`, and `seen_text`: each text as valid UTF-8, up to its last kept token.
+    Each of `ngrams` adds `<its name>_rows`, `_ids` and `_counts`, as `TfidfLinear` takes them.
     """
 
     def __init__(
-        self, inputs: Inputs, vocabularies: dict[str, Vocabulary], ngrams: NgramVocabulary | None
+        self, inputs: Inputs, vocabularies: dict[str, Vocabulary], ngrams: dict[str, NgramVocabulary]
     ) -> None:
         self.inputs = inputs
         self._vocabularies = [vocabularies[name] for name in (inputs.encoder, inputs.second_encoder) if name]
-        self._ngrams = ngrams if inputs.ngrams else None
-        if self._ngrams:
-            with tf.init_scope(), tf.device("CPU"):  # The first use may be inside an export's graph.
-                self._hashes = tf.constant(self._ngrams.hashes)
+        with tf.init_scope(), tf.device("CPU"):  # The first use may be inside an export's graph.
+            self._ngrams = {name: (each.kind, tf.constant(each.hashes)) for name, each in ngrams.items()}
 
     def __call__(self, texts: tf.Tensor) -> Features:
         features = self.tokens(texts)
-        if self._ngrams:
+        for name, (kind, hashes) in self._ngrams.items():
             with tf.device("CPU"):
-                counted = count_ngrams(features["seen_text"], self._ngrams.kind, self._hashes)
-            features |= dict(zip(_NGRAM_FEATURES, counted, strict=True))
+                rows, ids, counts = _counter(kind)(features["seen_text"], hashes)
+            features |= {f"{name}_rows": rows, f"{name}_ids": ids, f"{name}_counts": counts}
         return features
 
     def tokens(self, texts: tf.Tensor) -> Features:
@@ -68,6 +66,12 @@ def _token_function(limit: int, tail: int, *vocabularies: Vocabulary) -> Callabl
         return features
 
     return tf.function(features_of, input_signature=[TEXTS], autograph=False)
+
+
+@functools.cache
+def _counter(kind: str) -> Callable[[tf.Tensor, tf.Tensor], tuple[tf.Tensor, ...]]:
+    signature = [TEXTS, tf.TensorSpec([None], tf.int64)]
+    return tf.function(lambda texts, hashes: count_ngrams(texts, kind, hashes), signature, autograph=False)
 
 
 @functools.lru_cache(maxsize=4)

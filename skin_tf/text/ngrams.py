@@ -9,6 +9,8 @@ import numpy as np
 import tensorflow as tf
 
 KINDS = ("words", "characters")
+QUANTITIES = "quantities"
+_STEPS_PER_DOUBLING = 6  # Fine enough to tell the whole numbers up to 10 apart.
 _MODULUS = 2**42 - 11  # A prime, small enough that a hash times the multiplier fits int64.
 _MULTIPLIER = 1_114_117  # More than any code point.
 
@@ -19,13 +21,25 @@ class NgramVocabulary:
     hashes: np.ndarray  # Sorted int64. An n-gram's id is its place here.
 
 
-@tf.function(reduce_retracing=True, autograph=False)
+def split_vocabularies(ngrams: dict[str, NgramVocabulary]) -> tuple[dict[str, str], dict[str, np.ndarray]]:
+    """The part to store as JSON, and the arrays to store beside the weights."""
+    kinds = {name: each.kind for name, each in ngrams.items()}
+    return kinds, {f"{name}_hashes": each.hashes for name, each in ngrams.items()}
+
+
+def join_vocabularies(kinds: dict[str, str], arrays: dict[str, np.ndarray]) -> dict[str, NgramVocabulary]:
+    return {name: NgramVocabulary(kind, arrays[f"{name}_hashes"]) for name, kind in kinds.items()}
+
+
 def ngram_hashes(texts: tf.Tensor, kind: str) -> tuple[tf.Tensor, tf.Tensor]:
     """Returns the row and the hash of every n-gram in valid UTF-8 `texts`.
 
-    `words` gives scikit-learn's word 1- and 2-grams, `characters` its `char_wb` 2- to 5-grams.
+    `words` gives scikit-learn's word 1- and 2-grams, `characters` its `char_wb` 2- to 5-grams, and
+    `quantities` pairs of a word and the rough size of a number that follows it.
     """
     texts = tf.strings.lower(texts, encoding="utf-8")
+    if kind == QUANTITIES:
+        return _quantities(texts)
     if kind == "words":
         words = tf.strings.split(tf.strings.regex_replace(texts, r"[^\pL\pN_]+", " "))
         long_enough = tf.strings.length(words.values, unit="UTF8_CHAR") >= 2
@@ -41,7 +55,6 @@ def ngram_hashes(texts: tf.Tensor, kind: str) -> tuple[tf.Tensor, tf.Tensor]:
     return _ngrams(units + 1, characters.value_rowids(), words, range(2, 6))
 
 
-@tf.function(reduce_retracing=True, autograph=False)
 def count_ngrams(texts: tf.Tensor, kind: str, hashes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     """Returns `(rows, ids, counts)` of the n-grams that are in `hashes`, as `TfidfLinear` takes them."""
     rows, found = ngram_hashes(texts, kind)
@@ -51,6 +64,27 @@ def count_ngrams(texts: tf.Tensor, kind: str, hashes: tf.Tensor) -> tuple[tf.Ten
     ids = tf.minimum(tf.searchsorted(hashes, found), tf.size(hashes) - 1)
     known = tf.where(tf.gather(hashes, ids) == found)[:, 0]
     return tf.cast(tf.gather(rows, known), tf.int32), tf.gather(ids, known), tf.gather(counts, known)
+
+
+def _quantities(texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Pairs each number with any word among the two tokens before it."""
+    word_or_number = r"([\pL\pM]+|[0-9]+(?:\.[0-9]+)?)|[^\pL\pM0-9]+"
+    tokens = tf.strings.split(tf.strings.regex_replace(texts, word_or_number, r"\1 "))
+    rows, is_number = tokens.value_rowids(), tf.strings.regex_full_match(tokens.values, "[0-9.]+")
+    numbers = tf.where(is_number)[:, 0]
+    values = tf.strings.to_number(tf.strings.substr(tf.gather(tokens.values, numbers), 0, 15), tf.float64)
+    steps = tf.cast(
+        tf.round(tf.math.log(tf.maximum(values, 1e-6)) * _STEPS_PER_DOUBLING / np.log(2)), tf.int64
+    )
+
+    before = tf.maximum(numbers[:, None] - [1, 2], 0)
+    paired = (tf.gather(rows, before) == tf.gather(rows, numbers)[:, None]) & ~tf.gather(is_number, before)
+    words = tf.boolean_mask(before, paired)
+    hashes = tf.strings.to_hash_bucket_fast(tf.gather(tokens.values, words), _MODULUS)
+    # The steps on either side count too, so that close values share what is learned.
+    sizes = tf.gather(steps, tf.where(paired)[:, 0])[:, None] + [-1, 0, 1]
+    hashes = (hashes[:, None] * _MULTIPLIER + sizes) % _MODULUS
+    return tf.repeat(tf.gather(rows, words), 3), tf.reshape(hashes, [-1])
 
 
 def _ngrams(

@@ -16,13 +16,14 @@ from skin_tf.evaluation.calibration import Judge, dev_luck, fit_blend
 from skin_tf.progress import progress_bar
 from skin_tf.text.batching import as_tensor, chunks
 from skin_tf.text.features import Featurizer
-from skin_tf.text.ngrams import KINDS, NgramVocabulary, ngram_hashes
+from skin_tf.text.ngrams import KINDS, QUANTITIES, NgramVocabulary, ngram_hashes
 from skin_tf.training.svms import Weights, fit_naive_bayes_svms, fit_svms
 
 logger = logging.getLogger(__name__)
 
 # Each path starts in the middle, and goes on in either direction for as long as dev improves.
 COSTS = {"l2": (0.1, 0.3, 1.0, 3.0, 10.0), "l1": (0.5, 1.0, 2.0, 4.0, 8.0)}
+QUANTITY_COST = 0.05
 MAX_NGRAMS = 500_000
 MAX_WEIGHTS = 20_000_000  # N-grams times classes.
 MAX_CHARACTERS = 60_000_000  # The solver holds its training set in memory.
@@ -32,7 +33,7 @@ FOLDS = 5
 
 @dataclass(frozen=True)
 class Lexical:
-    ngrams: NgramVocabulary
+    ngrams: dict[str, NgramVocabulary]
     weights: dict[str, np.ndarray]  # By their names in the model.
     dev_luck: float
 
@@ -62,17 +63,21 @@ def fit_lexical(
     choice = f"n-grams of {best.ngrams.kind}, {best.penalty} penalty, C={best.cost:g}"
     logger.info("lexical: chose %s; dev loss %.3f", choice, best.dev_loss)
 
-    weights = {"lexical/idf": best.tfidf.idf_.astype("float32")}
+    ngrams, weights = {"ngram": best.ngrams}, {"lexical/idf": best.tfidf.idf_.astype("float32")}
     weights["lexical/kernel"], weights["lexical/bias"] = best.weights
     if config.naive_bayes:
         weights["presence/kernel"], weights["presence/bias"] = fit_naive_bayes_svms(
             best.counts, train.targets, seed
         )
+    if config.quantities:
+        ngrams["quantity"], (weights["quantities/kernel"], weights["quantities/bias"]) = _fit_quantities(
+            train, judge.task.multi_label, featurizer, seed
+        )
     luck = 1.0
     if config.calibrate and len(dev) * judge.task.num_questions < SMALL_DEV and len(train) >= FOLDS:
         held_out = _cross_validated(best, train.targets, judge.task.multi_label, seed)
         luck = dev_luck(judge, best.dev_logits, train.targets, held_out)
-    return Lexical(best.ngrams, weights, luck)
+    return Lexical(ngrams, weights, luck)
 
 
 def _trials(
@@ -81,7 +86,7 @@ def _trials(
     with progress_bar("lexical", len(KINDS) * len(COSTS), "fit") as bar:
         for kind in KINDS:
             bags, dev_bags = (list(_bags(part.texts, kind, featurizer)) for part in (train, dev))
-            hashes = _vocabulary(bags, min(MAX_NGRAMS, MAX_WEIGHTS // train.targets.shape[1]))
+            hashes = _vocabulary(bags, train.targets.shape[1])
             ngrams, counts = NgramVocabulary(kind, hashes), _counts(bags, hashes)
             tfidf = TfidfTransformer(sublinear_tf=True)
             features, dev_features = tfidf.fit_transform(counts), tfidf.transform(_counts(dev_bags, hashes))
@@ -99,6 +104,16 @@ def _trials(
                     losses[index] = judge.loss(logits * scale + shift)
                     yield _Trial(ngrams, counts, tfidf, penalty, cost, (kernel, bias), logits, losses[index])
                 bar.update()
+
+
+def _fit_quantities(
+    train: Examples, multi_label: bool, featurizer: Featurizer, seed: int
+) -> tuple[NgramVocabulary, Weights]:
+    """Few of a document's numbers matter, hence the L1 penalty."""
+    bags = list(_bags(train.texts, QUANTITIES, featurizer))
+    hashes = _vocabulary(bags, train.targets.shape[1])
+    weights = fit_svms(_counts(bags, hashes).sign(), train.targets, multi_label, "l1", QUANTITY_COST, seed)
+    return NgramVocabulary(QUANTITIES, hashes), weights
 
 
 def _cross_validated(trial: _Trial, targets: np.ndarray, multi_label: bool, seed: int) -> np.ndarray:
@@ -145,10 +160,11 @@ def _bags(texts: Sequence[str], kind: str, featurizer: Featurizer) -> Iterator[t
                 yield distinct, counts.astype("float32")
 
 
-def _vocabulary(bags: list[tuple[np.ndarray, np.ndarray]], most: int) -> np.ndarray:
+def _vocabulary(bags: list[tuple[np.ndarray, np.ndarray]], num_classes: int) -> np.ndarray:
     """The commonest n-grams among those in two documents or more."""
     hashes, documents = np.unique(np.concatenate([found for found, _ in bags]), return_counts=True)
-    commonest = np.argsort(-documents, kind="stable")[: min(most, int((documents >= 2).sum()))]
+    size = min(MAX_NGRAMS, MAX_WEIGHTS // num_classes, int((documents >= 2).sum()))
+    commonest = np.argsort(-documents, kind="stable")[:size]
     return np.sort(hashes[commonest]) if len(commonest) else np.array([-1], "int64")  # No text has hash -1.
 
 

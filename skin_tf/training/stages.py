@@ -25,7 +25,7 @@ from skin_tf.storage.snapshot import load_snapshot, save_snapshot
 from skin_tf.storage.weights import assign, named_weights, read_arrays, values_of, write_arrays
 from skin_tf.text.batching import Batcher
 from skin_tf.text.features import Featurizer
-from skin_tf.text.ngrams import NgramVocabulary
+from skin_tf.text.ngrams import join_vocabularies, split_vocabularies
 from skin_tf.training.descent import Descent
 from skin_tf.training.devices import Devices
 from skin_tf.training.history import write_history
@@ -124,7 +124,7 @@ class Training:
             )
         else:
             record = {"data": self.job.data, "layout": self.splits.layout, "history": [], "seconds": 0.0}
-            pipeline = Pipeline(model, labels, vocabularies, None, record)
+            pipeline = Pipeline(model, labels, vocabularies, {}, record)
             self._describe_lengths(pipeline.featurizer)
             if config.lexical:
                 pipeline = self._with_lexical(pipeline, scratch)
@@ -142,12 +142,16 @@ class Training:
         if not path.exists():
             judge = Judge.for_dev(pipeline.model.task, self.splits, config)
             lexical = fit_lexical(self.splits.train, self.splits.dev, judge, pipeline.featurizer, config)
-            arrays = lexical.weights | {"hashes": lexical.ngrams.hashes}
-            write_arrays(path, arrays, (lexical.ngrams.kind, lexical.dev_luck))
-        values, (kind, pipeline.training["dev_luck"]) = read_arrays(path)
-        model = self._new_model(pipeline.model.spec, num_ngrams=len(values["hashes"]))
+            kinds, hashes = split_vocabularies(lexical.ngrams)
+            write_arrays(path, lexical.weights | hashes, (kinds, lexical.dev_luck))
+        values, (kinds, pipeline.training["dev_luck"]) = read_arrays(path)
+        model = self._new_model(
+            pipeline.model.spec,
+            num_ngrams=len(values["ngram_hashes"]),
+            num_quantities=len(values.get("quantity_hashes", ())),
+        )
         assign({name: each for name, each in named_weights(model).items() if name in values}, values)
-        return dataclasses.replace(pipeline, model=model, ngrams=NgramVocabulary(kind, values["hashes"]))
+        return dataclasses.replace(pipeline, model=model, ngrams=join_vocabularies(kinds, values))
 
     def _describe_lengths(self, featurizer: Featurizer) -> None:
         count = Batcher(featurizer.tokens, lambda features: {"tokens": features["tokens"]})

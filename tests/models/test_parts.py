@@ -77,7 +77,7 @@ def test_head_tail_joins_both_ends(encoder, text, expected):
     model = build_model(
         ModelSpec(config, 2, False, ("train",), {"read_encoder": EncoderSpec(checkpoint.architecture, 2, 3)})
     )
-    features = Featurizer(model.wanted_inputs, {"read_encoder": checkpoint.vocabulary}, None)(
+    features = Featurizer(model.wanted_inputs, {"read_encoder": checkpoint.vocabulary}, {})(
         tf.constant([text, "z " * 20])
     )
     token_ids, mask = model.chunks(features["token_ids"], features["length"])

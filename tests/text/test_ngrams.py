@@ -1,3 +1,5 @@
+import math
+import re
 from collections import Counter
 
 import numpy as np
@@ -15,6 +17,10 @@ ANALYZERS = {
 }
 
 
+def table(bags):
+    return sorted(tuple(bag[ngram] for bag in bags) for ngram in set().union(*bags))
+
+
 @pytest.mark.parametrize("kind", ANALYZERS)
 @settings(derandomize=True, deadline=None, max_examples=40)
 @given(st.lists(st.text("abAB1_é腫 .\n\u00a0", max_size=25), min_size=1, max_size=4))
@@ -24,11 +30,37 @@ def test_ngrams_are_scikit_learns(kind, texts):
     rows, hashes = (each.numpy() for each in ngram_hashes(tf.constant(texts), kind))
     ours = [Counter(hashes[rows == row].tolist()) for row in range(len(texts))]
     theirs = [Counter(ANALYZERS[kind](text)) for text in texts]
-
-    def table(bags):
-        return sorted(tuple(bag[ngram] for bag in bags) for ngram in set().union(*bags))
-
     assert table(ours) == table(theirs)
+
+
+def quantities(*texts):
+    rows, hashes = (each.numpy() for each in ngram_hashes(tf.constant(texts), "quantities"))
+    return [set(hashes[rows == row].tolist()) for row in range(len(texts))]
+
+
+def test_close_values_of_one_name_share_features():
+    usual, *others = quantities(
+        "BMI 32", "bmi: 32.4", "BMI32", "BMI 36", "BMI 40", "BMI 64", "age 32", "32 BMI"
+    )
+    assert [len(usual & other) for other in others] == [3, 3, 2, 1, 0, 0, 0]
+    assert len(set(map(frozenset, quantities(*(f"grade {number}" for number in range(11)))))) == 11
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.lists(st.text("aB腫0137. ,\n", max_size=20), min_size=1, max_size=4))
+@example(["size", "3 cm", "", "a 1.2.3 b .5", "id " + "9" * 400])
+def test_quantities_are_those_of_plain_python(texts):
+    def pairs(text):
+        tokens = re.findall(r"[^\W\d]+|\d+(?:\.\d+)?", text.lower())
+        return {
+            (word, round(6 * math.log2(max(float(token[:15]), 1e-6))) + step)
+            for place, token in enumerate(tokens)
+            for word in tokens[max(0, place - 2) : place]
+            for step in (-1, 0, 1)
+            if token[0].isdigit() and word.isalpha()
+        }
+
+    assert table(list(map(Counter, quantities(*texts)))) == table([Counter(pairs(text)) for text in texts])
 
 
 def test_only_known_ngrams_are_counted():

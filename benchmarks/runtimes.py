@@ -1,0 +1,105 @@
+"""Times the reader's Transformer layers on one passage, in each runtime that could run them.
+
+    python benchmarks/runtimes.py e5
+
+Training is a forward and a backward pass through all the layers.
+
+LiteRT needs `pip install ai-edge-litert`. `TF_ENABLE_ONEDNN_OPTS=0` shows what oneDNN gives.
+"""
+
+import argparse
+import os
+import statistics
+import timeit
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from skin_tf.pretrained import load_backbone
+from skin_tf.startup import import_tensorflow
+
+TOKENS, REPEATS = 258, 15
+
+
+def in_litert(function: Any, quantize: bool) -> Callable[[np.ndarray], np.ndarray]:
+    import tensorflow as tf
+    from ai_edge_litert.interpreter import Interpreter
+    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
+    frozen = convert_variables_to_constants_v2(function.get_concrete_function())
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([frozen])
+    converter.optimizations = [tf.lite.Optimize.DEFAULT] if quantize else []
+    interpreter = Interpreter(model_content=converter.convert(), num_threads=os.cpu_count())
+    interpreter.allocate_tensors()
+
+    def run(states: np.ndarray) -> np.ndarray:
+        interpreter.set_tensor(interpreter.get_input_details()[0]["index"], states)
+        interpreter.invoke()
+        return interpreter.get_tensor(interpreter.get_output_details()[0]["index"])
+
+    return run
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("encoder")
+    arguments = parser.parse_args()
+    import_tensorflow()
+    import tensorflow as tf
+
+    from skin_tf.models.transformer import transformer_layer
+
+    bert, _ = load_backbone(arguments.encoder)
+    mask = np.ones((1, TOKENS), bool)
+    token_ids = np.random.default_rng(0).integers(1000, bert.vocabulary_size, (1, TOKENS))
+    inputs = bert.embeddings_layer_norm(bert.token_embedding(token_ids)).numpy()
+
+    def traced(step: Callable[..., Any], training: bool, dtype: str = "float32", **options: Any) -> Any:
+        def layers(states: Any) -> Any:
+            states = tf.cast(states, dtype)
+            for layer in bert.transformer_layers:
+                states = step(layer, states, training)
+            return tf.cast(states, "float32")
+
+        def gradients(states: Any) -> Any:
+            weights = [weight.value for layer in bert.transformer_layers for weight in layer.weights]
+            return tf.gradients(layers(states), weights)
+
+        signature = [tf.TensorSpec(inputs.shape)]
+        return tf.function(gradients if training else layers, signature, autograph=False, **options)
+
+    def ours(layer: Any, states: Any, training: bool) -> Any:
+        return transformer_layer(layer, states, mask, training)
+
+    def stock(layer: Any, states: Any, training: bool) -> Any:
+        return layer(states, padding_mask=tf.constant(mask), training=training)
+
+    def both(*arguments: Any, **options: Any) -> list[Any]:
+        return [traced(*arguments, training, **options) for training in (False, True)]
+
+    def milliseconds(run: Any) -> str:
+        if run is None:
+            return ""
+        seconds = timeit.repeat(lambda: run(inputs), repeat=1 + REPEATS, number=1)[1:]  # The first compiles.
+        return f"{1000 * statistics.median(seconds):.0f}"
+
+    for layer in bert.transformer_layers:
+        layer._self_attention_layer._dropout_layer.rate = 0.0  # As in the default recipe.
+    runtimes = {
+        "TensorFlow, as shipped": both(ours),
+        "The same in bfloat16": both(ours, dtype="bfloat16"),
+        "KerasHub's own layer": both(stock),
+        "XLA": both(ours, jit_compile=True),
+        "LiteRT, float32": [in_litert(traced(ours, False), quantize=False), None],
+        "LiteRT, int8": [in_litert(traced(ours, False), quantize=True), None],
+    }
+    exact = np.asarray(traced(ours, False)(inputs))
+    print("| Runtime | Reading, median ms | Training, median ms | Relative error |\n|---|---|---|---|")
+    for name, (read, train) in runtimes.items():
+        error = np.linalg.norm(np.asarray(read(inputs)) - exact) / np.linalg.norm(exact)
+        print(f"| {name} | {milliseconds(read)} | {milliseconds(train)} | {error:.1e} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,21 +1,19 @@
 """Files of any format to documents, lazily."""
 
-import ast
 import importlib
-import json
 import logging
-import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from skin_tf.corpus.columns import Column, Row, wanted_columns
 from skin_tf.corpus.formats.streams import refuse_gzip_bomb
+from skin_tf.corpus.label_cells import unpack_label_cell
 from skin_tf.corpus.options import ReadOptions
 from skin_tf.corpus.paths import InputFile, expand, format_of
-from skin_tf.corpus.values import as_text, is_missing
+from skin_tf.corpus.values import as_text
 
 logger = logging.getLogger(__name__)
 
@@ -31,8 +29,6 @@ _READERS = {
 }
 _UNTYPED_FORMATS = ("csv", "tsv", "txt", "xml")
 _FILES_CHECKED = 50  # An archive's other parts are checked as they are reached.
-_LIST_CELL = re.compile(r"""\[\s*(["'].*["'])?\s*\]""", re.DOTALL)
-_MAX_LIST_CELL = 100_000
 
 
 @dataclass
@@ -97,23 +93,8 @@ def _document(
                 document.label = document.label or {}
                 document.label[column.names[0]] = value
             case "label_column":
-                document.label = _label_cell(value, options.label_separator)
+                document.label = unpack_label_cell(value, options.label_separator, where)
     return document
-
-
-def _label_cell(value: Any, separator: str | None) -> Any:
-    """Turns a cell that holds several labels into a list."""
-    if isinstance(value, str) and len(value) < _MAX_LIST_CELL and _LIST_CELL.fullmatch(value.strip()):
-        with suppress(ValueError, RecursionError):
-            return json.loads(value)
-        # pandas writes a list as Python shows it, and an array the same without the commas.
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            return ast.literal_eval(re.sub(r"'\s+'", "', '", value.strip()))
-    if separator is None or isinstance(value, list | dict):
-        return value
-    if is_missing(value):
-        return []
-    return [part for part in value.split(separator) if part.strip()] if isinstance(value, str) else [value]
 
 
 @contextmanager

@@ -13,6 +13,7 @@ import numpy as np
 
 from skin_tf.corpus import limits
 from skin_tf.corpus.columns import fold
+from skin_tf.corpus.label_cells import NUMBER_LIST
 from skin_tf.corpus.values import is_missing, plain
 from skin_tf.errors import UserError
 from skin_tf.records import Label
@@ -111,7 +112,13 @@ class ClassFinder:
             classes = [number for number in numbers if number is not None]
         if len(set(classes)) < len(classes):
             raise UserError(f"{source} has both true/false and 1/0 as labels. Write them one way.")
-        if not self._multi_label:
+        if all(NUMBER_LIST.fullmatch(str(label)) for label in classes):
+            logger.warning(
+                "%s: the labels look like lists of numbers, but each is read as one class. If the numbers "
+                "are labels, give --label_separator=','. Flags need a column each, and --label_columns.",
+                source,
+            )
+        elif not self._multi_label:
             _warn_of_joined_labels(classes, source)
         classes.sort(key=lambda label: (isinstance(label, str), label))
         return LabelSet(tuple(order or classes), self._multi_label)

@@ -93,13 +93,15 @@ def _label_rows(raw: Any, labels: LabelSet | None, name: str) -> tuple[list[Any]
 
 
 def _is_nested_indicator(rows: list[Any]) -> bool:
-    """Equally long lists of 0 and 1 are a table, if one repeats a value as no list of labels would."""
+    """Equally long lists of 0 and 1 are a table, where they make no sense as lists of labels."""
     rows = [plain(row) for row in rows]
     if not all(isinstance(row, list | tuple) and len(row) == len(rows[0]) for row in rows):
         return False
-    return all(_is_flag(value) for row in rows for value in row) and any(
-        len(set(row)) < len(row) for row in rows
-    )
+    if not all(_is_flag(value) for row in rows for value in row):
+        return False
+    repeats_a_value = any(len(set(row)) < len(row) for row in rows)
+    differ_only_in_order = len(set(map(frozenset, rows))) == 1 < len(set(map(tuple, rows)))
+    return repeats_a_value or differ_only_in_order
 
 
 def _is_flag(value: Any) -> bool:

@@ -16,8 +16,9 @@ from skin_tf.corpus.values import plain
 from skin_tf.records import Prediction
 
 _EVIDENCE_FIELDS = ("text", "start", "end", "score")
+_READING_FIELDS = ("tokens", "truncated", "read")
 _OWN_NAMES = {
-    *("id", "label", "labels", "confidence", "probabilities", "evidence", "tokens", "truncated", "read"),
+    *("id", "label", "labels", "confidence", "probabilities", "evidence", *_READING_FIELDS),
     *(f"evidence_{name}" for name in (*_EVIDENCE_FIELDS, "label")),
 }
 _LABEL_SEPARATOR = ";"
@@ -53,6 +54,7 @@ class ResultFormat:
             *("id", "labels" if self._labels.multi_label else "label", "confidence"),
             *(f"p_{name}" for name in self._labels.names),
             *(f"evidence_{name}" for name in self._evidence_fields),
+            *_READING_FIELDS,
             *self._kept.values(),
         ]
         return _table([names], self._delimiter)
@@ -77,6 +79,7 @@ class ResultFormat:
             *(document.id, label, prediction.confidence),
             *prediction.probabilities.values(),
             *(best.get(name) for name in self._evidence_fields),
+            *(getattr(prediction, name) for name in _READING_FIELDS),
             *(document.kept.get(column) for column in self._kept),
         ]
 

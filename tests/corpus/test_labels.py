@@ -116,6 +116,25 @@ def test_multi_label_cells(tmp_path, cells, options):
     assert splits.train.targets.tolist() == [[1, 1], [0, 0], [0, 1]]
 
 
+@pytest.mark.parametrize("spell", [str, lambda row: json.dumps(row).replace("NaN", "null")])
+def test_dicts_saved_as_text(tmp_path, spell):
+    cells = [spell(row).replace('"', '""') for row in ({"a": 1, "b": float("nan")}, {"a": 0, "b": True}, {})]
+    splits = from_csv(tmp_path, [f'"{cell}"' for cell in cells])
+    assert splits.labels == LabelSet(("a", "b"), multi_label=True)
+    assert splits.train.targets.tolist() == [[1, -1], [0, 1], [-1, -1]]
+    with pytest.raises(UserError, match="row 2: the label starts like a dict"):
+        from_csv(tmp_path, ["{'a': one}"])
+
+
+@pytest.mark.parametrize("pair", ['"[1, 2]"', "[1 2]"])
+def test_lists_of_numbers_need_a_separator(tmp_path, caplog, pair):
+    from_csv(tmp_path, [pair, "[]", "[2]"])
+    assert "lists of numbers" in caplog.text
+    splits = from_csv(tmp_path, [pair, "[]", "[2]"], label_separator=",")
+    assert splits.labels == LabelSet((1, 2), multi_label=True)
+    assert splits.train.targets.tolist() == [[1, 1], [0, 0], [0, 1]]
+
+
 def test_a_blank_in_a_label_column_is_unknown(tmp_path):
     options = {"header": "a,b", "label_columns": ("a", "b")}
     assert from_csv(tmp_path, ["1,", ",0"], **options).train.targets.tolist() == [[1, -1], [-1, 0]]
@@ -134,6 +153,7 @@ def test_joined_labels_without_a_separator_are_pointed_out(tmp_path, caplog):
         ([{"b", "a"}, ()], ("a", "b"), [[1, 1], [0, 0]]),
         ([[0, 1], [1]], (0, 1), [[1, 1], [0, 1]]),
         ([[0, 0], [0, 1]], (0, 1), [[0, 0], [0, 1]]),
+        ([[1, 0], [0, 1]], (0, 1), [[1, 0], [0, 1]]),
         ([{"a": 1, "b": None}, {"b": False}], ("a", "b"), [[1, -1], [-1, 0]]),
         (np.array([[1, np.nan], [-1, 0]]), (0, 1), [[1, -1], [-1, 0]]),
         (pd.DataFrame({"z": [1, None], "a": [0, 1]}, dtype="Int64"), ("z", "a"), [[1, 0], [-1, 1]]),

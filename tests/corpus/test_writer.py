@@ -58,11 +58,13 @@ def test_tables_keep_formulas_as_text_and_numbers_as_numbers(tmp_path, name):
         "evidence_start",
         "evidence_end",
         "evidence_score",
+        *("tokens", "truncated", "read"),
         "'@x",
         "input_p_a",
     ]
-    assert first == ["'=1+1", "a", "0.75", "0.75", "0.25", "'- a\rb\\ud800", "0", "6", "0.5", "-2.5", "'\t1"]
-    assert second == ["-3", "a", "0.75", "0.75", "0.25", "", "", "", "", "'+1", ""]
+    answer, reading = ["a", "0.75", "0.75", "0.25"], ["3", "False", "True"]
+    assert first == ["'=1+1", *answer, "'- a\rb\\ud800", "0", "6", "0.5", *reading, "-2.5", "'\t1"]
+    assert second == ["-3", *answer, "", "", "", "", *reading, "'+1", ""]
     assert os.listdir(tmp_path) == [name]
 
 

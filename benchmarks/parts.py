@@ -57,7 +57,7 @@ def main() -> None:
         "All but the reader": (skimmed := combined(TFIDF, NAIVE_BAYES, QUANTITIES, SKIMMER)),
         "All, reading everything": (read := combined(TFIDF, NAIVE_BAYES, QUANTITIES, SKIMMER, READER)),
     }
-    is_read = np.asarray(model.task.confidence(skimmed[0])) <= threshold
+    is_read = np.asarray(model.task.confidence(skimmed[0], read[1])) <= threshold
     rows[f"The default, reading {is_read.mean():.0%}"] = (
         np.where(is_read[:, None], read[0], skimmed[0]),
         read[1],

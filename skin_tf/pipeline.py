@@ -57,7 +57,7 @@ class Pipeline:
             "opinions": outputs["opinions"],
             "probabilities": outputs["probabilities"],
             "predicted": task.decide(outputs["probabilities"], self.model.thresholds),
-            "confidence": task.confidence(outputs["probabilities"]),
+            "confidence": task.confidence(outputs["probabilities"], self.model.thresholds),
             "read": outputs["read"],
             "tokens": features["tokens"],
             "truncated": features["truncated"],

@@ -46,8 +46,8 @@ class Task:
         """Booleans, `[batch, classes]`."""
         raise NotImplementedError
 
-    def confidence(self, probabilities: Tensor) -> Tensor:
-        """The probability of the likeliest answer to the least sure question, `[batch]`."""
+    def confidence(self, probabilities: Tensor, thresholds: Tensor) -> Tensor:
+        """The probability of the answer that `decide` gives to the least sure question, `[batch]`."""
         raise NotImplementedError
 
     def fit_thresholds(self, probabilities: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -87,7 +87,7 @@ class SingleLabelTask(Task):
         best = ops.cast(ops.argmax(probabilities, axis=1), "int32")
         return ops.equal(best[:, None], ops.arange(self.num_classes, dtype="int32")[None, :])
 
-    def confidence(self, probabilities: Tensor) -> Tensor:
+    def confidence(self, probabilities: Tensor, thresholds: Tensor) -> Tensor:
         return ops.max(probabilities, axis=1)
 
     def prior_logits(self, targets: np.ndarray) -> np.ndarray:
@@ -125,8 +125,9 @@ class MultiLabelTask(Task):
     def decide(self, probabilities: Tensor, thresholds: Tensor) -> Tensor:
         return ops.greater_equal(probabilities, thresholds)
 
-    def confidence(self, probabilities: Tensor) -> Tensor:
-        return ops.min(ops.maximum(probabilities, 1 - probabilities), axis=1)
+    def confidence(self, probabilities: Tensor, thresholds: Tensor) -> Tensor:
+        said_yes = self.decide(probabilities, thresholds)
+        return ops.min(ops.where(said_yes, probabilities, 1 - probabilities), axis=1)
 
     def fit_thresholds(self, probabilities: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """One threshold for all labels, the best for micro-F1: dev has too few positives for one each."""

@@ -39,3 +39,9 @@ def test_thresholds_part_the_known_answers():
     probabilities = np.array([[0.3, 0.1], [0.35, 0.95], [0.08, 0.32]])
     thresholds = make_task(2, True).fit_thresholds(probabilities, np.array([[1, 0], [1, -1], [0, 1]]))
     assert 0.1 < thresholds.min() <= thresholds.max() < 0.3
+
+
+def test_multi_label_confidence_is_that_of_the_answer_given():
+    probabilities = np.array([[0.35, 0.1], [0.25, 0.9]], "float32")
+    confidence = make_task(2, True).confidence(probabilities, np.full(2, 0.3, "float32"))
+    np.testing.assert_allclose(confidence, [0.35, 0.75])

@@ -80,7 +80,7 @@ def fit_read_threshold(judge: Judge, skimmed: np.ndarray, read: np.ndarray, thre
 
     A few hundred labels say little about rare changes of mind, so the probabilities must stay close too.
     """
-    confidence = np.asarray(judge.task.confidence(judge.probabilities(skimmed)))
+    confidence = np.asarray(judge.task.confidence(judge.probabilities(skimmed), thresholds))
     order = np.argsort(-confidence, kind="stable")  # Skipped first.
     beliefs = judge.probabilities(read)
     divergence = np.asarray(judge.task.loss(beliefs, skimmed) - judge.task.loss(beliefs, read))

@@ -70,7 +70,8 @@ class SkIn(DocumentModel):
             outputs = self.outputs_from(opinions)
         else:
             skimmed = self.skim_blend(ops.stack(opinions, axis=1))
-            read = self.task.confidence(self.task.probabilities(skimmed)) <= self.read_threshold
+            confidence = self.task.confidence(self.task.probabilities(skimmed), self.thresholds)
+            read = confidence <= self.read_threshold
             chosen, chosen_mask, passages = self._passages(features, skim, windows, read)
             reader = self.reader
 

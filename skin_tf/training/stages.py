@@ -194,5 +194,6 @@ class Training:
             if threshold is None:
                 threshold = fit_read_threshold(judge, skimmed, logits, thresholds)
             model.read_threshold.assign(threshold)
-            share = np.mean(np.asarray(model.task.confidence(judge.probabilities(skimmed))) <= threshold)
+            confidence = model.task.confidence(judge.probabilities(skimmed), thresholds)
+            share = np.mean(np.asarray(confidence) <= threshold)
             logger.info("--read_threshold is %.3f, which reads %.0f%% of dev.", threshold, 100 * share)

@@ -77,7 +77,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             stage: Only this stage, `skim` or `joint`. `joint` needs the `output_dir` of `skim`.
             overwrite: Whether to replace a model in `output_dir`.
         """
-        config = resolve(self._given())
+        stage, config = None if stage == "train" else stage, resolve(self._given())
         if output_dir is not None:  # A later stage splits as the earlier one did.
             config = configure(RunFolder(Path(output_dir)), self._given(), stage)[0]
         splits = splits_from_memory(

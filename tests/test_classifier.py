@@ -36,7 +36,7 @@ def test_labels_come_back_in_their_type(names, tmp_path):
     table = pd.DataFrame(
         {"text": texts, "label": [names["ABC".index(each)] for each in labels]}, index=range(100, 10, -2)
     )
-    Classifier("linear").fit(table.text, table.label).save(tmp_path)
+    Classifier("linear").fit(table.text, table.label, stage="train").save(tmp_path)
     loaded = Classifier.load(tmp_path)
     assert loaded.classes_.tolist() == sorted(set(names))
     assert [(type(each), each) for each in loaded.predict(table.text[:3]).tolist()] == [

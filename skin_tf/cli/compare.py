@@ -55,7 +55,9 @@ def compare(options: Options) -> None:
     check_writable(options.run_folder, "--output_dir", folder=True)
     runtime = Runtime(**pick(Runtime, options.settings))
     if runtime.distribution_strategy == "multi_worker_mirrored":
-        raise UserError("--stage=compare runs on one machine. Use --distribution_strategy=mirrored or none.")
+        raise UserError(
+            "--stage=compare runs on one machine. Set --distribution_strategy to mirrored or off."
+        )
     if "model" in options.settings:
         raise UserError("--stage=compare takes --models, not --model.")
     contenders = _contenders(options)

@@ -1,6 +1,6 @@
 """Word and character n-grams as TensorFlow ops, so that the lexical branch exports.
 
-An n-gram is known by a hash, so a stored model holds none of its training text's phrases in the clear.
+An n-gram is known by a hash. That keeps nothing secret: short n-grams can be worked out from theirs.
 """
 
 from dataclasses import dataclass

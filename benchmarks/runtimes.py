@@ -12,6 +12,7 @@ import os
 import statistics
 import timeit
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ import numpy as np
 from skin_tf.pretrained import load_backbone
 from skin_tf.startup import import_tensorflow
 
-TOKENS, REPEATS = 258, 15
+TOKENS, ROUNDS = 258, 15
 
 
 def in_litert(function: Any, quantize: bool) -> Callable[[np.ndarray], np.ndarray]:
@@ -46,6 +47,7 @@ def main() -> None:
     parser.add_argument("encoder")
     arguments = parser.parse_args()
     import_tensorflow()
+    import keras
     import tensorflow as tf
 
     from skin_tf.models.transformer import transformer_layer
@@ -59,6 +61,10 @@ def main() -> None:
         def layers(states: Any) -> Any:
             states = tf.cast(states, dtype)
             for layer in bert.transformer_layers:
+                # Dropout would otherwise cast its input back to float32.
+                for each in layer._flatten_layers():
+                    if isinstance(each, keras.layers.Dropout):
+                        each.dtype_policy = dtype
                 states = step(layer, states, training)
             return tf.cast(states, "float32")
 
@@ -78,12 +84,6 @@ def main() -> None:
     def both(*arguments: Any, **options: Any) -> list[Any]:
         return [traced(*arguments, training, **options) for training in (False, True)]
 
-    def milliseconds(run: Any) -> str:
-        if run is None:
-            return ""
-        seconds = timeit.repeat(lambda: run(inputs), repeat=1 + REPEATS, number=1)[1:]  # The first compiles.
-        return f"{1000 * statistics.median(seconds):.0f}"
-
     for layer in bert.transformer_layers:
         layer._self_attention_layer._dropout_layer.rate = 0.0  # As in the default recipe.
     runtimes = {
@@ -94,6 +94,15 @@ def main() -> None:
         "LiteRT, float32": [in_litert(traced(ours, False), quantize=False), None],
         "LiteRT, int8": [in_litert(traced(ours, False), quantize=True), None],
     }
+    # The runtimes take turns, so that a drift in the machine's speed falls on all alike.
+    seconds: dict[Any, list[float]] = {run: [] for pair in runtimes.values() for run in pair if run}
+    for _ in range(ROUNDS):
+        for run, times in seconds.items():
+            times += timeit.repeat(partial(run, inputs), repeat=2, number=1)[1:]  # The first warms up.
+
+    def milliseconds(run: Any) -> str:
+        return f"{1000 * statistics.median(seconds[run]):.0f}" if run else ""
+
     exact = np.asarray(traced(ours, False)(inputs))
     print("| Runtime | Reading, median ms | Training, median ms | Relative error |\n|---|---|---|---|")
     for name, (read, train) in runtimes.items():

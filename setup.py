@@ -37,8 +37,10 @@ setup(
     ],
     extras_require={
         "garden": ["tf-models-official>=2.20,<2.21"],
+        "int8": ["ai-edge-litert"],
         "spark": ["pyspark"],
         "dev": [
+            "ai-edge-litert",
             "build",
             "hypothesis",
             "jax",

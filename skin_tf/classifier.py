@@ -5,6 +5,7 @@ import logging
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -152,6 +153,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         cls(**settings)  # Refuses unknown names.
         folder, given = RunFolder(Path(path)), checked(settings)
         snapshot, runtime = folder.latest(), Runtime(**pick(Runtime, given))
+        if runtime.dtype == "int8" and not find_spec("ai_edge_litert"):
+            raise UserError("--dtype=int8 needs LiteRT: pip install ai-edge-litert")
         import_tensorflow()
         from skin_tf.storage.snapshot import load_snapshot
         from skin_tf.training.devices import limit_gpus
@@ -175,6 +178,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def export(self, export_dir: AnyPath) -> Path:
         """Writes a SavedModel for TF Serving to `export_dir/<next version>`, and returns that path."""
         pipeline, target = self._ready(), Path(export_dir).expanduser()
+        if any(getattr(layer, "int8_layers", None) for layer in pipeline.model._flatten_layers()):
+            Runtime(dtype="int8").refuse_int8("export")  # TF Serving cannot call LiteRT.
         from skin_tf.serving.export import export
 
         check_writable(target, "--export_dir", folder=True)

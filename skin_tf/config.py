@@ -151,12 +151,20 @@ class Runtime:
     num_gpus: int | None = setting(
         None, "GPUs to use; 0 is none. Default: those there are.", kind=int, least=0
     )
-    dtype: str = setting("fp32", "Precision of the arithmetic.", choices=("fp32", "bf16", "fp16"))
+    dtype: str = setting(
+        "fp32",
+        "Precision of the arithmetic. int8 is for predict and eval, and speeds up the reader.",
+        choices=("fp32", "bf16", "fp16", "int8"),
+    )
     save_checkpoints_steps: int = setting(0, "Steps between checkpoints; 0 saves every two minutes.", least=0)
 
     @property
     def checkpoints_path(self) -> Path | None:
         return Path(self.checkpoints_dir).expanduser() if self.checkpoints_dir else None
+
+    def refuse_int8(self, work: str) -> None:
+        if self.dtype == "int8":
+            raise UserError(f"--dtype=int8 is for predict and eval only. Leave it out to {work}.")
 
 
 STAGE_PREFIXES = ("skim", "joint")

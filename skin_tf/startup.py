@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from skin_tf.errors import UserError
 
@@ -13,8 +15,12 @@ def import_tensorflow() -> None:
     )  # Off by default on many CPUs, and up to twice as fast.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "1")  # Else the end of every tf.data pipeline is logged.
     os.environ.setdefault("KERAS_BACKEND", "tensorflow")
-    if "tensorflow" not in sys.modules and os.environ.get("TF_CPP_MIN_LOG_LEVEL") == "3":
-        _import_silently()
+    if "tensorflow" not in sys.modules and _wants_quiet():
+        with quietly():
+            import tensorflow as tf
+
+            tf.config.list_physical_devices()
+        tf.get_logger().setLevel("ERROR")
 
     import keras
 
@@ -24,17 +30,22 @@ def import_tensorflow() -> None:
         )
 
 
-def _import_silently() -> None:
-    """TensorFlow's libraries write to stderr while they load, before any log level applies."""
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Makes `TF_CPP_MIN_LOG_LEVEL=3` hold for the libraries that write to stderr regardless."""
+    if not _wants_quiet():
+        yield
+        return
     sys.stderr.flush()
     stderr = os.dup(2)
     try:
         with open(os.devnull, "w") as nowhere:
             os.dup2(nowhere.fileno(), 2)
-            import tensorflow as tf
-
-            tf.config.list_physical_devices()
+            yield
     finally:
         os.dup2(stderr, 2)
         os.close(stderr)
-    tf.get_logger().setLevel("ERROR")
+
+
+def _wants_quiet() -> bool:
+    return os.environ.get("TF_CPP_MIN_LOG_LEVEL") == "3"

@@ -54,6 +54,7 @@ class Contender:
 def compare(options: Options) -> None:
     check_writable(options.run_folder, "--output_dir", folder=True)
     runtime = Runtime(**pick(Runtime, options.settings))
+    runtime.refuse_int8("compare")
     if runtime.distribution_strategy == "multi_worker_mirrored":
         raise UserError(
             "--stage=compare runs on one machine. Set --distribution_strategy to mirrored or off."

@@ -35,6 +35,7 @@ class Encoder(keras.layers.Layer):
         for layer in self.backbone.transformer_layers[self.frozen_layers :]:
             layer.trainable = True
         self.backbone.pooled_dense.trainable = False  # No model here uses the pooler.
+        self.int8_layers: Callable[[Tensor, Tensor, int, int], Tensor] | None = None  # See `models.int8`.
         self.built = True
 
     def frame(self, token_ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
@@ -93,8 +94,11 @@ class Encoder(keras.layers.Layer):
             states = ops.cast(states, self.compute_dtype)
             # A row with no token still needs one to attend to.
             attend = sequence_mask(ops.maximum(count(mask), 1), used)
-            for layer in self.backbone.transformer_layers[first:last]:
-                states = transformer_layer(layer, states, attend, training)
+            if self.int8_layers is not None:
+                states = self.int8_layers(states, attend, first, last)
+            else:
+                for layer in self.backbone.transformer_layers[first:last]:
+                    states = transformer_layer(layer, states, attend, training)
             states = ops.pad(states, [[0, 0], [0, width - used], [0, 0]])
             return pool(ops.reshape(states, (-1, width, self.width)), mask, *extras)
 

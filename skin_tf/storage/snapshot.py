@@ -41,8 +41,12 @@ def load_snapshot(folder: RunFolder, snapshot: str, dtype: str = "fp32") -> Pipe
     description = folder.description(snapshot)
     vocabularies = json.loads(folder.verified(snapshot, VOCABULARIES).read_bytes())
     values, _ = read_arrays(folder.verified(snapshot, WEIGHTS))
-    model = build_model(ModelSpec.from_json(description["spec"]), dtype)
+    model = build_model(ModelSpec.from_json(description["spec"]), "fp32" if dtype == "int8" else dtype)
     assign(named_weights(model), values)
+    if dtype == "int8":
+        from skin_tf.models.int8 import quantize_reader  # LiteRT is optional.
+
+        quantize_reader(model)
     return Pipeline(
         model,
         LabelSet.from_json(description["labels"]),

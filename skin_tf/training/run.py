@@ -33,6 +33,7 @@ def train(
     The run counts as unfinished until the block ends, so a kill while it is scored does not undo it.
     """
     runtime = Runtime(**pick(Runtime, given))
+    runtime.refuse_int8("train")
     chief = is_chief(runtime)
     with ExitStack() as held:
         if chief:

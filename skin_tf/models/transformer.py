@@ -1,7 +1,7 @@
 """KerasHub's Transformer layer, computed as plain matrix products on its own weights.
 
-The result is the layer's own. On a CPU this form is about a quarter faster, as oneDNN takes matrix products
-and not the layer's einsums.
+The result is the layer's own. On a CPU this form reads faster, as oneDNN takes matrix products and not the
+layer's einsums. `benchmarks/runtimes.py` times both.
 """
 
 import math

@@ -3,7 +3,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 DEMO := $(BIN)/python run_classifier.py --demo --output_dir=runs/demo
 # The tests' models are too small to share out, so two processes with a thread each are fastest.
-PYTEST := TF_NUM_INTRAOP_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest --quiet -rsfE --numprocesses=2 --dist=worksteal
+# Without cached bytecode, every process that a test starts would compile TensorFlow again.
+PYTEST := PYTHONDONTWRITEBYTECODE= TF_NUM_INTRAOP_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest --quiet -rsfE --numprocesses=2 --dist=worksteal
 
 .PHONY: install demo lint test test-slow dist
 

@@ -8,10 +8,20 @@ from tests import toy
 from tests.serving.serving_ops import ops_of, unsupported_ops
 
 FROZEN = {"trainable_layers": 0, "num_train_epochs": 12}
+# The other baselines share their multi-label code with these, so `make test` can leave them out.
+QUICK_MULTI_LABEL = {"skin", "linear", "cnn", "unrolled_max"}
+CASES = [
+    *(pytest.param(model, False, id=f"{model}-single") for model in MODELS),
+    *(
+        pytest.param(
+            model, True, id=f"{model}-multi", marks=[] if model in QUICK_MULTI_LABEL else pytest.mark.slow
+        )
+        for model in MODELS
+    ),
+]
 
 
-@pytest.mark.parametrize("multi_label", [False, True], ids=["single", "multi"])
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize(("model", "multi_label"), CASES)
 def test_learns_saves_loads_and_exports(model, multi_label, quick, tmp_path):
     make = (
         (lambda *a: toy.multi_label_notes(*a, gap=(1, 3)))

@@ -11,7 +11,7 @@ setup(
     license_expression="Apache-2.0",
     python_requires=">=3.11",
     packages=find_packages(include=["skin_tf", "skin_tf.*"]),
-    package_data={"skin_tf": ["py.typed"], "skin_tf.evaluation": ["templates/*"]},
+    package_data={"skin_tf": ["py.typed"], "skin_tf.report": ["templates/*"]},
     install_requires=[
         # An export must load in TF Serving, whose releases follow TensorFlow's.
         "tensorflow>=2.20,<2.21",

@@ -15,7 +15,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from skin_tf.corpus import ReadOptions, read_documents
+from skin_tf.data import ReadOptions, read_documents
 
 PROGRAM = Path(__file__).parents[1] / "run_classifier.py"
 

@@ -10,7 +10,7 @@ import argparse
 import numpy as np
 
 from skin_tf import Classifier
-from skin_tf.corpus import ReadOptions, find_split_files, load_examples
+from skin_tf.data import ReadOptions, find_split_files, load_examples
 
 TFIDF, NAIVE_BAYES, QUANTITIES, SKIMMER, READER = range(5)  # The order of a default model's `opinions`.
 
@@ -22,7 +22,7 @@ def main() -> None:
     arguments = parser.parse_args()
 
     classifier = Classifier.load(arguments.run_folder)
-    from skin_tf.evaluation.calibration import Judge, fit_blend
+    from skin_tf.ensemble.calibration import Judge, fit_blend
     from skin_tf.evaluation.metrics import Outcomes, score
     from skin_tf.evaluation.significance import paired_test
 

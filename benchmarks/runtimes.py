@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from skin_tf.pretrained import load_backbone
+from skin_tf.encoders import load_backbone
 from skin_tf.startup import import_tensorflow
 
 TOKENS, ROUNDS = 258, 15
@@ -50,7 +50,7 @@ def main() -> None:
     import keras
     import tensorflow as tf
 
-    from skin_tf.models.transformer import transformer_layer
+    from skin_tf.encoders.transformer import transformer_layer
 
     bert, _ = load_backbone(arguments.encoder)
     mask = np.ones((1, TOKENS), bool)

@@ -12,7 +12,7 @@ import pandas as pd
 import tensorflow as tf
 from official.nlp.tools import tokenization
 
-from skin_tf.pretrained import locate
+from skin_tf.encoders import locate
 from skin_tf.text.tokenizer import MAX_WORD_CHARACTERS, WordPieceTokenizer
 
 

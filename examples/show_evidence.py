@@ -5,7 +5,7 @@ import sys
 import textwrap
 
 from skin_tf import Classifier
-from skin_tf.corpus import demo_splits
+from skin_tf.data import demo_splits
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # Hides TensorFlow's start-up messages.
 

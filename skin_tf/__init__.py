@@ -2,13 +2,16 @@
 
 from typing import TYPE_CHECKING, Any
 
+from skin_tf import compat
 from skin_tf.errors import UserError
-from skin_tf.records import Evidence, Prediction
+from skin_tf.results.records import Evidence, Prediction
 
 if TYPE_CHECKING:
     from skin_tf.classifier import Classifier
 
 __all__ = ["Classifier", "Evidence", "Prediction", "UserError"]
+
+compat.install()
 
 
 def __getattr__(name: str) -> Any:

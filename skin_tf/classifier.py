@@ -15,12 +15,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from skin_tf.config import SETTINGS, Runtime, checked, pick
-from skin_tf.corpus import Examples, LabelSet, as_texts, examples_from_memory, splits_from_memory
-from skin_tf.corpus.labels import identity
+from skin_tf.data import Examples, LabelSet, as_texts, examples_from_memory, splits_from_memory
+from skin_tf.data.labels import identity
 from skin_tf.errors import UserError
 from skin_tf.files import check_writable
-from skin_tf.records import Prediction
 from skin_tf.registry import departures, resolve
+from skin_tf.results.records import Prediction
 from skin_tf.startup import import_tensorflow
 from skin_tf.storage.job import configure
 from skin_tf.storage.run_folder import RunFolder

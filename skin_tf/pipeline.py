@@ -11,12 +11,12 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from skin_tf.corpus import LabelSet
+from skin_tf.data import LabelSet
+from skin_tf.encoders import Vocabulary
 from skin_tf.models.base import DocumentModel, Features
 from skin_tf.models.spec import ModelSpec
-from skin_tf.pretrained import Vocabulary
-from skin_tf.records import Evidence, Prediction, Segment
 from skin_tf.registry import entry_for
+from skin_tf.results.records import Evidence, Prediction, Segment
 from skin_tf.text.batching import Batcher
 from skin_tf.text.features import Featurizer
 from skin_tf.text.ngrams import NgramVocabulary

@@ -28,7 +28,7 @@ class Entry:
     fixed: dict[str, Any] = field(default_factory=dict)
 
     def load(self) -> Any:
-        module, name = self.path.split(".")
+        module, name = self.path.rsplit(".", 1)
         return getattr(importlib.import_module(f"skin_tf.models.{module}"), name)
 
 
@@ -98,21 +98,30 @@ MODELS: dict[str, Entry] = {
         fixed={"lexical": True, "calibrate": True},
     ),
     "bert": Entry(
-        "truncated.TruncatedBert",
+        "baselines.truncated.TruncatedBert",
         _ONE_BERT,
         tuned={**_FINE_TUNED, "segment_length": 510},
         paper={"segment_length": 510},
         fixed=_NEURAL,
     ),
-    "cnn": Entry("cnn.Cnn", _ONE_BERT, tuned=_CNN, paper=_PAPER_CNN, fixed=_NEURAL),
-    "cnn_bert_emb": Entry("cnn.CnnOnBertEmbeddings", _ONE_BERT, tuned=_CNN, paper=_PAPER_CNN, fixed=_NEURAL),
-    "head_tail": Entry("truncated.HeadTail", _ONE_BERT, tuned=_FINE_TUNED, fixed=_NEURAL),
+    "cnn": Entry("baselines.cnn.Cnn", _ONE_BERT, tuned=_CNN, paper=_PAPER_CNN, fixed=_NEURAL),
+    "cnn_bert_emb": Entry(
+        "baselines.cnn.CnnOnBertEmbeddings", _ONE_BERT, tuned=_CNN, paper=_PAPER_CNN, fixed=_NEURAL
+    ),
+    "head_tail": Entry("baselines.truncated.HeadTail", _ONE_BERT, tuned=_FINE_TUNED, fixed=_NEURAL),
     "slide_window": Entry(
-        "slide_window.SlideWindow", _ONE_BERT, tuned={**_FINE_TUNED, "max_segments": 8}, fixed=_NEURAL
+        "baselines.slide_window.SlideWindow",
+        _ONE_BERT,
+        tuned={**_FINE_TUNED, "max_segments": 8},
+        fixed=_NEURAL,
     ),
     **{
         f"unrolled_{name.lower()}": Entry(
-            f"unrolled.Unrolled{name}", _ONE_BERT, tuned=_UNROLLED, paper=_PAPER_UNROLLED, fixed=_NEURAL
+            f"baselines.unrolled.Unrolled{name}",
+            _ONE_BERT,
+            tuned=_UNROLLED,
+            paper=_PAPER_UNROLLED,
+            fixed=_NEURAL,
         )
         for name in ("Lstm", "Transformer", "Linear", "Max")
     },

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from keras import ops
 
+from skin_tf.evaluation.counts import micro_f1
 from skin_tf.layers.masking import Tensor
-from skin_tf.tallies import micro_f1
 
 
 class Task:

@@ -16,7 +16,7 @@ def test_the_wheel_built_from_the_source_archive_holds_the_whole_package(tmp_pat
         [sys.executable, "-m", "build", "--outdir", tmp_path, source], check=True, capture_output=True
     )
     expected = {str(path.relative_to(source)) for path in (source / "skin_tf").rglob("*") if path.is_file()}
-    assert {"skin_tf/evaluation/templates/report.js", "skin_tf/corpus/demo/notes.py"} <= expected
+    assert {"skin_tf/report/templates/report.js", "skin_tf/data/demo/notes.py"} <= expected
 
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         assert {name for name in wheel.namelist() if ".dist-info" not in name} == expected

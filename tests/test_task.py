@@ -4,7 +4,7 @@ import pytest
 from sklearn.utils.class_weight import compute_class_weight
 
 from skin_tf.task import make_task
-from skin_tf.training.descent import paper_smoothing
+from skin_tf.training.trainer import paper_smoothing
 
 LOGITS = np.array([[2.0, -1.0, 0.5], [0.0, 0.3, -2.0]], "float32")
 

@@ -19,10 +19,10 @@ from skin_tf.cli.flags import Options, parse_values
 from skin_tf.cli.inputs import read_splits
 from skin_tf.cli.main import prepare_process
 from skin_tf.config import SETTINGS, Runtime, checked, pick
-from skin_tf.corpus import Splits
+from skin_tf.data import Splits
+from skin_tf.encoders import locate
 from skin_tf.errors import UserError
 from skin_tf.files import check_writable
-from skin_tf.pretrained import locate
 from skin_tf.registry import MODELS, entry_for, resolve
 from skin_tf.storage.run_folder import RunFolder
 from skin_tf.storage.weights import read_arrays, write_arrays
@@ -73,8 +73,8 @@ def compare(options: Options) -> None:
     for name in {name for contender in contenders for name in contender.encoders}:
         locate(name, runtime.checkpoints_path)
 
-    from skin_tf.evaluation.comparison import Trial, write_comparison
     from skin_tf.evaluation.outcomes import Outcomes
+    from skin_tf.report.comparison import Trial, write_comparison
 
     data, trials = [part.fingerprint() for part in splits.named().values()], []
     with RunFolder(options.run_folder).locked():

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from skin_tf.cli.flags import Options
+from skin_tf.encoders import download
 from skin_tf.files import check_writable
-from skin_tf.pretrained import download
 from skin_tf.registry import entry_for, resolve
 
 

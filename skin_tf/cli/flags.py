@@ -10,7 +10,7 @@ from typing import Any
 from absl import flags
 
 from skin_tf.config import SETTINGS, check_value, checked, setting, settings_of
-from skin_tf.corpus.options import ReadOptions
+from skin_tf.data.options import ReadOptions
 from skin_tf.errors import UserError
 from skin_tf.registry import MODELS, entry_for
 

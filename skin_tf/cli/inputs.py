@@ -9,7 +9,7 @@ from pathlib import Path
 
 from skin_tf.cli.flags import Options
 from skin_tf.config import Config
-from skin_tf.corpus import (
+from skin_tf.data import (
     ReadOptions,
     Splits,
     check_input,
@@ -89,7 +89,7 @@ def check_outputs(options: Options, inputs: list[Path]) -> None:
 
 
 def check_report_size(documents: int) -> None:
-    from skin_tf.evaluation.report import MAX_REPORT_DOCUMENTS
+    from skin_tf.report.page import MAX_REPORT_DOCUMENTS
 
     if documents > MAX_REPORT_DOCUMENTS:
         raise UserError(

@@ -8,10 +8,11 @@ from pathlib import Path
 
 from skin_tf.cli.flags import Options
 from skin_tf.cli.inputs import check_outputs, check_report_size, input_files
-from skin_tf.corpus import Document, LabelSet, PredictionWriter, check_predictions_path, read_documents
+from skin_tf.data import Document, LabelSet, read_documents
 from skin_tf.errors import UserError
 from skin_tf.progress import progress_bar
-from skin_tf.records import Prediction
+from skin_tf.results.records import Prediction
+from skin_tf.results.writer import PredictionWriter, check_predictions_path
 from skin_tf.storage.run_folder import RunFolder
 
 logger = logging.getLogger(__name__)
@@ -81,7 +82,7 @@ def _fill(writer: PredictionWriter, documents: Iterator[Document], total: int, o
                 shown += predictions
     classifier.warn_of_truncation(truncated)
     if options.report:
-        from skin_tf.evaluation.report import write_report
+        from skin_tf.report.page import write_report
 
         write_report(Path(options.report), texts, shown)
         logger.info("The report is in %s.", options.report)

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from skin_tf.cli.flags import Options
 from skin_tf.cli.inputs import check_outputs, check_report_size, input_files
-from skin_tf.corpus import Examples, LabelSet, load_examples
+from skin_tf.data import Examples, LabelSet, load_examples
 from skin_tf.files import check_writable, write_json
 from skin_tf.progress import progress_bar
-from skin_tf.records import Prediction
+from skin_tf.results.records import Prediction
 from skin_tf.storage.run_folder import METRICS, RunFolder
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def score_examples(classifier: "Classifier", examples: Examples, options: Option
     """Prints the scores, and writes them and the report."""
     from skin_tf.evaluation.metrics import format_scores
     from skin_tf.evaluation.read_curve import read_curve
-    from skin_tf.evaluation.report import write_report
+    from skin_tf.report.page import write_report
 
     predictions = _predict(classifier, examples, "scoring", keep_text=bool(options.report))
     scores = classifier.score_predictions(predictions, examples)

@@ -7,8 +7,8 @@ weighted sums, so one sparse product gives it for many resamples, and nothing is
 import numpy as np
 from scipy import sparse
 
+from skin_tf.evaluation.counts import f1, ratio
 from skin_tf.evaluation.outcomes import CALIBRATION_BINS, Outcomes
-from skin_tf.tallies import f1, ratio
 
 RESAMPLES = 1000
 _WEIGHTS_AT_ONCE = 4_000_000  # 32 MB, however many documents there are.
@@ -40,7 +40,7 @@ class WeightedScorer:
 
     def __init__(self, outcomes: Outcomes) -> None:
         self._multi_label = outcomes.multi_label
-        self._tallies = [sparse.csr_array(tally.T).astype(np.float64) for tally in outcomes.tallies()]
+        self._marks = [sparse.csr_array(marks.T).astype(np.float64) for marks in outcomes.counts()]
         self._rankings = [
             _Ranking(outcomes.targets[:, column], outcomes.probabilities[:, column])
             for column in range(len(outcomes.names))
@@ -56,20 +56,20 @@ class WeightedScorer:
         self._losses = losses.sum(axis=1, where=outcomes.known if self._multi_label else outcomes.positive)
 
     def __call__(self, weights: np.ndarray) -> dict[str, np.ndarray]:
-        tallies = np.stack([tally @ weights for tally in self._tallies])  # [3, classes, resamples]
-        hits, false_alarms, misses = tallies
-        micro_f1 = f1(tallies.sum(axis=1))
+        counts = np.stack([marks @ weights for marks in self._marks])  # [3, classes, resamples]
+        hits, false_alarms, misses = counts
+        micro_f1 = f1(counts.sum(axis=1))
         claims = self._claims @ weights
         return {
             **({} if self._multi_label else {"accuracy": micro_f1}),
             "micro_f1": micro_f1,
-            "macro_f1": _mean_of_defined(f1(tallies)),
+            "macro_f1": _mean_of_defined(f1(counts)),
             "auroc": _mean_of_defined(np.stack([ranking.auroc(weights) for ranking in self._rankings])),
             "ece": ratio(np.abs(self._gaps @ weights).sum(axis=0), claims),
             "log_loss": ratio(self._losses @ weights, claims),
             "precision": ratio(hits, hits + false_alarms),
             "recall": ratio(hits, hits + misses),
-            "f1": f1(tallies),
+            "f1": f1(counts),
         }
 
 

@@ -6,8 +6,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from scipy import stats
 
+from skin_tf.evaluation.counts import f1
 from skin_tf.evaluation.outcomes import Outcomes
-from skin_tf.tallies import f1
 
 Point = TypeVar("Point", bound=tuple[float, ...])
 
@@ -45,8 +45,8 @@ def handover_curve(outcomes: Outcomes, confidences: Sequence[float]) -> list[Han
     labelled = outcomes.known.any(axis=1)
     confidence = np.asarray(confidences)[labelled]
     order = np.argsort(confidence)
-    tallies = outcomes.tallies().sum(axis=2)[:, labelled][:, order]
-    scores = f1(tallies[:, ::-1].cumsum(axis=1)[:, ::-1])
+    counts = outcomes.counts().sum(axis=2)[:, labelled][:, order]
+    scores = f1(counts[:, ::-1].cumsum(axis=1)[:, ::-1])
     thresholds, firsts = np.unique(confidence[order], return_index=True)
     return [
         Handover(first / len(order), threshold, len(order) - first, float(scores[first]))

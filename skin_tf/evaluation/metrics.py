@@ -8,9 +8,9 @@ import numpy as np
 from sklearn import metrics
 
 from skin_tf.evaluation import bootstrap
+from skin_tf.evaluation.counts import f1
 from skin_tf.evaluation.outcomes import Outcomes
 from skin_tf.evaluation.tables import METRIC_TITLES, align, format_interval, format_number
-from skin_tf.tallies import f1
 
 __all__ = ["CLASS_METRICS", "Outcomes", "format_scores", "score"]
 
@@ -31,7 +31,7 @@ def score(outcomes: Outcomes, *, intervals: bool = False, seed: int = 0) -> dict
     if not outcomes.multi_label:
         scores["accuracy"] = float(metrics.accuracy_score(truth, choice))
     scores |= {
-        "micro_f1": _defined(f1(outcomes.tallies().sum(axis=(1, 2)))),
+        "micro_f1": _defined(f1(outcomes.counts().sum(axis=(1, 2)))),
         "macro_f1": _mean([each["f1"] for each in per_class.values()]),
         "auroc": _mean([_auroc(outcomes, column) for column in range(len(outcomes.names))]),
         "ece": _calibration_error(outcomes),

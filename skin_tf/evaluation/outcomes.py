@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from skin_tf.errors import UserError
-from skin_tf.records import Prediction
-from skin_tf.tallies import tally
+from skin_tf.evaluation.counts import mark_outcomes
+from skin_tf.results.records import Prediction
 
 CALIBRATION_BINS = 10
 
@@ -73,8 +73,8 @@ class Outcomes:
             self.targets[rows], self.probabilities[rows], self.predicted[rows], self.names, self.multi_label
         )
 
-    def tallies(self) -> np.ndarray:
-        return tally(self.targets, self.predicted)
+    def counts(self) -> np.ndarray:
+        return mark_outcomes(self.targets, self.predicted)
 
     def forecasts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Returns the document, bin, probability and truth of each claim that calibration is judged on.

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from skin_tf.evaluation.counts import micro_f1
 from skin_tf.evaluation.outcomes import Outcomes
-from skin_tf.records import Prediction
-from skin_tf.tallies import micro_f1
+from skin_tf.results.records import Prediction
 
 POINTS = 41
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from skin_tf.errors import UserError
+from skin_tf.evaluation.counts import f1
 from skin_tf.evaluation.outcomes import Outcomes
-from skin_tf.tallies import f1
 
 PERMUTATIONS = 9999
 _SWAPS_AT_ONCE = 4_000_000
@@ -51,4 +51,4 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 def _counts(seeds: Sequence[Outcomes]) -> np.ndarray:
     """Each document's true positives, false positives and false negatives, averaged over seeds."""
-    return np.mean([each.tallies().sum(axis=2) for each in seeds], axis=0)
+    return np.mean([each.counts().sum(axis=2) for each in seeds], axis=0)

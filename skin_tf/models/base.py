@@ -8,10 +8,11 @@ import keras
 from keras import ops
 
 from skin_tf.config import Config
+from skin_tf.encoders.spec import most_tokens
 from skin_tf.errors import UserError
 from skin_tf.layers import Blend, PresenceLinear, TfidfLinear
 from skin_tf.layers.masking import Tensor
-from skin_tf.models.spec import ModelSpec, most_tokens
+from skin_tf.models.spec import ModelSpec
 from skin_tf.task import make_task
 
 Features = dict[str, Tensor]

@@ -6,10 +6,10 @@ from typing import Any
 import keras
 from keras import ops
 
+from skin_tf.encoders.encoder import Encoder
 from skin_tf.layers import TokenAttention
 from skin_tf.layers.masking import Tensor, masked_mean
 from skin_tf.models.base import Features, OutputLayer
-from skin_tf.models.encoder import Encoder
 from skin_tf.models.pooling import attend_across_rows, attend_within_row
 from skin_tf.models.spec import ModelSpec
 

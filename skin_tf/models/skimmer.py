@@ -6,12 +6,12 @@ from typing import Any
 import keras
 from keras import ops
 
+from skin_tf.encoders.encoder import Encoder
+from skin_tf.encoders.rows import merge_axes, split_into_segments
 from skin_tf.layers import SelfAdaptiveAttention, TokenAttention
 from skin_tf.layers.masking import Tensor, masked_mean, masked_softmax, sequence_mask
 from skin_tf.models.base import OutputLayer
-from skin_tf.models.encoder import Encoder
 from skin_tf.models.pooling import attend_across_rows, attend_within_row
-from skin_tf.models.rows import merge_axes, split_into_segments
 from skin_tf.models.spec import ModelSpec
 
 # A segment's weight sums its tokens' attention to this power, so that one telling phrase outweighs a

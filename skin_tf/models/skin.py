@@ -6,13 +6,14 @@ import keras
 from keras import ops
 
 from skin_tf.config import Config
+from skin_tf.encoders.spec import most_tokens
 from skin_tf.layers import KeySegmentSelector
 from skin_tf.layers.masking import Tensor, sequence_mask
 from skin_tf.models.base import DocumentModel, Features, Inputs, Stage
 from skin_tf.models.reader import Reader
 from skin_tf.models.selection import gather_tokens, heaviest, key_windows, phrase_weights, token_weights
 from skin_tf.models.skimmer import Skimmer
-from skin_tf.models.spec import ModelSpec, most_tokens
+from skin_tf.models.spec import ModelSpec
 
 
 @keras.saving.register_keras_serializable(package="skin_tf")

@@ -5,18 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from skin_tf.config import Config
-
-
-def most_tokens(architecture: dict[str, int]) -> int:
-    """How many tokens a BERT takes between `[CLS]` and `[SEP]`."""
-    return architecture["max_sequence_length"] - 2
-
-
-@dataclass(frozen=True)
-class EncoderSpec:
-    architecture: dict[str, int]  # Arguments of KerasHub's `BertBackbone`.
-    cls_id: int
-    sep_id: int
+from skin_tf.encoders.spec import EncoderSpec
 
 
 @dataclass(frozen=True)

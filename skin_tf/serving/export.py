@@ -4,7 +4,7 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from skin_tf.corpus.limits import MAX_DOCUMENT_CHARACTERS
+from skin_tf.data.limits import MAX_DOCUMENT_CHARACTERS
 from skin_tf.files import atomic_path
 from skin_tf.models.base import Features
 from skin_tf.pipeline import Pipeline

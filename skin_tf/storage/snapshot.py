@@ -3,12 +3,12 @@
 import json
 from pathlib import Path
 
-from skin_tf.corpus import LabelSet
+from skin_tf.data import LabelSet
+from skin_tf.encoders import Vocabulary
 from skin_tf.errors import UserError
 from skin_tf.files import remove, write_json
 from skin_tf.models.spec import ModelSpec
 from skin_tf.pipeline import Pipeline, build_model
-from skin_tf.pretrained import Vocabulary
 from skin_tf.storage.run_folder import DESCRIPTION, RunFolder
 from skin_tf.storage.weights import assign, named_weights, read_arrays, values_of, write_arrays
 from skin_tf.text.ngrams import join_vocabularies, split_vocabularies
@@ -44,9 +44,11 @@ def load_snapshot(folder: RunFolder, snapshot: str, dtype: str = "fp32") -> Pipe
     model = build_model(ModelSpec.from_json(description["spec"]), "fp32" if dtype == "int8" else dtype)
     assign(named_weights(model), values)
     if dtype == "int8":
-        from skin_tf.models.int8 import quantize_reader  # LiteRT is optional.
+        from skin_tf.encoders.int8 import quantize  # LiteRT is optional.
 
-        quantize_reader(model)
+        for layer in model._flatten_layers():
+            if getattr(layer, "backbone", 0) is model.pretrained.get("read_encoder"):
+                quantize(layer)
     return Pipeline(
         model,
         LabelSet.from_json(description["labels"]),

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
+from skin_tf.encoders import Vocabulary
 from skin_tf.models.base import Features, Inputs
-from skin_tf.pretrained import Vocabulary
 from skin_tf.text.ngrams import NgramVocabulary, count_ngrams
 from skin_tf.text.tokenizer import Tokens, WordPieceTokenizer, valid_utf8
 

@@ -11,8 +11,8 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.model_selection import KFold
 
 from skin_tf.config import Config
-from skin_tf.corpus import Examples
-from skin_tf.evaluation.calibration import Judge, dev_luck, fit_blend
+from skin_tf.data import Examples
+from skin_tf.ensemble.calibration import Judge, dev_luck, fit_blend
 from skin_tf.progress import progress_bar
 from skin_tf.text.batching import as_tensor, chunks
 from skin_tf.text.features import Featurizer

@@ -8,10 +8,10 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from skin_tf.config import Runtime, pick
-from skin_tf.corpus import Splits
+from skin_tf.data import Splits
+from skin_tf.encoders import Checkpoint, locate
 from skin_tf.errors import UserError
 from skin_tf.files import check_writable
-from skin_tf.pretrained import Checkpoint, locate
 from skin_tf.registry import entry_for, ineffective
 from skin_tf.startup import import_tensorflow
 from skin_tf.storage.job import Job, configure, plan

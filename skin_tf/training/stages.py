@@ -11,13 +11,13 @@ import numpy as np
 import tensorflow as tf
 
 from skin_tf.config import Runtime
-from skin_tf.corpus import Splits
+from skin_tf.data import Splits
+from skin_tf.encoders import Checkpoint
+from skin_tf.ensemble.calibration import Judge, fit_blend, fit_read_threshold
 from skin_tf.errors import UserError
-from skin_tf.evaluation.calibration import Judge, fit_blend, fit_read_threshold
 from skin_tf.models.base import DocumentModel
 from skin_tf.models.spec import EncoderSpec, ModelSpec
 from skin_tf.pipeline import Pipeline, build_model
-from skin_tf.pretrained import Checkpoint
 from skin_tf.progress import peak_memory_bytes
 from skin_tf.registry import entry_for
 from skin_tf.storage.job import Job
@@ -26,10 +26,10 @@ from skin_tf.storage.weights import assign, named_weights, read_arrays, values_o
 from skin_tf.text.batching import Batcher
 from skin_tf.text.features import Featurizer
 from skin_tf.text.ngrams import join_vocabularies, split_vocabularies
-from skin_tf.training.descent import Descent
 from skin_tf.training.devices import Devices
 from skin_tf.training.history import write_history
 from skin_tf.training.lexical import fit_lexical
+from skin_tf.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
 
@@ -80,7 +80,7 @@ class Training:
         pipeline = self._build(name, earlier, scratch)
         if stage := pipeline.model.stage(name):
             seconds = time.monotonic() - started
-            position = Descent(
+            position = Trainer(
                 name, stage, pipeline, self.splits, self.job, scratch, self.devices, self.runtime
             ).run()
             pipeline.training["history"] += position.history

@@ -12,7 +12,7 @@ from sklearn import metrics
 from skin_tf.errors import UserError
 from skin_tf.evaluation import bootstrap
 from skin_tf.evaluation.metrics import Outcomes, format_scores, score
-from skin_tf.records import Prediction
+from skin_tf.results.records import Prediction
 
 quick = settings(max_examples=20, deadline=None, derandomize=True, database=None)
 seeds = st.integers(0, 2**32 - 1)

@@ -3,13 +3,13 @@ import pytest
 import tensorflow as tf
 
 from skin_tf.config import checked
+from skin_tf.encoders import locate
+from skin_tf.encoders.encoder import Encoder
+from skin_tf.encoders.rows import map_rows
 from skin_tf.layers import KeySegmentSelector
-from skin_tf.models.encoder import Encoder
-from skin_tf.models.rows import map_rows
 from skin_tf.models.selection import heaviest, key_windows
 from skin_tf.models.spec import EncoderSpec, ModelSpec
 from skin_tf.pipeline import build_model
-from skin_tf.pretrained import locate
 from skin_tf.registry import resolve
 from skin_tf.text.features import Featurizer
 

@@ -9,7 +9,7 @@ import pytest
 from skin_tf import Classifier, UserError
 from skin_tf.cli.main import main
 from skin_tf.storage.weights import read_arrays
-from skin_tf.training.descent import Descent
+from skin_tf.training.trainer import Trainer
 from tests import toy
 
 # The command line, which kills itself at a given step: just after it, or halfway through its checkpoint.
@@ -17,10 +17,10 @@ DOOMED = """
 import os, signal, sys
 import safetensors.numpy
 from skin_tf import cli
-from skin_tf.training.descent import Descent
+from skin_tf.training.trainer import Trainer
 
 stage, step, moment = sys.argv.pop(1).split(",")
-after_step, save_file = Descent._after_step, safetensors.numpy.save_file
+after_step, save_file = Trainer._after_step, safetensors.numpy.save_file
 
 def torn(arrays, path, **options):
     save_file(arrays, path, **options)
@@ -35,7 +35,7 @@ def step_then_die(self, *arguments):
     if due:
         os.kill(os.getpid(), signal.SIGKILL)
 
-Descent._after_step = step_then_die
+Trainer._after_step = step_then_die
 cli.run()
 """
 
@@ -75,14 +75,14 @@ def test_two_kills_change_nothing(trained, quick, tmp_path, capsys):
 
 
 def at_step(monkeypatch, step, action):
-    after_step = Descent._after_step
+    after_step = Trainer._after_step
 
     def patched(self, *arguments):
         if self.position.step + 1 == step:
             action()
         after_step(self, *arguments)
 
-    monkeypatch.setattr(Descent, "_after_step", patched)
+    monkeypatch.setattr(Trainer, "_after_step", patched)
 
 
 def saved_step(folder):
@@ -113,14 +113,14 @@ def test_a_full_disk_spares_the_last_checkpoint(quick, tmp_path):
     code = """
 import resource, signal
 from skin_tf import cli
-from skin_tf.training.descent import Descent
-after_step = Descent._after_step
+from skin_tf.training.trainer import Trainer
+after_step = Trainer._after_step
 def fill_disk(self, *arguments):
     if self.position.step == 3:
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
     after_step(self, *arguments)
-Descent._after_step = fill_disk
+Trainer._after_step = fill_disk
 cli.run()
 """
     given = quick | {

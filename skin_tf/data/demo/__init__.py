@@ -1,0 +1,52 @@
+"""A synthetic corpus of long discharge notes, in which one sentence says where the patient goes next."""
+
+import csv
+import io
+import random
+from pathlib import Path
+
+from skin_tf.data.demo.notes import DECIDING_SENTENCES, write_note
+from skin_tf.data.documents import Document
+from skin_tf.data.examples import collect
+from skin_tf.data.splits import Splits
+from skin_tf.errors import UserError
+from skin_tf.files import write_text
+
+_SIZES = {"train": 240, "dev": 48, "test": 48}
+
+
+def demo_splits(seed: int = 0) -> Splits:
+    train, labels = collect(_documents("train", seed), "The demo corpus", None, grouped=False)
+    dev, test = (collect(_documents(name, seed), name, labels, grouped=False)[0] for name in ("dev", "test"))
+    return Splits(labels, train, dev, test)
+
+
+def write_demo(folder: Path, seed: int = 0) -> None:
+    """Writes train.csv, dev.csv and test.csv. Never replaces a file that holds something else."""
+    tables = {Path(folder, f"{split}.csv"): _table(split, seed) for split in _SIZES}
+    try:
+        for path, table in tables.items():
+            if path.exists() and path.read_bytes() != table.encode():
+                raise UserError(f"{path} exists and holds other data. Choose another folder.")
+        for path, table in tables.items():
+            write_text(path, table)
+    except OSError as error:
+        raise UserError(f"Cannot write to {folder}: {error.strerror}. Choose another folder.") from None
+
+
+def _table(split: str, seed: int) -> str:
+    buffer = io.StringIO()
+    writer = csv.writer(buffer, lineterminator="\n")
+    writer.writerow(["id", "text", "label"])
+    writer.writerows((document.id, document.text, document.label) for document in _documents(split, seed))
+    return buffer.getvalue()
+
+
+def _documents(split: str, seed: int) -> list[Document]:
+    generator = random.Random(f"{split} {seed}")
+    labels = list(DECIDING_SENTENCES) * (_SIZES[split] // len(DECIDING_SENTENCES))
+    generator.shuffle(labels)
+    return [
+        Document(f"{split}-{number:03}", write_note(label, generator), label)
+        for number, label in enumerate(labels, start=1)
+    ]

@@ -1,0 +1,129 @@
+"""A BERT whose lower layers can be frozen, and so computed once for all epochs."""
+
+from collections.abc import Callable
+from typing import Any
+
+import keras
+from keras import ops
+from keras_hub.models import BertBackbone
+
+from skin_tf.encoders.backbone import bert_slots
+from skin_tf.encoders.rows import VALUES_PER_PASS, map_rows
+from skin_tf.encoders.spec import EncoderSpec
+from skin_tf.encoders.transformer import transformer_layer
+from skin_tf.keras_internals import block_of
+from skin_tf.layers.masking import Tensor, count, sequence_mask
+
+
+class Encoder(keras.layers.Layer):
+    """Runs a KerasHub BERT on `[batch, n, tokens]`: each row by itself, between `[CLS]` and `[SEP]`.
+
+    Args:
+        spec: The architecture and the special tokens.
+        trainable_layers: How many of the top layers train. -1 trains all, and the embeddings too.
+    """
+
+    def __init__(self, spec: EncoderSpec, trainable_layers: int = -1, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.cls_id, self.sep_id = spec.cls_id, spec.sep_id
+        self.backbone = BertBackbone(**spec.architecture, dtype=self.dtype_policy, name="bert")
+        self.width = self.backbone.hidden_dim
+        self.frozen_embeddings = trainable_layers >= 0
+        self.frozen_layers = (
+            max(0, self.backbone.num_layers - trainable_layers) if trainable_layers >= 0 else 0
+        )
+        for layer in self.backbone.layers:
+            layer.trainable = not self.frozen_embeddings
+        for layer in self.backbone.transformer_layers[self.frozen_layers :]:
+            layer.trainable = True
+        self.backbone.pooled_dense.trainable = False  # No model here uses the pooler.
+        self.int8_layers: Callable[[Tensor, Tensor, int, int], Tensor] | None = None  # See `int8.py`.
+        self.built = True
+
+    def stored_weights(self) -> dict[str, keras.Variable]:
+        """The weights by their names in a run folder, which are those of Google's checkpoints."""
+        return {name: variable for name, variable, _ in bert_slots(self.backbone)}
+
+    def set_dropout(self, rate: float, attention_rate: float) -> None:
+        self.backbone.embeddings_dropout.rate = rate
+        for block in map(block_of, self.backbone.transformer_layers):
+            block.attention_dropout.rate = block.output_dropout.rate = rate
+            block.weights_dropout.rate = attention_rate
+
+    def frame(self, token_ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """Adds `[CLS]` and `[SEP]` to each row that holds a token. Both results are two tokens wider."""
+        length = count(mask)[..., None]
+        positions = ops.arange(ops.shape(mask)[-1] + 2, dtype="int32")
+        token_ids = ops.pad(ops.where(mask, token_ids, 0), [[0, 0], [0, 0], [1, 1]])
+        token_ids = ops.where(ops.equal(positions, length + 1), self.sep_id, token_ids)
+        token_ids = ops.where(ops.equal(positions, 0), self.cls_id, token_ids)
+        return token_ids, ops.logical_and(positions < length + 2, length > 0)
+
+    def frozen_part(self, token_ids: Tensor, mask: Tensor) -> Tensor:
+        """What training cannot change: the frozen layers' states, or just the ids if there are none."""
+        if not self.frozen_layers:
+            return token_ids
+        return self._map(mask, token_ids, lambda states, _: states, 0, self.frozen_layers, training=False)
+
+    def trained_part(
+        self,
+        frozen: Tensor,
+        mask: Tensor,
+        pool: Callable[..., Tensor],
+        *extras: Tensor,
+        training: bool = False,
+    ) -> Tensor:
+        """Goes on from `frozen_part`, and returns `pool(states, mask, *extras)` of each row."""
+        layers = (self.frozen_layers, self.backbone.num_layers)
+        return self._map(mask, frozen, pool, *layers, *extras, training=training)
+
+    def encode(
+        self,
+        token_ids: Tensor,
+        mask: Tensor,
+        pool: Callable[..., Tensor],
+        *extras: Tensor,
+        training: bool = False,
+    ) -> Tensor:
+        """Both parts in one go."""
+        return self._map(mask, token_ids, pool, 0, self.backbone.num_layers, *extras, training=training)
+
+    def _map(
+        self,
+        mask: Tensor,
+        inputs: Tensor,
+        pool: Callable[..., Tensor],
+        first: int,
+        last: int,
+        *extras: Tensor,
+        training: bool,
+    ) -> Tensor:
+        width = ops.shape(mask)[-1]
+
+        def run(mask: Tensor, inputs: Tensor, *extras: Tensor) -> Tensor:
+            used = width if keras.backend.backend() == "jax" else ops.maximum(ops.max(count(mask)), 1)
+            states = self._embed(inputs[:, :used], training) if first == 0 else inputs[:, :used]
+            states = ops.cast(states, self.compute_dtype)
+            # A row with no token still needs one to attend to.
+            attend = sequence_mask(ops.maximum(count(mask), 1), used)
+            if self.int8_layers is not None:
+                states = self.int8_layers(states, attend, first, last)
+            else:
+                for layer in self.backbone.transformer_layers[first:last]:
+                    states = transformer_layer(layer, states, attend, training)
+            states = ops.pad(states, [[0, 0], [0, width - used], [0, 0]])
+            return pool(ops.reshape(states, (-1, width, self.width)), mask, *extras)
+
+        def stand_in(mask: Tensor, _: Tensor, *extras: Tensor) -> Tensor:
+            return pool(ops.zeros((ops.shape(mask)[0], width, self.width), self.compute_dtype), mask, *extras)
+
+        rows_per_pass = max(1, VALUES_PER_PASS // ((mask.shape[-1] or 512) * self.width))
+        return map_rows(
+            run, mask, inputs, *extras, rows_per_pass=None if training else rows_per_pass, stand_in=stand_in
+        )
+
+    def _embed(self, token_ids: Tensor, training: bool) -> Tensor:
+        bert = self.backbone
+        tokens = bert.token_embedding(token_ids)
+        states = tokens + bert.position_embedding(tokens) + bert.segment_embedding(ops.zeros((1, 1), "int32"))
+        return bert.embeddings_dropout(bert.embeddings_layer_norm(states), training=training)

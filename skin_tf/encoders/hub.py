@@ -1,0 +1,74 @@
+"""Fetches a BERT from Hugging Face into the cache that its client keeps."""
+
+import logging
+from contextlib import suppress
+from pathlib import Path
+
+import huggingface_hub
+from huggingface_hub import errors
+
+from skin_tf.encoders.architecture import parse_architecture
+from skin_tf.encoders.checkpoint import Checkpoint
+from skin_tf.encoders.source import CONFIG_FILES, Source
+from skin_tf.encoders.weight_files import choose_weight_files
+from skin_tf.errors import UserError
+
+logger = logging.getLogger(__name__)
+
+_TIMEOUT_SECONDS = 10  # A hospital's firewall often drops a request without refusing it.
+
+
+def fetch(repository: str) -> Checkpoint:
+    """Uses the network only if the cache has no whole copy."""
+    for name in CONFIG_FILES:
+        cached = huggingface_hub.try_to_load_from_cache(repository, name)
+        if isinstance(cached, str):
+            with suppress(UserError):
+                return Checkpoint(Path(cached).parent)
+    try:
+        folder = _download(repository)
+    except UserError:
+        raise
+    except Exception as error:  # The client lets through the errors of whichever HTTP library it uses.
+        raise UserError(_explain(error, repository)) from error
+    return Checkpoint(folder)
+
+
+def _download(repository: str) -> Path:
+    listing = huggingface_hub.model_info(repository, timeout=_TIMEOUT_SECONDS).siblings or []
+    names = {file.rfilename for file in listing if "/" not in file.rfilename}
+    config_file = next((name for name in CONFIG_FILES if name in names), None)
+    if config_file is None:
+        raise UserError(f"{repository} has no config.json. Choose a BERT encoder, such as `base`.")
+
+    # All that can be refused is refused before the large download.
+    folder = Path(huggingface_hub.hf_hub_download(repository, config_file)).parent
+    parse_architecture(Source(folder).read_json(config_file), repository)
+    weight_files = choose_weight_files(names, repository)
+
+    logger.info("Downloading %s from Hugging Face.", repository)
+    small_files = {"tokenizer_config.json", "vocab.txt" if "vocab.txt" in names else "tokenizer.json"} & names
+    # Weights come last, so that a copy that has them has the casing too.
+    for name in [*sorted(small_files), *weight_files]:
+        huggingface_hub.hf_hub_download(repository, name)
+    return folder
+
+
+def _explain(error: Exception, repository: str) -> str:
+    if isinstance(error, errors.GatedRepoError):
+        return f"{repository} is gated. Accept its terms on huggingface.co, then run `hf auth login`."
+    if isinstance(error, errors.HfHubHTTPError) and error.response.status_code in (401, 403, 404):
+        return (
+            f"There is no folder {repository}, and Hugging Face gives no model of that name "
+            f"(HTTP {error.response.status_code}). Use tiny, e5, minilm, base, a Hugging Face name, "
+            "a folder or a zip. For a private model, run `hf auth login` first."
+        )
+    if isinstance(error, OSError) and error.errno and not isinstance(error, ConnectionError | TimeoutError):
+        return (
+            f"Cannot store {repository}: {error}. Set HF_HOME to a folder that you can write to, with room."
+        )
+    return (
+        f"{repository} is not on this machine, and Hugging Face cannot be reached ({type(error).__name__}). "
+        "Check the name and the network. Or run `skin-tf --stage=download --checkpoints_dir=checkpoints` "
+        "with the same encoder flags on a machine that has a network, and copy that folder here."
+    )

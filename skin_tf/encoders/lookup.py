@@ -1,0 +1,107 @@
+"""From the name that a user gives an encoder to its checkpoint."""
+
+import logging
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from skin_tf.encoders.checkpoint import Checkpoint
+from skin_tf.encoders.vocabulary import Vocabulary
+from skin_tf.errors import UserError
+from skin_tf.files import atomic_path, check_writable
+
+logger = logging.getLogger(__name__)
+
+REPOSITORIES = {
+    "tiny": "google/bert_uncased_L-2_H-128_A-2",
+    "base": "google-bert/bert-base-uncased",
+    "e5": "intfloat/e5-small-v2",
+    "minilm": "sentence-transformers/all-MiniLM-L6-v2",
+}
+_SHORT_NAMES = {repository: name for name, repository in REPOSITORIES.items()}
+_GOOGLE_NAMES = {"tiny": "uncased_L-2_H-128_A-2", "base": "uncased_L-12_H-768_A-12"}
+_CHECKOUT = Path(__file__).parents[2]
+_REPOSITORY_PATTERN = re.compile(r"(?!.*(--|\.\.|\.zip$|\.git$))(\w[\w.-]*/)?\w([\w.-]{0,94}\w)?", re.ASCII)
+
+
+def locate(name: str, checkpoints_dir: Path | None = None) -> Checkpoint:
+    """Finds an encoder, downloading it if need be, and checks all but its weights.
+
+    Args:
+        name: `tiny`, `e5`, `minilm`, `base`, a Hugging Face name, a folder or a zip.
+        checkpoints_dir: Where to look for a named encoder before Hugging Face. By default `checkpoints/` in
+            the working directory, then in the checkout.
+    """
+    name = os.fspath(name)
+    if not name:
+        raise UserError(
+            "The encoder's name is empty. Use tiny, e5, minilm, base, a Hugging Face name or a path."
+        )
+    path = Path(os.path.expanduser(name))
+    # A short name wins over a folder in the working directory, which may well be a run called "base".
+    if name not in REPOSITORIES and os.path.exists(path):
+        return Checkpoint(path)
+
+    repository = REPOSITORIES.get(name, name)
+    if _REPOSITORY_PATTERN.fullmatch(repository):
+        folders = [checkpoints_dir] if checkpoints_dir else [Path("checkpoints"), _CHECKOUT / "checkpoints"]
+        for folder in folders:
+            if found := _find_in(Path(folder).expanduser(), repository):
+                logger.info("Using %s for the encoder %s.", found, name)
+                return Checkpoint(found)
+        is_mistyped_path = "/" in name and os.path.isdir(path.parent) and repository not in _SHORT_NAMES
+        if not is_mistyped_path:
+            from skin_tf.encoders import hub  # Its client is slow to import.
+
+            return hub.fetch(repository)
+    raise UserError(
+        f"There is no folder or zip at {path.absolute()}. Check the path, "
+        "or use tiny, e5, minilm, base or a Hugging Face name."
+    )
+
+
+def load_backbone(name: str, checkpoints_dir: Path | None = None) -> tuple[Any, Vocabulary]:
+    """Returns the `keras_hub.models.BertBackbone` that `locate` finds, and its vocabulary."""
+    checkpoint = locate(name, checkpoints_dir)
+    import keras_hub
+
+    backbone = keras_hub.models.BertBackbone(**checkpoint.architecture)
+    checkpoint.load_into(backbone)
+    return backbone, checkpoint.vocabulary
+
+
+def download(names: Sequence[str], checkpoints_dir: Path) -> list[Path]:
+    """Puts each encoder in `checkpoints_dir`, where `locate` finds it with no network, and returns its path.
+
+    An encoder that is there already, or that was given as a path, stays where it is.
+    """
+    checkpoints_dir = Path(checkpoints_dir).expanduser().absolute()
+    check_writable(checkpoints_dir, "--checkpoints_dir", folder=True)
+    paths = []
+    for name in names:
+        checkpoint = locate(name, checkpoints_dir)
+        repository = REPOSITORIES.get(name, name)
+        is_path = name not in REPOSITORIES and os.path.exists(os.path.expanduser(name))
+        if is_path or _find_in(checkpoints_dir, repository):
+            paths.append(checkpoint.path)
+            continue
+        paths.append(checkpoints_dir / _folder_names(repository)[0])
+        with atomic_path(paths[-1]) as partial:
+            partial.mkdir()
+            checkpoint.copy_to(partial)
+    return paths
+
+
+def _folder_names(repository: str) -> list[str]:
+    """What a copy of the repository may be called. `download` uses the first."""
+    short_name = _SHORT_NAMES.get(repository, "")
+    as_cloned = repository.rpartition("/")[2]
+    names = [short_name, _GOOGLE_NAMES.get(short_name), repository.replace("/", "--"), repository, as_cloned]
+    return [name for name in names if name]
+
+
+def _find_in(folder: Path, repository: str) -> Path | None:
+    paths = (folder / f"{name}{ending}" for name in _folder_names(repository) for ending in ("", ".zip"))
+    return next(filter(os.path.exists, paths), None)

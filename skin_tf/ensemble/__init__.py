@@ -1,0 +1,1 @@
+"""Parts, and how their logits become one answer."""

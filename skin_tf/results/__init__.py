@@ -1,0 +1,1 @@
+"""Prediction records, and their writers."""

@@ -1,0 +1,118 @@
+"""Predictions as lines of JSON, CSV or TSV."""
+
+import csv
+import datetime
+import decimal
+import io
+import json
+import math
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from skin_tf.data.documents import Document
+from skin_tf.data.labels import LabelSet
+from skin_tf.data.values import plain
+from skin_tf.results.records import Prediction
+
+_EVIDENCE_FIELDS = ("text", "start", "end", "score")
+_READING_FIELDS = ("tokens", "truncated", "read")
+_OWN_NAMES = {
+    *("id", "label", "labels", "confidence", "probabilities", "evidence", *_READING_FIELDS),
+    *(f"evidence_{name}" for name in (*_EVIDENCE_FIELDS, "label")),
+}
+_LABEL_SEPARATOR = ";"
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
+_NEGATIVE_NUMBER = re.compile(r"-(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+
+
+def kept_names(keep_columns: Sequence[str], class_names: Sequence[str] = ()) -> dict[str, str]:
+    """Maps each kept column to its name in the results, with `input_` before one that is taken."""
+    taken = _OWN_NAMES | {f"p_{name}".casefold() for name in class_names}
+    names = {}
+    for column in dict.fromkeys(keep_columns):
+        name = column
+        while name.casefold() in taken or (name != column and name in keep_columns):
+            name = f"input_{name}"
+        taken.add(name.casefold())
+        names[column] = name
+    return names
+
+
+class ResultFormat:
+    """Spells results as a table with `delimiter`, or as JSON Lines if that is None."""
+
+    def __init__(self, delimiter: str | None, labels: LabelSet, keep_columns: Sequence[str]) -> None:
+        self._delimiter, self._labels = delimiter, labels
+        self._kept = kept_names(keep_columns, labels.names)
+        self._evidence_fields = (*_EVIDENCE_FIELDS, "label") if labels.multi_label else _EVIDENCE_FIELDS
+
+    def header(self) -> str:
+        if self._delimiter is None:
+            return ""
+        names = [
+            *("id", "labels" if self._labels.multi_label else "label", "confidence"),
+            *(f"p_{name}" for name in self._labels.names),
+            *(f"evidence_{name}" for name in self._evidence_fields),
+            *_READING_FIELDS,
+            *self._kept.values(),
+        ]
+        return _table([names], self._delimiter)
+
+    def rows(self, documents: Sequence[Document], predictions: Sequence[Prediction]) -> str:
+        pairs = zip(documents, predictions, strict=True)
+        if self._delimiter is None:
+            return "".join(self._line(*pair) for pair in pairs)
+        return _table((self._cells(*pair) for pair in pairs), self._delimiter)
+
+    def _line(self, document: Document, prediction: Prediction) -> str:
+        kept = {name: document.kept.get(column) for column, name in self._kept.items()}
+        return json.dumps(_for_json(prediction.to_json() | {"id": document.id} | kept)) + "\n"
+
+    def _cells(self, document: Document, prediction: Prediction) -> list[Any]:
+        label: Any = prediction.label if prediction.labels is None else prediction.labels
+        # A list that the separator would make ambiguous is written as JSON.
+        if isinstance(label, list) and not any(_LABEL_SEPARATOR in name for name in self._labels.names):
+            label = _LABEL_SEPARATOR.join(map(str, label))
+        best = vars(prediction.evidence[0]) if prediction.evidence else {}
+        return [
+            *(document.id, label, prediction.confidence),
+            *prediction.probabilities.values(),
+            *(best.get(name) for name in self._evidence_fields),
+            *(getattr(prediction, name) for name in _READING_FIELDS),
+            *(document.kept.get(column) for column in self._kept),
+        ]
+
+
+def _table(rows: Iterable[Sequence[Any]], delimiter: str) -> str:
+    buffer = io.StringIO()
+    csv.writer(buffer, delimiter=delimiter).writerows([_cell(value) for value in row] for row in rows)
+    return buffer.getvalue()
+
+
+def _cell(value: Any) -> Any:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    value = _for_json(value)
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False)
+    if isinstance(value, str) and _FORMULA.match(value) and not _NEGATIVE_NUMBER.fullmatch(value):
+        return f"'{value}"
+    return value
+
+
+def _for_json(value: Any) -> Any:
+    """Parquet and Excel have types that JSON lacks."""
+    value = plain(value)
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, dict):
+        return {str(key): _for_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_for_json(item) for item in value]
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if isinstance(value, decimal.Decimal) and value == value.to_integral_value():  # Databases' ids.
+        return int(value)
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)

@@ -1,16 +1,19 @@
 """Labelled documents, ready for training or scoring."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+import json
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from skin_tf.data.documents import Document, read_documents
+from skin_tf.data.highlights import Highlight
 from skin_tf.data.labels import UNKNOWN, ClassFinder, LabelSet, parse_labels
 from skin_tf.data.options import ReadOptions
-from skin_tf.data.texts import TextSelection, TextStore, encode
+from skin_tf.data.patients import Note
+from skin_tf.data.texts import TextChain, TextSelection, TextStore, encode
 from skin_tf.data.values import Label, is_missing
 from skin_tf.errors import UserError
 
@@ -23,26 +26,75 @@ class Examples:
     texts: Sequence[str]
     targets: np.ndarray  # int8 [documents, classes]: one-hot, or for multi-label 1, 0 and -1 for unknown.
     groups: list[Any] | None = None
+    weights: np.ndarray | None = None  # float32 [documents]: how much each counts in training.
+    highlights: list[list[Highlight]] | None = None  # None if no document has any.
+    notes: list[list[Note]] | None = None  # Where each note lies in a patient's text; None without patients.
+    columns: dict[str, list[Any]] = field(default_factory=dict)  # Kept and subgroup columns, by name.
 
     def __len__(self) -> int:
         return len(self.texts)
 
     def fingerprint(self) -> str:
-        """Returns a hash of the texts and targets in order, whatever format they came in."""
+        """Returns a hash of all that is learnt from, in order, whatever format it came in."""
         digest = hashlib.sha256(str(self.targets.shape).encode())
         digest.update(self.targets.astype(np.int8).tobytes())
         for text in self.texts:
             digest.update(hashlib.sha256(encode(text)).digest())
+        if self.weights is not None:
+            digest.update(b"weights" + self.weights.astype("<f4").tobytes())
+        if any(self.highlights or ()):
+            digest.update(b"highlights" + json.dumps(self.highlights).encode())
         return digest.hexdigest()
 
     def subset(self, indices: Sequence[int] | np.ndarray) -> "Examples":
         """Returns the given rows, by position or by a mask."""
         rows = np.arange(len(self))[np.asarray(indices)] if len(indices) else np.zeros(0, int)
+
+        def pick(values: list[Any] | None) -> Any:
+            return None if values is None else [values[row] for row in rows]
+
+        highlights = pick(self.highlights)
         return Examples(
-            [self.ids[row] for row in rows],
+            pick(self.ids),
             TextSelection(self.texts, rows),
             self.targets[rows],
-            None if self.groups is None else [self.groups[row] for row in rows],
+            pick(self.groups),
+            None if self.weights is None else self.weights[rows],
+            highlights if any(highlights or ()) else None,
+            pick(self.notes),
+            {name: pick(values) for name, values in self.columns.items()},
+        )
+
+    def joined(self, other: "Examples") -> "Examples":
+        """Returns these rows and then `other`'s. Where only one set has groups, the other's rows are apart.
+
+        A set joined to itself, as when train is also dev, is not doubled.
+        """
+        if other is self:
+            return self
+
+        def join(first: Any, second: Any, fill: Callable[[int], Any]) -> Any:
+            if first is None and second is None:
+                return None
+            return [
+                *(map(fill, range(len(self))) if first is None else first),
+                *(map(fill, range(len(self), len(self) + len(other))) if second is None else second),
+            ]
+
+        weights = join(self.weights, other.weights, lambda row: 1)
+        texts = TextChain(self.texts, other.texts)
+        return Examples(
+            self.ids + other.ids,
+            texts,
+            np.concatenate([self.targets, other.targets]),
+            join(self.groups, other.groups, lambda row: f"\0row {row}"),
+            None if weights is None else np.array(weights, np.float32),
+            join(self.highlights, other.highlights, lambda row: []),
+            join(self.notes, other.notes, lambda row: [Note(1, None, 0, len(texts[row]))]),
+            {
+                name: join(self.columns.get(name), other.columns.get(name), lambda row: None)
+                for name in self.columns | other.columns
+            },
         )
 
 

@@ -1,4 +1,4 @@
-"""Chooses rows to hold out: seeded, stratified, and with each group on one side.
+"""Chooses rows to hold out, and folds: seeded, stratified, and with each group kept whole.
 
 scikit-learn's splitters refuse rare classes, and none takes groups together with multi-label targets.
 """
@@ -53,6 +53,28 @@ def choose_held_out(
             if hold(rows):
                 break
     return held
+
+
+def assign_folds(targets: np.ndarray, groups: Sequence[Any] | None, folds: int, seed: int) -> np.ndarray:
+    """Returns each row's fold, from 0. No fold is empty, so with few rows or groups there are fewer folds.
+
+    Each group goes to the fold that has least of its classes so far, and rare classes choose first.
+    """
+    positive = targets == 1
+    # Rows with no label, and all rows, are spread as if they were two more classes.
+    marks = np.column_stack([positive, ~positive.any(axis=1), np.ones(len(targets), bool)])
+    totals = np.maximum(marks.sum(axis=0), 1)
+    units = _units(groups, len(targets))
+    random.Random(int(seed)).shuffle(units)
+    units.sort(key=lambda rows: -(marks[rows].sum(axis=0) / totals).max())
+    filled = np.zeros((max(1, folds), len(totals)))  # Each fold's share of each class.
+    assigned = np.zeros(len(targets), int)
+    for rows in units:
+        share = marks[rows].sum(axis=0) / totals
+        fold = (filled @ share).round(15).argmin()  # Rounded, so that ties fall alike on every machine.
+        filled[fold] += share
+        assigned[rows] = fold
+    return assigned
 
 
 def _strata(positive: np.ndarray) -> np.ndarray:

@@ -9,15 +9,15 @@ from skin_tf.data.documents import Document
 from skin_tf.data.examples import Examples, collect
 from skin_tf.data.labels import LabelSet, parse_labels
 from skin_tf.data.splits import Splits, complete_splits
-from skin_tf.data.texts import TextSelection, TextStore
+from skin_tf.data.texts import TextChain, TextSelection, TextStore
 from skin_tf.data.values import Label, as_text, plain
 from skin_tf.errors import UserError
 
 
 def as_texts(texts: Any) -> Sequence[str]:
     """Returns the texts as strings. None and NaN become empty texts."""
-    if isinstance(texts, TextStore | TextSelection):  # Checked already, and perhaps larger than memory.
-        return texts
+    if isinstance(texts, TextStore | TextSelection | TextChain):
+        return texts  # Checked already, and perhaps larger than memory.
     return [as_text(text, f"texts[{row}]") for row, text in enumerate(_column(texts, "texts"))]
 
 

@@ -64,6 +64,22 @@ class TextSelection(Sequence[str]):
         return self._texts[int(self._indices[index])]
 
 
+class TextChain(Sequence[str]):
+    """One sequence's texts and then another's, not copied."""
+
+    def __init__(self, first: Sequence[str], second: Sequence[str]) -> None:
+        self._first, self._second = first, second
+
+    def __len__(self) -> int:
+        return len(self._first) + len(self._second)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[position] for position in range(len(self))[index]]
+        position, boundary = range(len(self))[index], len(self._first)
+        return self._first[position] if position < boundary else self._second[position - boundary]
+
+
 def encode(text: str) -> bytes:
     """JSON can hold half of a surrogate pair, which strict UTF-8 refuses."""
     return text.encode("utf-8", "surrogatepass")

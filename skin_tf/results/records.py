@@ -15,6 +15,8 @@ class Evidence:
     text: str
     score: float  # The share of the skimmer's weight on the window's key segment.
     label: Label | None = None  # The label that the window supports; multi-label models only.
+    note_id: Any = None  # For a patient, the note that `start` and `end` count in,
+    date: str | None = None  # and its date in ISO form.
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ class Prediction:
     read: bool
     segments: list[Segment]  # In document order; empty for a model that does not skim.
     excerpts: tuple[tuple[int, int], ...] = ()  # Start and end of each stretch that the reader read.
+    unfamiliar: bool = False  # Whether the document is unlike the training data.
+    decision: str | None = None  # "auto" or "review", where there is a target accuracy.
 
     def to_json(self) -> dict[str, Any]:
         """Returns the record that `--stage=predict` writes."""
@@ -55,4 +59,6 @@ class Prediction:
             "tokens": self.tokens,
             "truncated": self.truncated,
             "read": self.read,
+            "unfamiliar": self.unfamiliar,
+            **({} if self.decision is None else {"decision": self.decision}),
         }

@@ -42,7 +42,7 @@ def test_json_lines_on_stdout(capsys):
     assert json.loads(capsys.readouterr().out) == {
         **{"id": "007", "label": "a", "probabilities": {"a": 0.75, "b": 0.25}},
         "evidence": [{"start": 0, "end": 1, "text": "\ud800", "score": 0.5}],
-        **{"tokens": 3, "truncated": False, "read": True},
+        **{"tokens": 3, "truncated": False, "read": True, "unfamiliar": False},
         **{"input_label": "b", "day": "2024-01-02", "size": None},
     }
 

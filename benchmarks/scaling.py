@@ -34,7 +34,7 @@ VOCABULARY, CLASSES, TIMED_STEPS = 30522, 3, 3
 
 
 def build(name: str, segment_length: int) -> Any:
-    from skin_tf.models.spec import EncoderSpec, ModelSpec
+    from skin_tf.ensemble.spec import EncoderSpec, ModelSpec
 
     entry, encoders = entry_for(name), {}
     for setting in filter(None, entry.stages.values()):

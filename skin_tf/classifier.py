@@ -3,7 +3,7 @@
 import itertools
 import logging
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
 from os import PathLike
@@ -14,15 +14,14 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from skin_tf.config import SETTINGS, Runtime, checked, pick
-from skin_tf.data import Examples, LabelSet, as_texts, examples_from_memory, splits_from_memory
+from skin_tf.config import SETTINGS, Config, Runtime, checked, pick
+from skin_tf.data import Examples, LabelSet, Splits, as_texts, examples_from_memory, splits_from_memory
 from skin_tf.data.labels import identity
 from skin_tf.errors import UserError
 from skin_tf.files import check_writable
 from skin_tf.registry import departures, resolve
 from skin_tf.results.records import Prediction
 from skin_tf.startup import import_tensorflow
-from skin_tf.storage.job import configure
 from skin_tf.storage.run_folder import RunFolder
 from skin_tf.training.run import train
 
@@ -78,16 +77,24 @@ class Classifier(ClassifierMixin, BaseEstimator):
             stage: Only this stage, `skim` or `joint`. `joint` needs the `output_dir` of `skim`.
             overwrite: Whether to replace a model in `output_dir`.
         """
-        stage, config = None if stage == "train" else stage, resolve(self._given())
-        if output_dir is not None:  # A later stage splits as the earlier one did.
-            config = configure(RunFolder(Path(output_dir)), self._given(), stage)[0]
-        splits = splits_from_memory(
-            texts, labels, groups=groups, dev=dev, dev_fraction=config.dev_fraction, seed=config.seed
-        )
-        with tempfile.TemporaryDirectory(prefix="skin-tf-") as scratch:
-            folder = RunFolder(Path(scratch if output_dir is None else output_dir))
-            with train(splits, folder, self._given(), stage, overwrite) as pipeline:
-                return self._adopt(pipeline)
+
+        def read(config: Config) -> Splits:
+            return splits_from_memory(
+                texts, labels, groups=groups, dev=dev, dev_fraction=config.dev_fraction, seed=config.seed
+            )
+
+        with self.fitting(read, output_dir, stage, overwrite):
+            return self
+
+    @contextmanager
+    def fitting(
+        self, read: Callable[[Config], Splits], output_dir: AnyPath | None, stage: str | None, overwrite: bool
+    ) -> Iterator[None]:
+        """`fit`, on the splits that `read` gives. The run counts as unfinished until the block ends."""
+        folder = None if output_dir is None else RunFolder(Path(output_dir))
+        with train(read, folder, self._given(), None if stage == "train" else stage, overwrite) as pipeline:
+            self._adopt(pipeline)
+            yield
 
     def predict(self, texts: Any) -> np.ndarray:
         """Each text's label. A multi-label model gives a table of 0 and 1, with `classes_` as its columns."""
@@ -98,19 +105,28 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """Probabilities, `[texts, classes]`."""
         return self._table(texts, "probabilities")
 
-    def explain(self, texts: Any, ids: Iterable[Any] | None = None) -> list[Prediction]:
-        """Each text's label, probabilities and evidence. Ids default to positions."""
+    def explain(
+        self, texts: Any, ids: Iterable[Any] | None = None, *, read_threshold: float | None = None
+    ) -> list[Prediction]:
+        """Each text's label, probabilities and evidence. Ids default to positions.
+
+        `read_threshold` overrules the setting, for this call alone.
+        """
         texts = as_texts(texts)
         ids = range(len(texts)) if ids is None else list(ids)
         if len(ids) != len(texts):
             raise UserError(f"There are {len(texts)} texts but {len(ids)} ids.")
-        predictions = list(self.explain_lazily(texts, ids))
+        predictions = list(self.explain_lazily(texts, ids, read_threshold=read_threshold))
         self.warn_of_truncation(sum(prediction.truncated for prediction in predictions))
         return predictions
 
-    def explain_lazily(self, texts: Iterable[str], ids: Iterable[Any] | None = None) -> Iterator[Prediction]:
+    def explain_lazily(
+        self, texts: Iterable[str], ids: Iterable[Any] | None = None, *, read_threshold: float | None = None
+    ) -> Iterator[Prediction]:
         """Like `explain`, for a stream of strings of any length."""
-        return self._ready().predict(texts, itertools.count() if ids is None else ids)
+        return self._ready().predict(
+            texts, itertools.count() if ids is None else ids, self._threshold(read_threshold)
+        )
 
     def evaluate(self, texts: Any, labels: Any) -> dict[str, Any]:
         """Scores the model, with 95% intervals. `docs/report.md` defines the scores."""
@@ -178,12 +194,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def export(self, export_dir: AnyPath) -> Path:
         """Writes a SavedModel for TF Serving to `export_dir/<next version>`, and returns that path."""
         pipeline, target = self._ready(), Path(export_dir).expanduser()
-        if any(getattr(layer, "int8_layers", None) for layer in pipeline.model._flatten_layers()):
+        if any(
+            getattr(getattr(part, "encoder", None), "int8_layers", None) for part in self.model.parts.values()
+        ):
             Runtime(dtype="int8").refuse_int8("export")  # TF Serving cannot call LiteRT.
         from skin_tf.serving.export import export
 
         check_writable(target, "--export_dir", folder=True)
-        return export(pipeline, target)
+        return export(pipeline, target, self._threshold())
 
     @property
     def model(self) -> Any:
@@ -246,21 +264,19 @@ class Classifier(ClassifierMixin, BaseEstimator):
         classes = pipeline.labels.classes
         plain_numbers = len({type(label) for label in classes}) == 1 and not isinstance(classes[0], str)
         self.classes_ = np.array(classes, dtype=None if plain_numbers else object)
-        self._trained_threshold = (
-            None if self.model.read_threshold is None else float(self.model.read_threshold.numpy())
-        )
         return self
 
     def _ready(self) -> "Pipeline":
-        """The pipeline, with the `read_threshold` that is set now."""
         check_is_fitted(self)
-        if self._trained_threshold is not None:
-            self.model.read_threshold.assign(self._given().get("read_threshold", self._trained_threshold))
         return self.pipeline_
+
+    def _threshold(self, read_threshold: float | None = None) -> float | None:
+        given = self._given() | checked({"read_threshold": read_threshold})
+        return given.get("read_threshold")
 
     def _table(self, texts: Any, output: str) -> np.ndarray:
         rows, truncated = [], 0
-        for answer in self._ready().answers(as_texts(texts)):
+        for answer in self._ready().answers(as_texts(texts), self._threshold()):
             rows.append(answer[output])
             truncated += int(answer["truncated"])
         self.warn_of_truncation(truncated)

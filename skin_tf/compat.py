@@ -6,6 +6,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+_KERAS_NAMES = "storage.format_1_keras"  # Importing a model's module used to register it with Keras.
 # An old module or package, and the modules that now hold its names. The longest match counts.
 _MOVED = {
     "corpus": ["data", "results.writer"],
@@ -18,10 +19,16 @@ _MOVED = {
     "pretrained.encoders": ["encoders.lookup"],
     "evaluation.calibration": ["ensemble.calibration"],
     "evaluation.report": ["report.page"],
+    "text.ngrams": ["lexical.ngrams"],
+    "training.svms": ["lexical.svms"],
+    "models.base": ["ensemble.part", "ensemble.model", "models.output"],
+    "models.spec": ["ensemble.spec", "encoders.spec"],
+    "models.skin": ["ensemble.model", _KERAS_NAMES],
+    "models.linear": ["ensemble.model", _KERAS_NAMES],
     "training.descent": ["training.trainer"],
     **{f"models.{name}": [f"encoders.{name}"] for name in ("encoder", "int8", "rows", "transformer")},
     **{
-        f"models.{name}": [f"models.baselines.{name}"]
+        f"models.{name}": [f"models.baselines.{name}", _KERAS_NAMES]
         for name in ("chunked", "cnn", "slide_window", "truncated", "unrolled")
     },
     **{
@@ -29,7 +36,8 @@ _MOVED = {
         for name in ("charts", "comparison", "comparison_plot", "passages", "performance")
     },
 }
-_RENAMED = {"tally": "mark_outcomes", "Descent": "Trainer"}
+_RENAMED = {"tally": "mark_outcomes", "Descent": "Trainer", "Judge": "HeldOut"}
+_RENAMED |= dict.fromkeys(("DocumentModel", "SkIn", "Linear"), "Ensemble")
 
 
 class _OldPaths:

@@ -58,6 +58,9 @@ class Config:
     dev_fraction: float = setting(
         0.15, "Share of train to hold out when there is no dev set.", above=0, below=1
     )
+    folds: int = setting(
+        5, "Folds of cross-validation, for --stage=cv and the quick parts.", least=2, most=50
+    )
     class_weight: str = setting(
         "none", "balanced makes rare classes count more.", choices=("none", "balanced")
     )
@@ -99,7 +102,7 @@ class Config:
     lexical: bool = setting(True, "Add a TF-IDF branch to SkIn.")
     naive_bayes: bool = setting(True, "Add an NB-SVM on the same n-grams to the TF-IDF model.")
     quantities: bool = setting(True, "Add a classifier of named numbers to the TF-IDF model.")
-    calibrate: bool = setting(True, "Fit the probabilities on dev.")
+    calibrate: bool = setting(True, "Fit the probabilities on held-out documents.")
     read_threshold: float | None = setting(
         None,
         "Read only documents skimmed with at most this confidence; 1 reads all. Default: fitted on dev.",
@@ -112,14 +115,28 @@ class Config:
         "keras", "paper takes --label_smoothing as the paper's γ.", choices=("keras", "paper")
     )
     stages: dict[str, StageConfig] = field(default_factory=dict)
+    defaults_version: int = 2  # The format of the release whose defaults filled in the rest.
+
+    @property
+    def excerpts(self) -> bool:
+        """Whether the reader gets excerpts. They need token scores, which mean pooling does not give."""
+        return self.read_tokens > 0 and self.skim_pooling == "attention"
+
+    def windows_for(self, task: Any) -> int:
+        return self.num_key_segments or min(3, task.num_questions)
 
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Config":
-        stages = {name: StageConfig(**values) for name, values in stored["stages"].items()}
-        return cls(**{**stored, "stages": stages})
+        """Every setting must be there, so that a new default never changes a stored model."""
+
+        def whole(group: type, values: dict[str, Any]) -> Any:
+            return group(**{spec.name: values[spec.name] for spec in dataclasses.fields(group)})
+
+        stages = {name: whole(StageConfig, values) for name, values in stored["stages"].items()}
+        return whole(cls, stored | {"stages": stages})
 
     def affecting(self, stages: tuple[str, ...]) -> dict[str, Any]:
         """The settings that `stages` depend on, by flag name."""

@@ -35,6 +35,13 @@ def sublayers(layer: Any, recursive: bool = True) -> list[Any]:
     return layer._flatten_layers(include_self=False, recursive=recursive)
 
 
+def load_layer(layer: Any, store: Any, path: str) -> None:
+    """Loads a layer and its sublayers from `path` in the `.keras` file that `store` has open."""
+    from keras.src.saving.saving_lib import _load_state
+
+    _load_state(layer, store, None, path, visited_saveables=set())
+
+
 class FusedAdam(keras.optimizers.Adam):
     """Adam for TensorFlow, with a faster rate for `new` variables, on gradients summed over replicas."""
 

@@ -2,59 +2,52 @@
 
 import functools
 import itertools
-import random
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
 
 from skin_tf.data import LabelSet
 from skin_tf.encoders import Vocabulary
-from skin_tf.models.base import DocumentModel, Features
-from skin_tf.models.spec import ModelSpec
-from skin_tf.registry import entry_for
+from skin_tf.ensemble.model import Ensemble, inputs_of
+from skin_tf.ensemble.part import Features
 from skin_tf.results.records import Evidence, Prediction, Segment
 from skin_tf.text.batching import Batcher
 from skin_tf.text.features import Featurizer
-from skin_tf.text.ngrams import NgramVocabulary
-
-_POLICIES = {"fp32": "float32", "bf16": "mixed_bfloat16", "fp16": "mixed_float16"}
-
-
-def build_model(spec: ModelSpec, dtype: str = "fp32") -> DocumentModel:
-    """A model with seeded weights. The caller's own dtype policy and random state are left as they were."""
-    policy, state = keras.config.dtype_policy(), random.getstate()
-    keras.config.set_dtype_policy(_POLICIES[dtype])
-    random.seed(spec.config.seed)  # Keras draws its initializers' seeds from here.
-    try:
-        return entry_for(spec.config.model).load()(spec, name=spec.config.model)
-    finally:
-        keras.config.set_dtype_policy(policy)
-        random.setstate(state)
 
 
 @dataclass(eq=False)
 class Pipeline:
     """A model with all that it needs to take text."""
 
-    model: DocumentModel
+    model: Ensemble
     labels: LabelSet
     vocabularies: dict[str, Vocabulary]
-    ngrams: dict[str, NgramVocabulary]  # The lexical branch's, by the name of their features.
+    ngrams: dict[str, np.ndarray]  # The sorted hashes of each kind.
     training: dict[str, Any] = field(default_factory=dict)  # The data's fingerprints, the history, the time.
+    held_out: dict[str, np.ndarray] = field(default_factory=dict)  # Parts' out-of-fold logits.
 
     @functools.cached_property
     def featurizer(self) -> Featurizer:
-        return Featurizer(self.model.wanted_inputs, self.vocabularies, self.ngrams)
+        return self.featurizer_for(self.model.parts)
+
+    def featurizer_for(self, parts: Iterable[str]) -> Featurizer:
+        spec = self.model.spec
+        return Featurizer(inputs_of(parts, spec.config), self.vocabularies, self.ngrams, spec.by_sentence)
+
+    def threshold(self, read_threshold: float | None) -> float:
+        """`read_threshold`, or else the fitted one."""
+        if read_threshold is None and self.model.read_threshold is not None:
+            return float(self.model.read_threshold.numpy())
+        return read_threshold or 0.0
 
     def answer(self, features: Features) -> Features:
         """Runs the model, decides, and turns token positions into character offsets."""
         outputs, task = self.model(features, training=False), self.model.task
         answers = {
-            "opinions": outputs["opinions"],
+            **{f"{name}_logits": outputs[f"{name}_logits"] for name in self.model.parts},
             "probabilities": outputs["probabilities"],
             "predicted": task.decide(outputs["probabilities"], self.model.thresholds),
             "confidence": task.confidence(outputs["probabilities"], self.model.thresholds),
@@ -82,15 +75,20 @@ class Pipeline:
                 )
         return answers
 
-    def predict(self, texts: Iterable[str], ids: Iterable[Any]) -> Iterator[Prediction]:
+    def predict(
+        self, texts: Iterable[str], ids: Iterable[Any], read_threshold: float | None = None
+    ) -> Iterator[Prediction]:
         """Yields a prediction for each text, in order, holding only a chunk of them at a time."""
         texts, again = itertools.tee(texts)
-        for answer, text, document_id in zip(self.answers(texts), again, ids, strict=False):
+        for answer, text, document_id in zip(self.answers(texts, read_threshold), again, ids, strict=False):
             yield self._record(answer, text, document_id)
 
+    def answers(self, texts: Iterable[str], read_threshold: float | None = None) -> Iterator[Features]:
+        return self._batcher(texts, read_threshold=self.threshold(read_threshold))
+
     @functools.cached_property
-    def answers(self) -> Batcher:
-        return Batcher(self.featurizer, self.answer)
+    def _batcher(self) -> Batcher:
+        return Batcher(self.featurizer, self.answer, extras=["read_threshold"])
 
     def _record(self, answer: dict[str, np.ndarray], text: str, document_id: Any) -> Prediction:
         classes, multi_label = self.labels.classes, self.labels.multi_label

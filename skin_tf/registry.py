@@ -1,7 +1,8 @@
-"""The models by name, with their stages and each recipe's defaults. Imports no TensorFlow."""
+"""The parts and the models by name, with each recipe's defaults. Imports no TensorFlow."""
 
 import dataclasses
-import importlib
+import pkgutil
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,26 +11,93 @@ from skin_tf.errors import UserError
 
 
 @dataclass(frozen=True)
+class PartEntry:
+    """One part.
+
+    Attributes:
+        path: Its class, as `module:Class`. A leading dot stands for this package.
+        used: Whether a model with these settings has it.
+        encoder: The setting that names its pretrained encoder.
+        stage: The stage that fits it, counted from 0.
+    """
+
+    path: str
+    used: Callable[[Config], bool]
+    encoder: str | None = None
+    stage: int = 0
+
+    def load(self) -> Any:
+        return pkgutil.resolve_name(f"skin_tf{self.path}" if self.path.startswith(".") else self.path)
+
+
+@dataclass(frozen=True)
 class Entry:
     """One model.
 
     Attributes:
-        path: Its class, as `module.Class` under `skin_tf.models`.
-        stages: Its training stages in order, each with the setting that names the encoder it adds.
         tuned: Defaults that differ from `config.py`.
         paper: Defaults that differ from the paper's Table 4.
         fixed: Settings that are part of the model's definition.
+        stages: Its training stages, in order.
     """
 
-    path: str
-    stages: dict[str, str | None]
     tuned: dict[str, Any] = field(default_factory=dict)
     paper: dict[str, Any] = field(default_factory=dict)
-    fixed: dict[str, Any] = field(default_factory=dict)
+    fixed: dict[str, Any] = field(default_factory=lambda: {"lexical": False})
+    stages: tuple[str, ...] = ("train",)
 
-    def load(self) -> Any:
-        module, name = self.path.rsplit(".", 1)
-        return getattr(importlib.import_module(f"skin_tf.models.{module}"), name)
+
+def _skims_by(pooling: str) -> Callable[[Config], bool]:
+    return lambda config: config.model == "skin" and config.skim_pooling == pooling
+
+
+def _reads(as_in_paper: bool) -> Callable[[Config], bool]:
+    def used(config: Config) -> bool:
+        is_paper = (config.skim_pooling, config.read_pooling, config.fusion) == ("mean", "mean", "concat")
+        return config.model == "skin" and is_paper == as_in_paper
+
+    return used
+
+
+def _baseline(name: str, path: str) -> dict[str, PartEntry]:
+    return {name: PartEntry(f".models.baselines.{path}", lambda config: config.model == name, "read_encoder")}
+
+
+# In the order in which they run. The names are part of the stored format.
+PARTS: dict[str, PartEntry] = {
+    "words": PartEntry(".lexical.bags:Words", lambda config: config.lexical),
+    "characters": PartEntry(".lexical.bags:Characters", lambda config: config.lexical),
+    "naive_bayes": PartEntry(
+        ".lexical.bags:NaiveBayes", lambda config: config.lexical and config.naive_bayes
+    ),
+    "character_bayes": PartEntry(".lexical.bags:CharacterBayes", lambda config: False),  # Format 1 has it.
+    "quantities": PartEntry(".lexical.bags:Quantities", lambda config: config.lexical and config.quantities),
+    "skimmer": PartEntry(".models.skimmer:Skimmer", _skims_by("attention"), "skim_encoder"),
+    "paper_skimmer": PartEntry(".models.paper:PaperSkimmer", _skims_by("mean"), "skim_encoder"),
+    "reader": PartEntry(".models.reader:Reader", _reads(as_in_paper=False), "read_encoder", 1),
+    "paper_reader": PartEntry(".models.paper:PaperReader", _reads(as_in_paper=True), "read_encoder", 1),
+    **_baseline("bert", "truncated:TruncatedBert"),
+    **_baseline("cnn", "cnn:Cnn"),
+    **_baseline("cnn_bert_emb", "cnn:CnnOnBertEmbeddings"),
+    **_baseline("head_tail", "truncated:HeadTail"),
+    **_baseline("slide_window", "slide_window:SlideWindow"),
+    **_baseline("unrolled_lstm", "unrolled:UnrolledLstm"),
+    **_baseline("unrolled_transformer", "unrolled:UnrolledTransformer"),
+    **_baseline("unrolled_linear", "unrolled:UnrolledLinear"),
+    **_baseline("unrolled_max", "unrolled:UnrolledMax"),
+}
+
+
+def parts_for(config: Config, stages: Iterable[str]) -> tuple[str, ...]:
+    """The parts that these stages fit."""
+    wanted = [list(config.stages).index(stage) for stage in stages]
+    return tuple(name for name, entry in PARTS.items() if entry.stage in wanted and entry.used(config))
+
+
+def encoders_for(config: Config, stages: Iterable[str]) -> dict[str, str]:
+    """The encoders that these stages start from, by the setting that names each."""
+    settings = filter(None, (PARTS[name].encoder for name in parts_for(config, stages)))
+    return {setting: getattr(config, setting) for setting in settings}
 
 
 # Table 4 of the SkIn paper. It gives no number of epochs; accumulation changes memory, not the result.
@@ -64,8 +132,6 @@ TABLE_4: dict[str, Any] = {
     "num_train_epochs": 4,
 }
 
-_ONE_BERT: dict[str, str | None] = {"train": "read_encoder"}
-_NEURAL = {"lexical": False}
 _FINE_TUNED = {"read_encoder": "base", "learning_rate": 5e-5, "gradient_accumulation_steps": 4}
 _CNN = {
     "read_encoder": "base",
@@ -81,8 +147,8 @@ _PAPER_UNROLLED = {**_CHUNKS, "learning_rate": 1e-4, "gradient_accumulation_step
 
 MODELS: dict[str, Entry] = {
     "skin": Entry(
-        "skin.SkIn",
-        {"skim": "skim_encoder", "joint": "read_encoder"},
+        stages=STAGE_PREFIXES,
+        fixed={},
         tuned={"skim_learning_rate": 5e-4, "skim_num_train_epochs": 6},
         paper={
             "skim_learning_rate": 1e-4,
@@ -91,40 +157,13 @@ MODELS: dict[str, Entry] = {
             "joint_gradient_accumulation_steps": 4,
         },
     ),
-    "linear": Entry(
-        "linear.Linear",
-        {"train": None},
-        tuned={"naive_bayes": False, "quantities": False},
-        fixed={"lexical": True, "calibrate": True},
-    ),
-    "bert": Entry(
-        "baselines.truncated.TruncatedBert",
-        _ONE_BERT,
-        tuned={**_FINE_TUNED, "segment_length": 510},
-        paper={"segment_length": 510},
-        fixed=_NEURAL,
-    ),
-    "cnn": Entry("baselines.cnn.Cnn", _ONE_BERT, tuned=_CNN, paper=_PAPER_CNN, fixed=_NEURAL),
-    "cnn_bert_emb": Entry(
-        "baselines.cnn.CnnOnBertEmbeddings", _ONE_BERT, tuned=_CNN, paper=_PAPER_CNN, fixed=_NEURAL
-    ),
-    "head_tail": Entry("baselines.truncated.HeadTail", _ONE_BERT, tuned=_FINE_TUNED, fixed=_NEURAL),
-    "slide_window": Entry(
-        "baselines.slide_window.SlideWindow",
-        _ONE_BERT,
-        tuned={**_FINE_TUNED, "max_segments": 8},
-        fixed=_NEURAL,
-    ),
-    **{
-        f"unrolled_{name.lower()}": Entry(
-            f"baselines.unrolled.Unrolled{name}",
-            _ONE_BERT,
-            tuned=_UNROLLED,
-            paper=_PAPER_UNROLLED,
-            fixed=_NEURAL,
-        )
-        for name in ("Lstm", "Transformer", "Linear", "Max")
-    },
+    "linear": Entry({"naive_bayes": False, "quantities": False}, fixed={"lexical": True, "calibrate": True}),
+    "bert": Entry({**_FINE_TUNED, "segment_length": 510}, {"segment_length": 510}),
+    "cnn": Entry(_CNN, _PAPER_CNN),
+    "cnn_bert_emb": Entry(_CNN, _PAPER_CNN),
+    "head_tail": Entry(_FINE_TUNED),
+    "slide_window": Entry({**_FINE_TUNED, "max_segments": 8}),
+    **{name: Entry(_UNROLLED, _PAPER_UNROLLED) for name in PARTS if name.startswith("unrolled")},
 }
 
 

@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import tensorflow as tf
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
@@ -11,7 +12,14 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.svm import LinearSVC
 
 from skin_tf import Classifier, UserError
-from skin_tf.training import lexical
+from skin_tf.data import splits_from_memory
+from skin_tf.ensemble.spec import ModelSpec
+from skin_tf.lexical import bags
+from skin_tf.registry import resolve
+from skin_tf.text import batching
+from skin_tf.text.features import Featurizer
+from skin_tf.training.corpus import Corpus
+from skin_tf.training.fit import fit_part
 from tests import toy
 
 
@@ -72,30 +80,46 @@ def test_bad_settings_are_named():
         Classifier(learning_rate=0).fit(["a", "b"], [0, 1])
 
 
-def test_linear_equals_scikit_learns_pipeline(monkeypatch):
-    monkeypatch.setattr(lexical, "KINDS", ("characters",))
-    monkeypatch.setattr(lexical, "COSTS", {"l2": (1.0,)})
-    (texts, labels), dev = toy.notes(60), toy.notes(12, seed=1)
-    classifier = Classifier("linear").fit(texts, labels, dev=dev)
-    tfidf = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), min_df=2, sublinear_tf=True)
+def logits_of(part, corpus_texts, labels, texts):
+    examples = splits_from_memory(
+        corpus_texts, labels, dev=(texts[:3], ["A", "B", "C"]), dev_fraction=0.1, seed=0
+    )
+    corpus, config, kind = Corpus(examples.train), resolve({}), part.kind
+    fitted = part(ModelSpec(config, 3, False, ngrams={kind: len(corpus.vocabulary(kind))}))
+    fit_part(fitted, corpus, np.arange(len(labels)))
+    featurize = Featurizer(part.inputs(config), {}, {kind: corpus.vocabulary(kind)})
+    return fitted(featurize(tf.constant(texts)), {})["logits"].numpy()
+
+
+def test_the_word_svm_equals_scikit_learns_pipeline():
+    (texts, labels), new = toy.notes(60), toy.notes(12, seed=1)[0]
+    tfidf = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True)
     svm = LinearSVC(class_weight="balanced").fit(tfidf.fit_transform(texts), labels)
-    ours = [answer["opinions"][0] for answer in classifier.pipeline_.answers(dev[0])]
-    np.testing.assert_allclose(ours, svm.decision_function(tfidf.transform(dev[0])), atol=0.02)
+    theirs = svm.decision_function(tfidf.transform(new))
+    np.testing.assert_allclose(logits_of(bags.Words, texts, labels, new), theirs, atol=0.02)
 
 
-def test_the_naive_bayes_svm_equals_one_built_from_scikit_learns_parts(monkeypatch):
-    monkeypatch.setattr(lexical, "KINDS", ("words",))
-    (texts, labels), dev = toy.notes(60), toy.notes(12, seed=1)
-    classifier = Classifier("linear", naive_bayes=True).fit(texts, labels, dev=dev)
-    ours = np.array([answer["opinions"][1] for answer in classifier.pipeline_.answers(dev[0])])
+def test_the_naive_bayes_svm_equals_one_built_from_scikit_learns_parts():
+    (texts, labels), new = toy.notes(60), toy.notes(12, seed=1)[0]
+    ours = logits_of(bags.NaiveBayes, texts, labels, new)
     words = CountVectorizer(ngram_range=(1, 2), min_df=2, binary=True)
-    train, held_out = words.fit_transform(texts).toarray(), words.transform(dev[0]).toarray()
-    for column, name in enumerate(classifier.classes_):
+    train, held_out = words.fit_transform(texts).toarray(), words.transform(new).toarray()
+    for column, name in enumerate("ABC"):
         answers = np.array(labels) == name
         ratios = np.diff(MultinomialNB().fit(train, answers).feature_log_prob_, axis=0)
         ratios /= np.linalg.norm(train * ratios) / np.sqrt(len(train))
         svm = LinearSVC(class_weight="balanced").fit(train * ratios, answers)
         np.testing.assert_allclose(ours[:, column], svm.decision_function(held_out * ratios), atol=0.02)
+
+
+def test_a_read_threshold_belongs_to_the_call_and_is_never_stored(trained, run_folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(batching, "CHUNK_DOCUMENTS", 1)
+    loaded = Classifier.load(run_folder, read_threshold=0)
+    loaded.save(tmp_path)
+    assert Classifier.load(tmp_path).model.read_threshold.numpy() == 1
+    running = loaded.explain_lazily(["apple"] * 2)
+    assert not next(running).read and loaded.explain(["apple"], read_threshold=1)[0].read
+    assert not next(running).read
 
 
 def test_a_threshold_on_a_named_number_is_learned_and_stored(tmp_path):

@@ -23,7 +23,7 @@ from skin_tf.data import Splits
 from skin_tf.encoders import locate
 from skin_tf.errors import UserError
 from skin_tf.files import check_writable
-from skin_tf.registry import MODELS, entry_for, resolve
+from skin_tf.registry import MODELS, encoders_for, entry_for, resolve
 from skin_tf.storage.run_folder import RunFolder
 from skin_tf.storage.weights import read_arrays, write_arrays
 
@@ -45,10 +45,7 @@ class Contender:
     @property
     def encoders(self) -> list[str]:
         config = resolve(self.settings)
-        stages = entry_for(config.model).stages
-        return [
-            getattr(config, name) for stage, name in stages.items() if name and self.stage in (None, stage)
-        ]
+        return list(encoders_for(config, [self.stage] if self.stage else config.stages).values())
 
 
 def compare(options: Options) -> None:
@@ -171,20 +168,18 @@ def _start_worker() -> None:
 def _run_trial(contender: Contender, options: Options, key: str) -> None:
     from skin_tf.classifier import Classifier
     from skin_tf.evaluation.outcomes import Outcomes
-    from skin_tf.training.run import train
 
     splits = _splits(options)
     assert splits.test is not None
-    folder = RunFolder(contender.folder)
-    with train(splits, folder, contender.settings, contender.stage, options.overwrite) as pipeline:
-        classifier, texts = Classifier.around(pipeline), splits.test.texts
+    classifier, texts = Classifier(**contender.settings), splits.test.texts
+    with classifier.fitting(lambda config: splits, contender.folder, contender.stage, options.overwrite):
         list(classifier.explain_lazily(itertools.islice(texts, 8)))  # Traces the graph.
         started = time.perf_counter()
         predictions = list(classifier.explain_lazily(texts))
         costs = {
             "documents_per_second": len(texts) / (time.perf_counter() - started),
-            "training_seconds": pipeline.training["seconds"],
-            "peak_memory_bytes": pipeline.training["peak_memory_bytes"],
+            "training_seconds": classifier.pipeline_.training["seconds"],
+            "peak_memory_bytes": classifier.pipeline_.training["peak_memory_bytes"],
         }
         outcomes = Outcomes.from_predictions(predictions, splits.test.targets)
         arrays = {"probabilities": outcomes.probabilities, "predicted": outcomes.predicted}

@@ -5,7 +5,7 @@ from pathlib import Path
 from skin_tf.cli.flags import Options
 from skin_tf.encoders import download
 from skin_tf.files import check_writable
-from skin_tf.registry import entry_for, resolve
+from skin_tf.registry import encoders_for, resolve
 
 
 def download_encoders(options: Options) -> None:
@@ -13,6 +13,6 @@ def download_encoders(options: Options) -> None:
     config = resolve(options.settings)
     folder = Path(options.settings.get("checkpoints_dir", "checkpoints")).expanduser()
     check_writable(folder, "--checkpoints_dir", folder=True)
-    names = [getattr(config, setting) for setting in entry_for(config.model).stages.values() if setting]
+    names = encoders_for(config, config.stages).values()
     for path in download(list(dict.fromkeys(names)), folder):
         print(path)

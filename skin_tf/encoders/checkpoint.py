@@ -1,5 +1,6 @@
 """A checkpoint whose config and vocabulary have been checked, and whose weights are still on disk."""
 
+import hashlib
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,14 @@ class Checkpoint:
     @property
     def spec(self) -> EncoderSpec:
         return EncoderSpec(self.architecture, self.vocabulary.cls_id, self.vocabulary.sep_id)
+
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256(repr((self.architecture, self.vocabulary.to_json())).encode())
+        with self._source.on_disk(self._weight_files) as folder:
+            for name in self._weight_files:
+                with (folder / name).open("rb") as file:
+                    digest.update(hashlib.file_digest(file, "sha256").digest())
+        return digest.hexdigest()
 
     def load_into(self, backbone: Any) -> None:
         """Assigns every weight of a `BertBackbone` that was built from `architecture`."""

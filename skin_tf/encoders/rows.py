@@ -5,18 +5,19 @@ from collections.abc import Callable
 import keras
 from keras import ops, tree
 
-from skin_tf.layers.masking import Tensor, count
+from skin_tf.layers.masking import Tensor, count, sequence_mask
 
 # About this many hidden values a pass keeps a CPU's caches warm and memory flat, whatever the batch.
 VALUES_PER_PASS = 2**19
 
 
-def split_into_segments(values: Tensor, segment_length: int) -> Tensor:
-    """`[batch, tokens]` to `[batch, segments, segment_length]`, padded with zeros."""
-    batch, tokens = ops.shape(values)
+def split_into_segments(token_ids: Tensor, length: Tensor, segment_length: int) -> tuple[Tensor, Tensor]:
+    """`[batch, tokens]` to `[batch, segments, segment_length]`, padded with zeros, and their mask."""
+    batch, tokens = ops.shape(token_ids)
     segments = (tokens + segment_length - 1) // segment_length
-    padded = ops.pad(values, [[0, 0], [0, segments * segment_length - tokens]])
-    return ops.reshape(padded, (batch, segments, segment_length))
+    padded = ops.pad(token_ids, [[0, 0], [0, segments * segment_length - tokens]])
+    mask, shape = sequence_mask(length, segments * segment_length), (batch, segments, segment_length)
+    return ops.reshape(padded, shape), ops.reshape(mask, shape)
 
 
 def merge_axes(values: Tensor, first: int) -> Tensor:

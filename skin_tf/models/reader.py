@@ -1,60 +1,102 @@
-"""The reader: the paper's key segment classifier (§3.3)."""
+"""The tuned reader, which also serves every mix of the paper's settings and ours."""
 
 import functools
 from typing import Any
 
-import keras
 from keras import ops
 
+from skin_tf.config import Config
 from skin_tf.encoders.encoder import Encoder
+from skin_tf.ensemble.part import Features, GradientPart, Objective
+from skin_tf.ensemble.spec import ModelSpec
 from skin_tf.layers import TokenAttention
 from skin_tf.layers.masking import Tensor, masked_mean
-from skin_tf.models.base import Features, OutputLayer
+from skin_tf.models.output import OutputLayer
+from skin_tf.models.paper import PaperReader
 from skin_tf.models.pooling import attend_across_rows, attend_within_row
-from skin_tf.models.spec import ModelSpec
+from skin_tf.models.selection import gather_tokens, heaviest, phrase_weights, readers_tokens, window_positions
 
 # The skimmer's scores are halved: it is surer on the documents that it trained on than it should be.
 PRIOR_STRENGTH = 0.5
 
 
-class Reader(keras.layers.Layer):
-    """Encodes the chosen passages with the larger BERT, and classifies them.
+class Reader(GradientPart):
+    """Encodes the passages that the skimmer chose with the larger encoder, and classifies them.
 
-    Args:
-        num_questions: Guided pooling pools once for each.
-        global_width: Size of the skimmer's `r_g` if it joins the reader's vector (Eq. 13), else 0.
+    Beside `logits` it gives `read_positions`: the tokens that it read, padded with -1.
     """
 
-    def __init__(self, spec: ModelSpec, num_questions: int, global_width: int, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+    gated, inputs = True, PaperReader.inputs
+
+    def __init__(self, spec: ModelSpec, **kwargs: Any) -> None:
+        super().__init__(spec, **kwargs)
         self.encoder = Encoder(spec.encoders["read_encoder"], spec.config.trainable_layers, name="encoder")
         self.attention = None
         if spec.config.read_pooling == "guided":
-            self.attention = TokenAttention(num_questions, name="attention")
+            self.attention = TokenAttention(self.task.num_questions, name="attention")
             self.attention.build((None, None, self.encoder.width))
+        self.concatenates = spec.config.fusion == "concat"
+        global_width = spec.encoders["skim_encoder"].architecture["hidden_dim"] if self.concatenates else 0
         self.output_layer = OutputLayer(self.encoder.width + global_width, spec.num_classes, name="output")
-        self.built = True
 
-    def prepare(self, token_ids: Tensor, mask: Tensor, token_scores: Tensor) -> Features:
-        """Runs the frozen layers on passages `[batch, rows, tokens]`. `token_scores` are the skimmer's."""
-        prior = ops.where(mask[..., None], PRIOR_STRENGTH * token_scores, 0.0)
+    @classmethod
+    def tokens_at_once(cls, config: Config) -> tuple[int, str]:
+        return (config.read_tokens, "read_tokens") if config.excerpts else PaperReader.tokens_at_once(config)
+
+    def call(self, features: Features, context: Features, training: bool = False) -> Features:
+        positions, read = self._choose(features, context), context["read"]
+
+        def reading() -> Tensor:
+            return self._read(self._passages(features, context, positions), context, training)
+
+        def skipping() -> Tensor:
+            return ops.zeros((ops.shape(read)[0], self.spec.num_classes), "float32")
+
+        # On JAX, dropout cannot move its seed on from inside a branch.
+        logits = reading() if training else ops.cond(ops.any(read), reading, skipping)
+        return {"logits": logits, "read_positions": positions}
+
+    def objective(self, skimmer: Any) -> Objective:
+        def prepare(features: Features) -> Features:
+            skim = skimmer(features, {})
+            passages = self._passages(features, skim, self._choose(features, skim))
+            return passages | (skimmer.prepare(features) if self.concatenates else {})
+
+        def logits(prepared: Features, training: bool) -> Tensor:
+            skim = skimmer(prepared, {}, training=training) if self.concatenates else {}
+            return self._read(prepared, skim, training)
+
+        return Objective(prepare, logits, [self, skimmer] if self.concatenates else [self])
+
+    def _choose(self, features: Features, skim: Features) -> Tensor:
+        tokens = self.tokens_at_once(self.config)[0]
+        if not self.config.excerpts:
+            return window_positions(skim, tokens)
+        length = ops.where(skim.get("read", True), features["length"], 0)
+        return heaviest(phrase_weights(skim["token_shares"], length)[:, None], tokens)
+
+    def _passages(self, features: Features, skim: Features, positions: Tensor) -> Features:
+        """Runs the frozen layers on the tokens at `positions`, `[batch, rows, tokens]`."""
+        token_ids, mask, owners = readers_tokens(features, positions, self.spec, skim.get("token_shares"))
+        passages = {}
+        if "token_scores" in skim:
+            scores = gather_tokens(skim["token_scores"], owners)
+            passages["prior"] = ops.where(mask[..., None], PRIOR_STRENGTH * scores, 0.0)
         token_ids, mask = self.encoder.frame(token_ids, mask)
-        return {"frozen": self.encoder.frozen_part(token_ids, mask), "mask": mask, "prior": prior}
+        return passages | {"frozen": self.encoder.frozen_part(token_ids, mask), "mask": mask}
 
-    def call(
-        self, prepared: Features, global_vectors: Tensor | None = None, training: bool = False
-    ) -> Tensor:
-        frozen, mask = prepared["frozen"], prepared["mask"]
+    def _read(self, passages: Features, skim: Features, training: bool) -> Tensor:
+        frozen, mask = passages["frozen"], passages["mask"]
         if self.attention is None:
-            rows = self.encoder.trained_part(frozen, mask, masked_mean, training=training)  # Eq. 11, 12
-            vectors = ops.cast(masked_mean(rows, mask[:, :, 0]), "float32")[:, None]
+            rows = self.encoder.trained_part(frozen, mask, masked_mean, training=training)
+            vectors = masked_mean(rows, mask[:, :, 0])[:, None]
         else:
             pool = functools.partial(attend_within_row, self.attention)
-            rows = self.encoder.trained_part(frozen, mask, pool, prepared["prior"], training=training)
+            prior = [passages["prior"]] if "prior" in passages else []
+            rows = self.encoder.trained_part(frozen, mask, pool, *prior, training=training)
             vectors = attend_across_rows(rows, mask[:, :, 0])
-        if global_vectors is not None:  # Eq. 13. Either side may have one vector for each question.
-            global_vectors = ops.cast(global_vectors, "float32")
-            vectors = ops.concatenate(
-                [vectors + 0 * global_vectors[..., :1], global_vectors + 0 * vectors[..., :1]], axis=2
-            )
-        return self.output_layer(vectors, training=training)  # Eq. 14
+        if self.concatenates:  # Either side may have one vector, or one for each question.
+            sides = [ops.cast(side, "float32") for side in (vectors, skim["global_vectors"])]
+            most = max(side.shape[1] for side in sides)
+            vectors = ops.concatenate([ops.tile(side, (1, most // side.shape[1], 1)) for side in sides], 2)
+        return self.output_layer(vectors, training=training)

@@ -3,8 +3,11 @@
 import numpy as np
 from keras import ops
 
+from skin_tf.encoders.spec import most_tokens
+from skin_tf.ensemble.part import Features
+from skin_tf.ensemble.spec import ModelSpec
 from skin_tf.layers import KeySegmentSelector
-from skin_tf.layers.masking import Tensor, count, masked_softmax, sequence_mask
+from skin_tf.layers.masking import Tensor, count, sequence_mask
 
 EXCERPT_REACH = 20  # A token's weight spreads this far to each side, so that excerpts are phrases.
 # Repeated text gives weights that differ by rounding alone. A slight lean to the earlier one decides
@@ -12,18 +15,17 @@ EXCERPT_REACH = 20  # A token's weight spreads this far to each side, so that ex
 _LEAN_PER_TOKEN = 5e-7
 
 
-def key_windows(
-    selector: KeySegmentSelector, token_ids: Tensor, length: Tensor, support: Tensor, how_many: int
-) -> dict[str, Tensor]:
+def key_windows(selector: KeySegmentSelector, features: Features, support: Tensor, how_many: int) -> Features:
     """Applies Algorithm 1 `how_many` times, each time favouring the questions that still lack a window.
 
     Args:
         support: How much each segment matters to each question, `[batch, segments, questions]`.
 
     Returns:
-        Each window's `first` and `stop` token and its key `segment`, all `[batch, how_many]`, best first.
-        `stop` is 0 where a short document has run out of windows.
+        `window_first`, `window_stop` and the key `window_segment`, all `[batch, how_many]`, best first.
+        `window_stop` is 0 where a short document has run out of windows.
     """
+    token_ids, length = features["token_ids"], features["length"]
     token_mask = sequence_mask(length, ops.shape(token_ids)[1])
     starts = ops.arange(ops.shape(support)[1], dtype="int32")[None, :] * selector.segment_length
     stops = ops.minimum(starts + selector.segment_length, length[:, None])
@@ -43,13 +45,54 @@ def key_windows(
     found = {name: ops.stack([window[name] for window in windows], axis=1) for name in windows[0]}
     merit = ops.where(found["stop"] > 0, gather_tokens(total, found["segment"]), -1.0)
     best_first = ops.cast(ops.argsort(-merit, axis=1), "int32")
-    return {name: gather_tokens(values, best_first) for name, values in found.items()}
+    return {f"window_{name}": gather_tokens(values, best_first) for name, values in found.items()}
 
 
-def token_weights(token_scores: Tensor, length: Tensor, relevance: Tensor) -> Tensor:
-    """Each token's share of the attention, `[batch, tokens]`, with the queries mixed by `relevance`."""
-    mask = sequence_mask(length, ops.shape(token_scores)[1])[..., None]
-    return ops.sum(masked_softmax(token_scores, mask, axis=1) * relevance[:, None, :], axis=2)
+def window_evidence(skim: Features, probabilities: Tensor, length: Tensor, segment_length: int) -> Features:
+    """`_first` and `_stop` token and `_score` of each key window (`evidence`) and of each `segment`."""
+    keys, shares = skim["window_segment"], skim["segment_shares"]
+    leaning = ops.sigmoid(gather_tokens(skim["segment_logits"], keys))
+    support = gather_tokens(skim["segment_weights"], keys) * leaning * probabilities[:, None, :]
+    first = ops.cumsum(ops.ones_like(shares, dtype="int32"), axis=1) * segment_length - segment_length
+    return {
+        "evidence_first": skim["window_first"],
+        "evidence_stop": skim["window_stop"],
+        "evidence_score": gather_tokens(shares, keys),
+        "evidence_class": ops.cast(ops.argmax(support, axis=2), "int32"),
+        "segment_first": first,
+        "segment_stop": ops.minimum(first + segment_length, length[:, None]),
+        "segment_score": shares,
+    }
+
+
+def window_positions(skim: Features, window_length: int) -> Tensor:
+    """The key windows' tokens, `[batch, windows, window_length]`: -1 for padding, or if it is not read."""
+    positions = skim["window_first"][..., None] + ops.arange(window_length, dtype="int32")
+    stops = (
+        ops.where(skim["read"][:, None], skim["window_stop"], 0) if "read" in skim else skim["window_stop"]
+    )
+    return ops.where(positions < stops[..., None], positions, -1)
+
+
+def readers_tokens(
+    features: Features, positions: Tensor, spec: ModelSpec, token_shares: Tensor | None = None
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The reader's ids for the skimmer's tokens at `positions`, their mask, and the position of each."""
+    if "second_token_ids" not in features:
+        chosen = ops.maximum(positions, 0)
+        return gather_tokens(features["token_ids"], chosen), positions >= 0, chosen
+
+    # Its own tokens of the same characters. Should they be too many, the least attended are left out.
+    owners, length = features["second_owners"], features["length"]
+    if token_shares is None:
+        token_shares = ops.cast(sequence_mask(length, ops.shape(features["token_ids"])[1]), "float32")
+    is_chosen = ops.any(ops.equal(owners[:, None, :, None], positions[:, :, None, :]), axis=3)
+    is_token = sequence_mask(features["second_length"], ops.shape(owners)[1])[:, None]
+    weights = gather_tokens(phrase_weights(token_shares, length), owners)[:, None]
+    most = most_tokens(spec.encoders["read_encoder"].architecture)
+    own = heaviest(ops.where(ops.logical_and(is_chosen, is_token), weights, 0.0), most)
+    chosen = ops.maximum(own, 0)
+    return gather_tokens(features["second_token_ids"], chosen), own >= 0, gather_tokens(owners, chosen)
 
 
 def phrase_weights(weights: Tensor, length: Tensor) -> Tensor:
@@ -60,12 +103,12 @@ def phrase_weights(weights: Tensor, length: Tensor) -> Tensor:
     return ops.where(sequence_mask(length, width), smooth * _lean(ops.arange(width)[None, :]), 0.0)
 
 
-def heaviest(weights: Tensor, most: int) -> tuple[Tensor, Tensor]:
-    """The positions of up to `most` positive `weights`, `[batch, rows, tokens]`, in order, and their mask."""
+def heaviest(weights: Tensor, most: int) -> Tensor:
+    """The positions of up to `most` positive `weights`, `[batch, rows, tokens]`, in order, then -1."""
     width = ops.shape(weights)[2]
     values, positions = ops.top_k(ops.pad(weights, [[0, 0], [0, 0], [0, most]]), most)
     positions = ops.sort(ops.where(values > 0, ops.cast(positions, "int32"), width), axis=2)
-    return ops.where(positions < width, positions, 0), positions < width
+    return ops.where(positions < width, positions, -1)
 
 
 def gather_tokens(values: Tensor, positions: Tensor) -> Tensor:

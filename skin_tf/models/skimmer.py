@@ -1,75 +1,69 @@
-"""The skimmer: the paper's PrC-SaA (§3.1)."""
+"""The tuned skimmer: the paper's, with attention over tokens in place of each segment's mean."""
 
 import functools
 from typing import Any
 
-import keras
 from keras import ops
 
 from skin_tf.encoders.encoder import Encoder
 from skin_tf.encoders.rows import merge_axes, split_into_segments
-from skin_tf.layers import SelfAdaptiveAttention, TokenAttention
-from skin_tf.layers.masking import Tensor, masked_mean, masked_softmax, sequence_mask
-from skin_tf.models.base import OutputLayer
+from skin_tf.ensemble.part import Features, GradientPart
+from skin_tf.ensemble.spec import ModelSpec
+from skin_tf.layers import KeySegmentSelector, TokenAttention
+from skin_tf.layers.masking import masked_softmax
+from skin_tf.models.output import OutputLayer
+from skin_tf.models.paper import PaperSkimmer
 from skin_tf.models.pooling import attend_across_rows, attend_within_row
-from skin_tf.models.spec import ModelSpec
+from skin_tf.models.selection import key_windows
 
 # A segment's weight sums its tokens' attention to this power, so that one telling phrase outweighs a
 # hundred faint words.
 SHARPNESS = 2.0
 
 
-class Skimmer(keras.layers.Layer):
-    """Encodes every segment with a small BERT, weighs the segments, and classifies their weighted mean.
+class Skimmer(GradientPart):
+    """Encodes every segment with a small BERT, and classifies the attention-weighted mean of all tokens.
 
-    Call arguments:
-        token_ids: `[batch, tokens]`.
-        length: `[batch]`.
-
-    Returns a dictionary. `queries` is 1, or with attention pooling the number of questions:
-        logits: `[batch, classes]` (Eq. 9).
-        vectors: `r_g`, `[batch, queries, d]` (Eq. 8).
-        segment_weights: `g`, `[batch, segments, queries]` (Eq. 7).
+    There is one query for each of the task's questions. Beside `logits` and the key windows it gives:
+        global_vectors: `[batch, queries, d]`.
+        segment_weights: `[batch, segments, queries]`; `segment_shares` mixes the queries.
         segment_logits: What each segment alone would give, `[batch, segments, classes]`.
-        token_scores: `[batch, segments · segment_length, queries]`. Mean pooling scores all tokens 0.
+        token_scores: `[batch, segments · segment_length, queries]`; `token_shares` is their mixed softmax.
     """
 
-    def __init__(self, spec: ModelSpec, num_questions: int, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.segment_length = spec.config.segment_length
-        self.by_attention = spec.config.skim_pooling == "attention"
+    inputs, tokens_at_once = PaperSkimmer.inputs, PaperSkimmer.tokens_at_once
+
+    def __init__(self, spec: ModelSpec, **kwargs: Any) -> None:
+        super().__init__(spec, **kwargs)
         self.encoder = Encoder(spec.encoders["skim_encoder"], name="encoder")
-        self.attention = (
-            TokenAttention(num_questions, name="attention")
-            if self.by_attention
-            else SelfAdaptiveAttention(name="attention")
-        )
+        self.attention = TokenAttention(self.task.num_questions, name="attention")
         self.attention.build((None, None, self.encoder.width))
         self.output_layer = OutputLayer(self.encoder.width, spec.num_classes, name="output")
-        self.built = True
+        self.selector = KeySegmentSelector(spec.config.segment_length, name="selector")
 
-    def call(self, token_ids: Tensor, length: Tensor, training: bool = False) -> dict[str, Tensor]:
-        token_mask = split_into_segments(sequence_mask(length, ops.shape(token_ids)[1]), self.segment_length)
-        segments, mask = self.encoder.frame(split_into_segments(token_ids, self.segment_length), token_mask)
-        if self.by_attention:
-            pool = functools.partial(attend_within_row, self.attention)
-            rows = self.encoder.encode(segments, mask, pool, training=training)
-            vectors = attend_across_rows(rows, mask[:, :, 0])
-            segment_vectors, token_scores = rows["vectors"], rows["token_scores"]
-            weights = masked_softmax(ops.logsumexp(SHARPNESS * token_scores, axis=2), mask[:, :, :1], axis=1)
-        else:
-            segment_vectors = self.encoder.encode(segments, mask, masked_mean, training=training)  # Eq. 4-6
-            vectors, weights = self.attention(segment_vectors, mask=mask[:, :, 0])
-            vectors, weights, segment_vectors = (
-                vectors[:, None],
-                weights[..., None],
-                segment_vectors[:, :, None],
-            )
-            token_scores = ops.zeros_like(token_mask, dtype="float32")[..., None]
-        return {
-            "logits": self.output_layer(vectors, training=training),
-            "vectors": ops.cast(vectors, "float32"),
+    def call(self, features: Features, context: Features, training: bool = False) -> Features:
+        tokens = split_into_segments(features["token_ids"], features["length"], self.config.segment_length)
+        segments, mask = self.encoder.frame(*tokens)
+        pool = functools.partial(attend_within_row, self.attention)
+        rows = self.encoder.encode(segments, mask, pool, training=training)
+        vectors = attend_across_rows(rows, mask[:, :, 0])
+        logits = self.output_layer(vectors, training=training)
+
+        # How much each query counts, [batch, 1, queries]: a label that is absent has no evidence.
+        relevance = ops.softmax(ops.log_sigmoid(logits))[:, None] if self.task.multi_label else 1.0
+        sharpened = ops.logsumexp(SHARPNESS * rows["token_scores"], axis=2)
+        weights = masked_softmax(sharpened, mask[:, :, :1], axis=1)
+        token_scores = merge_axes(rows["token_scores"], 1)
+        attention = masked_softmax(token_scores, merge_axes(tokens[1], 1)[..., None], axis=1)
+        windows = key_windows(
+            self.selector, features, weights * relevance, self.config.windows_for(self.task)
+        )
+        return windows | {
+            "logits": logits,
+            "global_vectors": vectors,
             "segment_weights": weights,
-            "segment_logits": self.output_layer(segment_vectors),
-            "token_scores": merge_axes(token_scores, 1),
+            "segment_shares": ops.sum(weights * relevance, axis=2),
+            "segment_logits": self.output_layer(rows["vectors"]),
+            "token_scores": token_scores,
+            "token_shares": ops.sum(attention * relevance, axis=2),
         }

@@ -5,8 +5,8 @@ from pathlib import Path
 import tensorflow as tf
 
 from skin_tf.data.limits import MAX_DOCUMENT_CHARACTERS
+from skin_tf.ensemble.part import Features
 from skin_tf.files import atomic_path
-from skin_tf.models.base import Features
 from skin_tf.pipeline import Pipeline
 from skin_tf.serving.warmup import write_warmup_requests
 
@@ -22,14 +22,15 @@ _PASSED_ON = (
 )
 
 
-def export(pipeline: Pipeline, export_dir: Path) -> Path:
+def export(pipeline: Pipeline, export_dir: Path, read_threshold: float | None = None) -> Path:
     """Writes `export_dir/<next version>`, which appears whole: a server is watching that folder."""
     # Keras's own export stores each weight twice, and a module that holds the Keras model does not open
     # in the loader that TF Serving uses. So this one holds the bare variables.
     module = tf.Module()
     module.weights = [weight.value for weight in pipeline.model.weights]
+    threshold = pipeline.threshold(read_threshold)
     serve = tf.function(
-        lambda text: serving_outputs(pipeline, text),
+        lambda text: serving_outputs(pipeline, text, threshold),
         input_signature=[tf.TensorSpec([None], tf.string, name="text")],
         autograph=False,
     )
@@ -41,13 +42,13 @@ def export(pipeline: Pipeline, export_dir: Path) -> Path:
     return target
 
 
-def serving_outputs(pipeline: Pipeline, text: tf.Tensor) -> Features:
+def serving_outputs(pipeline: Pipeline, text: tf.Tensor, read_threshold: float) -> Features:
     """The outputs of `serving_default`: all dense and batch-first."""
     within_limit = tf.reduce_all(tf.strings.length(text, unit="UTF8_CHAR") <= MAX_DOCUMENT_CHARACTERS)
     refusal = tf.debugging.Assert(within_limit, [f"A text is over {MAX_DOCUMENT_CHARACTERS:,} characters."])
     with tf.control_dependencies([refusal]):
         features = pipeline.featurizer(tf.identity(text))
-    answers = pipeline.answer(features)
+    answers = pipeline.answer(features | {"read_threshold": tf.constant(read_threshold)})
     names = tf.constant(pipeline.labels.names)
     start, end = answers["evidence_start"], answers["evidence_end"]
     texts = tf.broadcast_to(features["seen_text"][:, None], tf.shape(start))

@@ -2,13 +2,15 @@
 
 import json
 import logging
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 from skin_tf.config import Config
 from skin_tf.errors import UserError
 from skin_tf.files import remove, write_json
-from skin_tf.registry import resolve
+from skin_tf.registry import encoders_for, resolve
+from skin_tf.storage.format_1 import migrate_config
 from skin_tf.storage.run_folder import DamagedRun, RunFolder
 
 logger = logging.getLogger(__name__)
@@ -24,15 +26,17 @@ class Job:
     Attributes:
         done: Snapshots of the finished stages that this run builds on.
         todo: The stages that remain.
+        data, encoders: Fingerprints of what it trains on, and starts from.
         replacing: Whether the folder holds another model, which must stay until this run ends.
         owns_work: Whether the folder's unfinished work is this run's, and not a later stage's.
     """
 
-    folder: RunFolder
+    folder: RunFolder | None
     config: Config
-    data: Fingerprints
     done: dict[str, str]
     todo: list[str]
+    data: Fingerprints = field(default_factory=dict)
+    encoders: Fingerprints = field(default_factory=dict)
     replacing: bool = False
     owns_work: bool = True
 
@@ -43,15 +47,31 @@ class Job:
             return None
         try:
             stored = json.loads(path.read_bytes())
-            return cls(folder, **{**stored, "config": Config.from_json(stored["config"])})
+            return cls(folder, **{**stored, "config": Config.from_json(migrate_config(stored["config"]))})
         except (ValueError, KeyError, TypeError):
             raise DamagedRun(path, f"Remove {folder.work} to start the stage again.") from None
 
     def record(self) -> None:
-        stored = {**vars(self), "config": self.config.to_json()}
-        write_json(self.folder.work / "job.json", {name: stored[name] for name in stored if name != "folder"})
+        if self.folder:
+            stored = {name: value for name, value in vars(self).items() if name != "folder"}
+            write_json(self.folder.work / "job.json", stored | {"config": self.config.to_json()})
+
+    def check_encoders(self, found: Fingerprints, overwrite: bool) -> None:
+        """A checkpoint holds only the weights that train, so the rest must come from the same encoder."""
+        changed = [name for name in found if self.encoders.get(name, found[name]) != found[name]]
+        if self.folder and changed and changed[0] in encoders_for(self.config, self.todo[:1]):
+            if self.has_progress and not overwrite:
+                raise UserError(
+                    f"The files of --{changed[0]} have changed since the run in {self.folder.path} began. "
+                    "To resume it, put the old ones back. To start its stage again, add --overwrite."
+                )
+            remove(self.folder.work / self.todo[0])
+        if found:
+            self.encoders = self.encoders | found
+            self.record()
 
     def finish_stage(self, stage: str, snapshot: str) -> None:
+        assert self.folder is not None
         self.done[stage] = snapshot
         self.todo.remove(stage)
         self.record()
@@ -60,51 +80,65 @@ class Job:
 
     def publish(self) -> None:
         """Publishes what is ready. Safe to repeat, as a kill can come just before it."""
-        if self.done and not (self.replacing and self.todo):
+        if self.folder and self.done and not (self.replacing and self.todo):
             self.folder.publish(self.done)
 
     def close(self) -> None:
         """Forgets the run. Until then the same command resumes it, even with `--overwrite`."""
-        if self.owns_work:
+        if self.folder and self.owns_work:
             remove(self.folder.work / "job.json")
             remove(self.folder.work)
 
     @property
     def has_progress(self) -> bool:
+        assert self.folder is not None
         unpublished = bool(self.replacing and self.done and self.todo)
         return unpublished or any((self.folder.work / stage / CHECKPOINT).exists() for stage in self.todo)
 
 
 def configure(
-    folder: RunFolder, given: dict[str, Any], stage: str | None
-) -> tuple[Config, list[str], dict[str, str]]:
-    """Returns the configuration, the stages to run, and the snapshots that they start from.
+    folder: RunFolder | None, given: dict[str, Any], stage: str | None, overwrite: bool = False
+) -> Job:
+    """The job that the settings ask for, before any thought of resuming.
 
     A later stage by itself takes the earlier one's settings, so that they need not be given again.
     """
-    config = resolve(given, (stage,) if stage else None)
-    if stage is None:
-        return config, list(config.stages), {}
-    if stage not in config.stages:
+    running = (stage,) if stage else None
+    config = resolve(given, running)
+    stages = list(config.stages)
+    if stage and stage not in stages:
         raise UserError(f"--model={config.model} has no {stage} stage. Use --stage=train.")
-    earlier = list(config.stages)[: list(config.stages).index(stage)]
+    earlier = stages[: stages.index(stage)] if stage else []
+    job = folder and Job.unfinished(folder)
     if not earlier:
-        return config, [stage], {}
-    job = Job.unfinished(folder)
-    finished = job.done if job and earlier[-1] in job.done else folder.published()
-    if earlier[-1] not in finished:
-        raise UserError(
-            f"{folder.path} holds no finished {earlier[-1]} stage. Run --stage={earlier[-1]} first."
-        )
-    base = Config.from_json(folder.description(finished[earlier[-1]])["spec"]["config"])
-    return resolve(given, (stage,), base), [stage], {name: finished[name] for name in earlier}
+        # A command that an earlier release ran here goes on with that release's defaults.
+        with suppress(UserError):
+            old = (
+                job.config
+                if job
+                else None
+                if overwrite or not folder
+                else _config_of(folder, folder.latest())
+            )
+            if old and old.defaults_version < config.defaults_version and resolve(given, running, old) == old:
+                config = old
+        return Job(folder, config, {}, [stage] if stage else stages)
+    finished = job.done if job and earlier[-1] in job.done else folder.published() if folder else {}
+    if not folder or earlier[-1] not in finished:
+        place = folder.path if folder else "With no output_dir, there"
+        verb = "holds" if folder else "is"
+        raise UserError(f"{place} {verb} no finished {earlier[-1]} stage. Run --stage={earlier[-1]} first.")
+    config = resolve(given, running, _config_of(folder, finished[earlier[-1]]))
+    return Job(folder, config, {name: finished[name] for name in earlier}, [str(stage)])
 
 
-def plan(
-    folder: RunFolder, given: dict[str, Any], stage: str | None, data: Fingerprints, overwrite: bool
-) -> Job:
+def _config_of(folder: RunFolder, snapshot: str) -> Config:
+    return Config.from_json(folder.description(snapshot)["spec"]["config"])
+
+
+def plan(folder: RunFolder, asked: Job, overwrite: bool) -> Job:
     """The job to run, which has nothing to do if the folder already holds its result. Needs the lock."""
-    config, stages, inherited = configure(folder, given, stage)
+    config, stages, inherited, data = asked.config, asked.todo, asked.done, asked.data
 
     def changes_since(snapshots: dict[str, str]) -> str:
         stored = folder.description(list(snapshots.values())[-1])
@@ -130,7 +164,7 @@ def plan(
         later_work = bool(job and job.todo and last in job.done)
         if later_work or not (overwrite or job):
             logger.info("%s already holds this model.", folder.path)
-            return Job(folder, config, data, {last: finished[last]}, [], owns_work=not later_work)
+            return Job(folder, config, {last: finished[last]}, [], data, owns_work=not later_work)
 
     if job:
         changes = _changes(job.config, config, (*job.done, *job.todo), stages, job.data, data)
@@ -146,8 +180,10 @@ def plan(
                 "same data and settings. To drop it, add --overwrite. Or use another --output_dir."
             )
 
+    if not (overwrite or inherited):
+        folder.refuse_lost_manifest()
     if overwrite or not published:
-        job = Job(folder, config, data, inherited, stages, replacing=published != inherited)
+        job = Job(folder, config, inherited, stages, data, replacing=published != inherited)
     elif changes := changes_since(published):
         raise UserError(
             f"{folder.path} holds a model that was trained otherwise: {changes}. To replace it, add "
@@ -155,7 +191,7 @@ def plan(
         )
     else:
         trained = folder.description(folder.latest())["spec"]["stages"]
-        job = Job(folder, config, data, published, [name for name in stages if name not in trained])
+        job = Job(folder, config, published, [name for name in stages if name not in trained], data)
     remove(folder.work)
     job.record()
     return job

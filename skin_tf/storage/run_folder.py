@@ -5,16 +5,17 @@ import json
 import re
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import filelock
 
 from skin_tf.errors import UserError
-from skin_tf.files import PARTIAL_SUFFIX, as_json, atomic_path, remove, write_json
+from skin_tf.files import PARTIAL_SUFFIX, atomic_path, remove, write_json
+from skin_tf.storage.format_1 import migrate_description
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DESCRIPTION = "model.json"
 METRICS = "metrics.json"
 _CHECKSUMS = "checksums.json"
@@ -65,9 +66,13 @@ class RunFolder:
             raise UserError(
                 f"Training in {self.path} has not finished. Run the training command again to resume."
             )
-        if self.path.is_dir() and any(_SNAPSHOT.fullmatch(child.name) for child in self.path.iterdir()):
-            raise DamagedRun(self.path / "run.json")
+        self.refuse_lost_manifest()
         raise UserError(f"There is no trained model in {self.path}. Give the --output_dir of a training run.")
+
+    def refuse_lost_manifest(self) -> None:
+        """Models that `run.json` no longer names may be someone's only copy."""
+        if not (self.path / "run.json").exists() and any(self.path.glob("model-*/checksums.json")):
+            raise DamagedRun(self.path / "run.json")
 
     def verified(self, snapshot: str, name: str) -> Path:
         """The path of a snapshot's file, once its checksum is seen to hold."""
@@ -84,7 +89,8 @@ class RunFolder:
             raise DamagedRun(path) from None
 
     def description(self, snapshot: str) -> dict[str, Any]:
-        return json.loads(self.verified(snapshot, DESCRIPTION).read_bytes())
+        stored = json.loads(self.verified(snapshot, DESCRIPTION).read_bytes())
+        return stored if "format_version" in stored else migrate_description(stored)
 
     def add_snapshot(self, stage: str, write: Callable[[Path], None]) -> str:
         """Stores what `write` puts in a folder. It is not the folder's model until it is published."""
@@ -99,10 +105,16 @@ class RunFolder:
 
     def publish(self, snapshots: dict[str, str]) -> None:
         """Makes `snapshots` the folder's model, and only then removes the others."""
-        manifest, path = {"format_version": FORMAT_VERSION, "stages": snapshots}, self.path / "run.json"
-        if path.exists() and path.read_bytes() != as_json(manifest).encode():
-            remove(self.path / METRICS)  # They were another model's scores.
-        write_json(path, manifest)
+        with suppress(DamagedRun):
+            if self.published() == snapshots:
+                return self._remove_others(snapshots)
+        for outdated in [*self.path.glob(METRICS), *self.path.glob("*.html")]:  # They show another model.
+            (self.path / "outdated").mkdir(0o700, exist_ok=True)
+            outdated.replace(self.path / "outdated" / outdated.name)
+        write_json(self.path / "run.json", {"format_version": FORMAT_VERSION, "stages": snapshots})
+        return self._remove_others(snapshots)
+
+    def _remove_others(self, snapshots: dict[str, str]) -> None:
         for child in self.path.iterdir():
             if _SNAPSHOT.fullmatch(child.name) and child.name not in snapshots.values():
                 remove(child)

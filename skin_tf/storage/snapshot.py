@@ -5,34 +5,39 @@ from pathlib import Path
 
 from skin_tf.data import LabelSet
 from skin_tf.encoders import Vocabulary
+from skin_tf.ensemble.model import Ensemble
+from skin_tf.ensemble.spec import ModelSpec
 from skin_tf.errors import UserError
 from skin_tf.files import remove, write_json
-from skin_tf.models.spec import ModelSpec
-from skin_tf.pipeline import Pipeline, build_model
-from skin_tf.storage.run_folder import DESCRIPTION, RunFolder
+from skin_tf.pipeline import Pipeline
+from skin_tf.registry import PARTS
+from skin_tf.storage.format_1 import migrate_weights
+from skin_tf.storage.run_folder import DESCRIPTION, FORMAT_VERSION, RunFolder
 from skin_tf.storage.weights import assign, named_weights, read_arrays, values_of, write_arrays
-from skin_tf.text.ngrams import join_vocabularies, split_vocabularies
 
 VOCABULARIES = "vocabularies.json"
 WEIGHTS = "weights.safetensors"
+_ARRAYS = ("ngrams", "held_out")  # Fields of `Pipeline` that are stored beside the weights.
 
 
 def save_snapshot(pipeline: Pipeline, folder: RunFolder) -> str:
     """Adds the model to the folder, unpublished, and returns its name."""
 
     def write(path: Path) -> None:
-        kinds, hashes = split_vocabularies(pipeline.ngrams)
         description = {
+            "format_version": FORMAT_VERSION,
             "spec": pipeline.model.spec.to_json(),
             "labels": pipeline.labels.to_json(),
-            "ngrams": kinds,
             "training": pipeline.training,
         }
         write_json(path / DESCRIPTION, description)
         write_json(
             path / VOCABULARIES, {name: each.to_json() for name, each in pipeline.vocabularies.items()}
         )
-        write_arrays(path / WEIGHTS, values_of(named_weights(pipeline.model)) | hashes)
+        arrays = {
+            f"{group}/{name}": value for group in _ARRAYS for name, value in getattr(pipeline, group).items()
+        }
+        write_arrays(path / WEIGHTS, values_of(named_weights(pipeline.model)) | arrays)
 
     return folder.add_snapshot(pipeline.model.spec.stages[-1], write)
 
@@ -41,32 +46,43 @@ def load_snapshot(folder: RunFolder, snapshot: str, dtype: str = "fp32") -> Pipe
     description = folder.description(snapshot)
     vocabularies = json.loads(folder.verified(snapshot, VOCABULARIES).read_bytes())
     values, _ = read_arrays(folder.verified(snapshot, WEIGHTS))
-    model = build_model(ModelSpec.from_json(description["spec"]), "fp32" if dtype == "int8" else dtype)
+    if description["format_version"] == 1:
+        values = migrate_weights(values, description["spec"])
+    model = Ensemble(ModelSpec.from_json(description["spec"]), precision="fp32" if dtype == "int8" else dtype)
     assign(named_weights(model), values)
     if dtype == "int8":
         from skin_tf.encoders.int8 import quantize  # LiteRT is optional.
 
-        for layer in model._flatten_layers():
-            if getattr(layer, "backbone", 0) is model.pretrained.get("read_encoder"):
-                quantize(layer)
+        for name, part in model.parts.items():
+            if PARTS[name].encoder == "read_encoder" and hasattr(part, "encoder"):
+                quantize(part.encoder)
+    arrays = {
+        group: {name.split("/")[1]: value for name, value in values.items() if name.startswith(f"{group}/")}
+        for group in _ARRAYS
+    }
     return Pipeline(
         model,
         LabelSet.from_json(description["labels"]),
         {name: Vocabulary.from_json(stored) for name, stored in vocabularies.items()},
-        join_vocabularies(description["ngrams"], values),
-        description["training"],
+        training=description["training"],
+        **arrays,
     )
 
 
 def save_model(pipeline: Pipeline, folder: RunFolder, overwrite: bool) -> None:
     """Makes `pipeline` the folder's model. Saving the model that is there already changes nothing."""
+    if not overwrite:
+        folder.refuse_lost_manifest()
     occupied = not overwrite and (folder.published() or folder.work.exists())
-    name = save_snapshot(pipeline, folder)
+    names = [save_snapshot(pipeline, folder)]
     if not occupied:
-        folder.publish({pipeline.model.spec.stages[-1]: name})
+        folder.publish({pipeline.model.spec.stages[-1]: names[0]})
         remove(folder.work)
         return
-    unchanged = folder.published() and folder.checksums(name) == folder.checksums(folder.latest())
-    remove(folder.path / name)
+    if folder.published():  # Stored afresh, as it may be in an older format.
+        names.append(save_snapshot(load_snapshot(folder, folder.latest()), folder))
+    unchanged = len(names) == 2 and folder.checksums(names[0]) == folder.checksums(names[1])
+    for name in names:
+        remove(folder.path / name)
     if not unchanged:
         raise UserError(f"{folder.path} holds another model or run. Pass overwrite=True to replace it.")

@@ -16,10 +16,14 @@ from skin_tf.files import atomic_path
 def named_weights(layer: Any, prefix: str = "") -> dict[str, Any]:
     """A Keras layer's variables by the names of the layers above them. These names are the stored format.
 
-    Keras's own paths will not do: they depend on where a layer was built, and repeat in two BERTs.
+    A layer that holds a library's layers names their weights itself, in `stored_weights`.
     """
+    if hasattr(layer, "stored_weights"):
+        return {prefix + name: variable for name, variable in layer.stored_weights().items()}
+    from skin_tf.keras_internals import sublayers
+
     named: dict[str, Any] = {}
-    for child in layer._flatten_layers(include_self=False, recursive=False):
+    for child in sublayers(layer, recursive=False):
         named |= named_weights(child, f"{prefix}{child.name}/")
     taken = {id(variable) for variable in named.values()}
     return named | {

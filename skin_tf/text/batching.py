@@ -2,21 +2,21 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numpy as np
 import tensorflow as tf
 
-from skin_tf.models.base import Features
+from skin_tf.ensemble.part import Features
 
 Item = TypeVar("Item")
 
 CHUNK_DOCUMENTS = 512
 CHUNK_CHARACTERS = 8_000_000
 # A batch holds about this much text, so a huge document travels alone and pads no other.
-BATCH_BYTES = 2**19
-_BUCKETS = [2**power for power in range(13, 20)]
+BATCH_CHARACTERS = 2**19
+TEXTS = tf.TensorSpec([None], tf.string)
 
 
 def chunks(items: Iterable[Item], text_of: Callable[[Item], str]) -> Iterator[list[Item]]:
@@ -40,6 +40,11 @@ def as_tensor(texts: Iterable[str]) -> tf.Tensor:
     )
 
 
+def traced(function: Callable[..., Any], *signature: Any) -> Callable[..., Any]:
+    """`function` as a graph. Unlike `tf.function`, it never warns of retracing, which prints arguments."""
+    return tf.function(function, autograph=False).get_concrete_function(*signature)
+
+
 class Batcher:
     """Runs `function(featurize(batch))` over texts, and gives each document its own part of the result.
 
@@ -47,6 +52,7 @@ class Batcher:
         featurize: Maps `string[batch]` to features. It works a batch ahead, on another thread.
         function: Maps features to a dictionary of batch-first tensors. It is traced once.
         largest_batch: The most documents in a batch.
+        extras: Names of float scalars that each call adds to the features.
     """
 
     def __init__(
@@ -54,41 +60,45 @@ class Batcher:
         featurize: Callable[[tf.Tensor], Features],
         function: Callable[[Features], Features],
         largest_batch: int = 64,
+        extras: Sequence[str] = (),
     ) -> None:
         self._featurize, self._largest_batch = featurize, largest_batch
-        example = featurize(as_tensor([""]))
-        signature = {
-            name: tf.TensorSpec([None] * value.shape.rank, value.dtype) for name, value in example.items()
-        }
-        self._function = tf.function(function, input_signature=[signature], autograph=False)
-
-    def __call__(self, texts: Iterable[str]) -> Iterator[dict[str, np.ndarray]]:
-        """Yields one dictionary for each text, in order."""
-        return itertools.chain.from_iterable(map(self._run, chunks(texts, str)))
-
-    def _run(self, texts: Sequence[str]) -> list[dict[str, np.ndarray]]:
-        encoded = as_tensor(texts)
-        places, batches = zip(
-            *([([0], encoded)] if len(texts) == 1 else _bucketed(encoded, self._largest_batch)), strict=True
+        example = featurize(as_tensor([""])) | dict.fromkeys(extras, tf.constant(0.0))
+        self._function = traced(
+            function,
+            {name: tf.TensorSpec([None] * value.shape.rank, value.dtype) for name, value in example.items()},
         )
+
+    def __call__(self, texts: Iterable[str], **extras: float) -> Iterator[dict[str, np.ndarray]]:
+        """Yields one dictionary for each text, in order."""
+        constants = {name: tf.constant(value, tf.float32) for name, value in extras.items()}
+        return (result for chunk in chunks(texts, str) for result in self._run(chunk, constants))
+
+    def _run(self, texts: Sequence[str], extras: Features) -> list[dict[str, np.ndarray]]:
+        batches = list(self._of_like_length(texts))
         results: list[Any] = [None] * len(texts)
-        # Not `Dataset.map`, which would compile the tokenizer again for every chunk.
         with ThreadPoolExecutor(1) as ahead:
-            coming = ahead.submit(self._featurize, batches[0])
-            for index, rows in enumerate(places):
+
+            def start(places: list[int]) -> Future:
+                return ahead.submit(self._featurize, as_tensor(texts[place] for place in places))
+
+            coming = start(batches[0])
+            for places, following in itertools.zip_longest(batches, batches[1:]):
                 features = coming.result()
-                if index + 1 < len(batches):
-                    coming = ahead.submit(self._featurize, batches[index + 1])
-                outputs = {name: value.numpy() for name, value in self._function(features).items()}
-                for row, place in enumerate(np.asarray(rows)):
+                if following:
+                    coming = start(following)
+                outputs = {name: value.numpy() for name, value in self._function(features | extras).items()}
+                for row, place in enumerate(places):
                     results[place] = {name: value[row] for name, value in outputs.items()}
         return results
 
-
-@tf.function(reduce_retracing=True, autograph=False)
-def _bucketed(texts: tf.Tensor, largest_batch: int) -> tf.data.Dataset:
-    """Batches of texts of like length, each with the texts' places."""
-    sizes = [max(1, min(largest_batch, BATCH_BYTES // bound)) for bound in _BUCKETS] + [1]
-    return tf.data.Dataset.from_tensor_slices((tf.range(tf.size(texts)), texts)).bucket_by_sequence_length(
-        lambda _, text: tf.strings.length(text), _BUCKETS, sizes, no_padding=True
-    )
+    def _of_like_length(self, texts: Sequence[str]) -> Iterator[list[int]]:
+        batch: list[int] = []
+        for place in sorted(range(len(texts)), key=lambda place: len(texts[place])):
+            if batch and (
+                len(batch) == self._largest_batch or (len(batch) + 1) * len(texts[place]) > BATCH_CHARACTERS
+            ):
+                yield batch
+                batch = []
+            batch.append(place)
+        yield batch

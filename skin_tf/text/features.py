@@ -1,45 +1,59 @@
 """Texts to the tensors that a model asks for."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+import numpy as np
 import tensorflow as tf
 
 from skin_tf.encoders import Vocabulary
-from skin_tf.models.base import Features, Inputs
-from skin_tf.text.ngrams import NgramVocabulary, count_ngrams
+from skin_tf.ensemble.part import Features, Inputs
+from skin_tf.lexical.ngrams import count_ngrams, feature_prefix
+from skin_tf.text.batching import TEXTS, as_tensor, chunks, traced
 from skin_tf.text.tokenizer import Tokens, WordPieceTokenizer, valid_utf8
-
-TEXTS = tf.TensorSpec([None], tf.string)
 
 
 class Featurizer:
     """Makes the features that `Inputs` describes from `string[batch]`, eagerly or in a graph.
 
     It adds `tokens` and `truncated`, and `seen_text`: each text as valid UTF-8, up to its last kept token.
-    Each of `ngrams` adds `<its name>_rows`, `_ids` and `_counts`, as `TfidfLinear` takes them.
+
+    Args:
+        ngrams: The sorted hashes of each kind's vocabulary.
+        by_sentence: As in `ModelSpec`.
     """
 
     def __init__(
-        self, inputs: Inputs, vocabularies: dict[str, Vocabulary], ngrams: dict[str, NgramVocabulary]
+        self,
+        inputs: Inputs,
+        vocabularies: dict[str, Vocabulary],
+        ngrams: dict[str, np.ndarray],
+        by_sentence: bool = True,
     ) -> None:
-        self.inputs = inputs
-        self._vocabularies = [vocabularies[name] for name in (inputs.encoder, inputs.second_encoder) if name]
+        self.inputs, self._by_sentence = inputs, by_sentence
+        names = (inputs.encoder, inputs.second_encoder)
+        self._vocabularies = list(dict.fromkeys(vocabularies[name] for name in names if name))
         with tf.init_scope(), tf.device("CPU"):  # The first use may be inside an export's graph.
-            self._ngrams = {name: (each.kind, tf.constant(each.hashes)) for name, each in ngrams.items()}
+            self._ngrams = {kind: tf.constant(ngrams[kind]) for kind in sorted(inputs.ngrams)}
 
     def __call__(self, texts: tf.Tensor) -> Features:
         features = self.tokens(texts)
-        for name, (kind, hashes) in self._ngrams.items():
-            with tf.device("CPU"):
-                rows, ids, counts = _counter(kind)(features["seen_text"], hashes)
-            features |= {f"{name}_rows": rows, f"{name}_ids": ids, f"{name}_counts": counts}
+        with tf.device("CPU"):
+            texts = valid_utf8(texts) if self._by_sentence else features["seen_text"]
+            for kind, hashes in self._ngrams.items():
+                rows, ids, counts = count_ngrams(texts, kind, hashes)
+                name = feature_prefix(kind, self._by_sentence)
+                features |= {f"{name}_rows": rows, f"{name}_ids": ids, f"{name}_counts": counts}
         return features
 
     def tokens(self, texts: tf.Tensor) -> Features:
-        """All but the n-grams, which no gradient stage needs."""
+        """All but the n-grams, which no gradient part needs."""
         with tf.device("CPU"):
             return dict(_token_function(self.inputs.max_tokens, self.inputs.tail, *self._vocabularies)(texts))
+
+    def lengths(self, texts: Sequence[str]) -> np.ndarray:
+        tokenize = _tokenizer(self._vocabularies[0])
+        return np.concatenate([tokenize(as_tensor(chunk)).ids.row_lengths() for chunk in chunks(texts, str)])
 
 
 @functools.lru_cache(maxsize=16)  # Tracing takes a second or two, and every stage needs the same.
@@ -65,18 +79,12 @@ def _token_function(limit: int, tail: int, *vocabularies: Vocabulary) -> Callabl
             features |= {"second_token_ids": second["token_ids"], "second_length": second["length"]}
         return features
 
-    return tf.function(features_of, input_signature=[TEXTS], autograph=False)
-
-
-@functools.cache
-def _counter(kind: str) -> Callable[[tf.Tensor, tf.Tensor], tuple[tf.Tensor, ...]]:
-    signature = [TEXTS, tf.TensorSpec([None], tf.int64)]
-    return tf.function(lambda texts, hashes: count_ngrams(texts, kind, hashes), signature, autograph=False)
+    return traced(features_of, TEXTS)
 
 
 @functools.lru_cache(maxsize=4)
 def _tokenizer(vocabulary: Vocabulary) -> Callable[[tf.Tensor], Tokens]:
-    return tf.function(WordPieceTokenizer(vocabulary).tokenize, input_signature=[TEXTS], autograph=False)
+    return traced(WordPieceTokenizer(vocabulary).tokenize, TEXTS)
 
 
 def _within_limit(tokens: Tokens, limit: int, tail: int) -> Features:

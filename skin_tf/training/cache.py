@@ -1,48 +1,68 @@
-"""Each document's prepared features on disk, so that epochs repeat no frozen work and memory stays flat."""
+"""What an encoder made of each text, on disk, so that epochs repeat no frozen work and memory stays flat."""
 
-from collections.abc import Sequence
+import hashlib
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+import safetensors.numpy
 
+from skin_tf.data.texts import encode
 from skin_tf.progress import progress_bar
-from skin_tf.storage.weights import read_arrays, write_arrays
-from skin_tf.text.batching import Batcher
 
-DOCUMENTS_PER_FILE = 64
+MAX_BYTES = 4 * 2**30  # Past this, features are computed again each time that they are needed.
+_TEXTS_PER_COMMIT = 64
 Arrays = dict[str, np.ndarray]
 
 
 class FeatureCache:
-    """Files of a few documents each. Filling goes on from the last whole file after a kill."""
+    """Features by text and encoder. Filling goes on from the last commit after a kill.
 
-    def __init__(self, folder: Path, texts: Sequence[str], prepare: Batcher, title: str) -> None:
-        self._folder = folder
-        self._size = len(texts)
-        if self._file_of(len(texts) - 1).exists():
-            return
-        with progress_bar(title, len(texts), "doc") as bar:
-            for first in range(0, len(texts), DOCUMENTS_PER_FILE):
-                indices = range(first, min(first + DOCUMENTS_PER_FILE, len(texts)))
-                if not self._file_of(first).exists():
-                    documents = zip(indices, prepare(texts[index] for index in indices), strict=True)
-                    arrays = {
-                        f"{i}/{name}": value
-                        for i, each in documents
-                        for name, value in _unpadded(each).items()
-                    }
-                    write_arrays(self._file_of(first), arrays)
-                bar.update(len(indices))
+    Args:
+        encoder: A fingerprint of whatever `compute` depends on.
+        path: `None` keeps them in a file with no name, of which even a kill leaves nothing.
+    """
 
-    def __len__(self) -> int:
-        return self._size
+    def __init__(
+        self, compute: Callable[[Iterable[str]], Iterator[Arrays]], encoder: str, path: Path | None = None
+    ) -> None:
+        self._compute, self._encoder = compute, encoder.encode()
+        if path is not None:
+            path.parent.mkdir(0o700, parents=True, exist_ok=True)
+            path.touch(0o600)
+        self._database = sqlite3.connect(path or "")
+        self._database.execute("CREATE TABLE IF NOT EXISTS features (key BLOB PRIMARY KEY, arrays BLOB)")
 
-    def batch(self, indices: Sequence[int] | np.ndarray) -> Arrays:
-        documents = [read_arrays(self._file_of(index), f"{index}/")[0] for index in indices]
+    def fill(self, texts: Sequence[str], title: str) -> None:
+        missing = [index for index, text in enumerate(texts) if not self._find(text, "1")]
+        with progress_bar(title, len(missing), "text") as bar:
+            for first in range(0, len(missing), _TEXTS_PER_COMMIT):
+                size = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+                if self._database.execute(size).fetchone()[0] >= MAX_BYTES:
+                    return
+                chunk = [texts[index] for index in missing[first : first + _TEXTS_PER_COMMIT]]
+                packed = (safetensors.numpy.save(_unpadded(each)) for each in self._compute(chunk))
+                with self._database:
+                    rows = zip(map(self._key, chunk), packed, strict=True)
+                    self._database.executemany("INSERT OR REPLACE INTO features VALUES (?, ?)", rows)
+                bar.update(len(chunk))
+
+    def batch(self, texts: Sequence[str]) -> Arrays:
+        stored = [self._find(text, "arrays") for text in texts]
+        fresh = self._compute([text for text, found in zip(texts, stored, strict=True) if not found])
+        documents = [safetensors.numpy.load(found[0]) if found else next(fresh) for found in stored]
         return {name: _stack([document[name] for document in documents]) for name in documents[0]}
 
-    def _file_of(self, index: int) -> Path:
-        return self._folder / f"{index // DOCUMENTS_PER_FILE}.safetensors"
+    def close(self) -> None:
+        self._database.close()
+
+    def _find(self, text: str, column: str) -> tuple | None:
+        query = f"SELECT {column} FROM features WHERE key = ?"
+        return self._database.execute(query, [self._key(text)]).fetchone()
+
+    def _key(self, text: str) -> bytes:
+        return hashlib.sha256(self._encoder + b"\0" + encode(text)).digest()
 
 
 def _unpadded(document: Arrays) -> Arrays:
@@ -53,7 +73,7 @@ def _unpadded(document: Arrays) -> Arrays:
             filled = np.flatnonzero(value.reshape(len(value), -1).any(axis=1))
             used[len(value)] = max(used.get(len(value), 1), filled.max(initial=0) + 1)
     return {
-        name: value[: used[len(value)]].copy() if value.ndim else value for name, value in document.items()
+        name: np.array(value[: used[len(value)]] if value.ndim else value) for name, value in document.items()
     }
 
 

@@ -27,16 +27,16 @@ class Position:
 class Checkpointer:
     """Keeps the weights, the optimizer, the position and the best epoch's weights together in one file."""
 
-    def __init__(self, folder: Path, learner: Any, writes: bool) -> None:
-        self._path, self._writes = folder / CHECKPOINT, writes
+    def __init__(self, folder: Path | None, learner: Any, writes: bool) -> None:
+        self._path, self._writes = folder and folder / CHECKPOINT, writes
         self._weights = {f"weight/{index}": each for index, each in enumerate(learner.trainable_weights)}
         # A loss scale is left out, so that --dtype can change on resuming. It finds its level again.
-        others = [learner.step, *getattr(learner.optimizer, "inner_optimizer", learner.optimizer).variables]
+        others = [learner.step, *learner.adam.variables]
         self._state = self._weights | {f"optimizer/{index}": each for index, each in enumerate(others)}
         self._best: dict[str, np.ndarray] = {}
 
     def restore(self) -> Position | None:
-        if not self._path.exists():
+        if not (self._path and self._path.exists()):
             return None
         try:
             values, position = read_arrays(self._path)
@@ -47,10 +47,10 @@ class Checkpointer:
         return Position(**position)
 
     def save(self, position: Position) -> None:
-        values = values_of(self._state)
+        values = values_of(self._state if self._path else self._weights)
         if not all(np.isfinite(values[name]).all() for name in self._weights):
             raise not_finite(position.step)
-        if self._writes:
+        if self._path and self._writes:
             write_arrays(
                 self._path,
                 values | {f"best/{name}": each for name, each in self._best.items()},

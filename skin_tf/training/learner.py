@@ -1,6 +1,6 @@
 """The training step: one result for a batch, however it is split over devices and accumulation."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -8,51 +8,77 @@ import numpy as np
 import tensorflow as tf
 
 from skin_tf.config import StageConfig
-from skin_tf.models.base import Features, Stage
-from skin_tf.task import Task
+from skin_tf.ensemble.part import Features, Objective
+from skin_tf.keras_internals import FusedAdam
+from skin_tf.text.batching import traced
 
 
-class Learner(keras.Model):
-    """Gives a stage `fit`. A batch is `(features, targets, weights)`, with weights that sum to 1 overall.
+class Learner:
+    """Takes steps on an objective. Make it in the scope of the strategy that it should use.
 
     Keras's own step cannot accumulate under a strategy, weighs an uneven last batch wrongly, clips each
     replica's gradient before they are summed, and gives all replicas one dropout mask.
+
+    Args:
+        document_loss: Maps targets and logits to `[batch]`.
+        signature: Of the prepared features.
     """
 
     def __init__(
         self,
-        stage: Stage,
-        task: Task,
+        objective: Objective,
+        document_loss: Callable[[tf.Tensor, tf.Tensor], tf.Tensor],
         settings: StageConfig,
+        signature: dict[str, tf.TensorSpec],
         *,
-        smoothing: float,
-        class_weights: np.ndarray | None,
         pretrained: list[keras.Variable],
         total_steps: int,
         seed: int,
         scale_loss: bool,
     ) -> None:
-        super().__init__(name="learner")
-        self.parts = list(stage.layers)
-        self._logits = stage.logits
-        self._document_loss = lambda targets, logits: task.loss(targets, logits, smoothing, class_weights)
-        self._settings, self._seed = settings, seed
+        self._logits, self._document_loss = objective.logits, document_loss
+        self._settings, self._seed, self._strategy = settings, seed, tf.distribute.get_strategy()
+        self._signature = (signature, tf.TensorSpec([None, None]), tf.TensorSpec([None]))
+        self._graph: Callable[..., tf.Tensor] | None = None
+        self.trainable_weights = [weight for part in objective.parts for weight in part.trainable_weights]
+        self._random_states = [
+            each for part in objective.parts for each in part.variables if each.name == "seed_generator_state"
+        ]
         # Steps taken. The optimizer's count will not do: loss scaling skips some.
-        self.step = self.add_weight(
-            name="step", shape=(), dtype="int64", initializer="zeros", trainable=False, aggregation="none"
-        )
-        self.built = True
+        self.step = keras.Variable(0, dtype="int64", trainable=False, aggregation="none", name="step")
 
         old = {id(variable) for variable in pretrained}
         new = [variable for variable in self.trainable_weights if id(variable) not in old]
-        optimizer = _Adam(
-            _Schedule(settings, total_steps), settings.adam_beta_2, new, settings.new_layer_rate_factor
-        )
-        optimizer = keras.optimizers.LossScaleOptimizer(optimizer) if scale_loss else optimizer
-        self.compile(optimizer=optimizer, jit_compile=False, auto_scale_loss=False)
+        schedule = _Schedule(settings, total_steps)
+        self.adam = FusedAdam(schedule, settings.adam_beta_2, new, settings.new_layer_rate_factor)
+        self.optimizer = keras.optimizers.LossScaleOptimizer(self.adam) if scale_loss else self.adam
         self.optimizer.build(self.trainable_weights)
 
-    def train_step(self, data: tuple[Features, tf.Tensor, tf.Tensor]) -> dict[str, tf.Tensor]:
+    def step_on(self, rows: np.ndarray, load: Callable[[np.ndarray], tuple[Features, np.ndarray]]) -> float:
+        """Shares the rows among the replicas, loads this worker's, and returns the loss."""
+        strategy, shares = self._strategy, np.array_split(rows, self._strategy.num_replicas_in_sync)
+        if self._graph is None:
+            ids = strategy.experimental_distribute_values_from_function(
+                lambda at: at.replica_id_in_sync_group
+            )
+            self._replicas = [int(each) for each in strategy.experimental_local_results(ids)]
+            self._graph = traced(self._distributed_step, dict.fromkeys(self._replicas, self._signature))
+        batches = {}
+        for replica in self._replicas:  # One with no document still takes part in the step, with weight 0.
+            share = shares[replica]
+            features, targets = load(share if len(share) else rows[:1])
+            weights = np.full(len(targets), bool(len(share)) / len(rows), "float32")
+            batches[replica] = (features, targets.astype("float32"), weights)
+        return float(self._graph(tf.nest.map_structure(tf.constant, batches)))
+
+    def _distributed_step(self, batches: dict[int, Any]) -> tf.Tensor:
+        strategy = self._strategy
+        data = strategy.experimental_distribute_values_from_function(
+            lambda at: batches[at.replica_id_in_sync_group]
+        )
+        return strategy.experimental_local_results(strategy.run(self.train_step, args=(data,)))[0]
+
+    def train_step(self, data: tuple[Features, tf.Tensor, tf.Tensor]) -> tf.Tensor:
         replica = tf.distribute.get_replica_context()
         self._reseed(replica.replica_id_in_sync_group)
         loss, gradients = self._accumulate(*data)
@@ -60,7 +86,7 @@ class Learner(keras.Model):
             loss, *gradients = replica.all_reduce(tf.distribute.ReduceOp.SUM, [loss, *gradients])
 
         scale = self.optimizer.scale_loss(tf.constant(1.0))
-        if self._settings.l2:
+        if self._settings.l2:  # The paper's Eq. 17.
             for index, variable in enumerate(self.trainable_weights):
                 if variable.name not in ("bias", "beta", "gamma"):
                     loss += self._settings.l2 * tf.reduce_sum(tf.square(variable))
@@ -69,25 +95,11 @@ class Learner(keras.Model):
             gradients, _ = tf.clip_by_global_norm(gradients, self._settings.clip_norm * scale)
         self.optimizer.apply(gradients, self.trainable_weights)
         self.step.assign(self.step + 1)
-        return {"loss": loss}
-
-    def make_train_function(self, force: bool = False) -> None:
-        # Keras's version reduces the logs again, and fails at that across workers.
-        def one_step(batches: Iterator[Any]) -> dict[str, tf.Tensor]:
-            logs = self.distribute_strategy.run(self.train_step, args=(next(batches),))
-            return self.distribute_strategy.experimental_local_results(logs)[0]
-
-        if self.train_function is None or force:  # type: ignore[has-type]
-            self.train_function = tf.function(one_step, autograph=False)
-
-    def _maybe_symbolic_build(self, *args: Any, **kwargs: Any) -> None:
-        """All is built already, and Keras would try to average the replicas' batches of unlike shapes."""
+        return loss
 
     def _reseed(self, replica_id: tf.Tensor) -> None:
         """Makes dropout a function of the seed, the step and the replica, so a resumed run repeats it."""
-        states = [
-            variable for variable in self.non_trainable_variables if variable.name == "seed_generator_state"
-        ]
+        states = self._random_states
         draw = tf.stack([self.step + 0, tf.cast(replica_id, tf.int64) * 2**31 + self._seed])
         seeds = tf.random.stateless_uniform([len(states), 2], draw, maxval=2**30, dtype=tf.int64)
         for index, state in enumerate(states):
@@ -142,30 +154,3 @@ class _Schedule(keras.optimizers.schedules.LearningRateSchedule):
         return self._settings.learning_rate * tf.minimum(
             tf.minimum((step + 1) / max(warmup, 1), 1.0), decayed
         )
-
-
-class _Adam(keras.optimizers.Adam):
-    """Adam with a faster rate for `new` variables, on gradients that are summed over replicas already."""
-
-    def __init__(self, schedule: _Schedule, beta_2: float, new: list[keras.Variable], factor: float) -> None:
-        super().__init__(schedule, beta_2=beta_2, epsilon=1e-8, name="adam")
-        self._factors = {self._var_key(variable): factor for variable in new}
-
-    def update_step(self, gradient: tf.Tensor, variable: Any, learning_rate: tf.Tensor) -> None:
-        # One fused op: Keras's dozen passes over an embedding table cost a sixth of a skimmer's step.
-        index, step = self._get_variable_index(variable), tf.cast(self.iterations + 1, tf.float32)
-        tf.raw_ops.ResourceApplyAdam(
-            var=variable.handle,
-            m=self._momentums[index].value.handle,
-            v=self._velocities[index].value.handle,
-            beta1_power=self.beta_1**step,
-            beta2_power=self.beta_2**step,
-            lr=learning_rate * self._factors.get(self._var_key(variable), 1.0),
-            beta1=self.beta_1,
-            beta2=self.beta_2,
-            epsilon=self.epsilon,
-            grad=gradient,
-        )
-
-    def _all_reduce_sum_gradients(self, grads_and_vars: Any) -> Any:
-        return grads_and_vars

@@ -1,18 +1,19 @@
-"""Training in a run folder. All that can be checked without TensorFlow is checked before it is imported."""
+"""The one way to train. All that can be checked without TensorFlow is checked before it is imported."""
 
 import hashlib
 import json
 import logging
-from collections.abc import Iterator
+import sqlite3
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
-from skin_tf.config import Runtime, pick
+from skin_tf.config import Config, Runtime, pick
 from skin_tf.data import Splits
 from skin_tf.encoders import Checkpoint, locate
 from skin_tf.errors import UserError
 from skin_tf.files import check_writable
-from skin_tf.registry import entry_for, ineffective
+from skin_tf.registry import PARTS, encoders_for, ineffective, parts_for
 from skin_tf.startup import import_tensorflow
 from skin_tf.storage.job import Job, configure, plan
 from skin_tf.storage.run_folder import RunFolder
@@ -20,56 +21,67 @@ from skin_tf.training.cluster import is_chief
 
 if TYPE_CHECKING:
     from skin_tf.pipeline import Pipeline
+    from skin_tf.training.devices import Devices
 
 logger = logging.getLogger(__name__)
 
 
 @contextmanager
 def train(
-    splits: Splits, folder: RunFolder, given: dict[str, Any], stage: str | None, overwrite: bool
+    splits: Splits | Callable[[Config], Splits],
+    folder: RunFolder | None,
+    given: dict[str, Any],
+    stage: str | None,
+    overwrite: bool,
 ) -> Iterator["Pipeline"]:
     """Runs `stage`, or all of them, resuming where the folder allows it. `given` is from `config.checked`.
 
     The run counts as unfinished until the block ends, so a kill while it is scored does not undo it.
+    With no folder, nothing is written.
     """
     runtime = Runtime(**pick(Runtime, given))
     runtime.refuse_int8("train")
     chief = is_chief(runtime)
+    if folder and chief:
+        check_writable(folder.path, "--output_dir", folder=True)
+    job = configure(folder, given, stage, overwrite)
+    splits = splits(job.config) if callable(splits) else splits
     with ExitStack() as held:
         if chief:
-            check_writable(folder.path, "--output_dir", folder=True)
-            held.enter_context(folder.locked())
-            job = plan(folder, given, stage, _fingerprints(splits), overwrite)
+            job.data = _fingerprints(splits)
+            if folder:
+                held.enter_context(folder.locked())
+                job = plan(folder, job, overwrite)
             checkpoints = _checkpoints(job, runtime)
+            job.check_encoders({name: each.fingerprint() for name, each in checkpoints.items()}, overwrite)
             logger.info("%s", splits.summary())
             for name in ineffective(given, job.config):
                 logger.warning("--%s has no effect on this model with these settings.", name)
 
         import_tensorflow()
         from skin_tf.training.devices import open_devices
-        from skin_tf.training.stages import Training
 
         devices = open_devices(runtime, chief)
         stages_left = devices.from_chief(len(job.todo) if chief else 0)
         if not chief:  # Follows the plan that the chief has just recorded.
-            config = configure(folder, given, stage)[0]
-            job = (stages_left and Job.unfinished(folder)) or Job(folder, config, {}, folder.published(), [])
+            if folder:
+                job = (stages_left and Job.unfinished(folder)) or Job(
+                    folder, job.config, folder.published(), []
+                )
             checkpoints = _checkpoints(job, runtime)
         if devices.total(len(job.todo) != stages_left or not (job.todo or job.done)):
             raise UserError("Every worker must see the same --output_dir. Put it on a shared file system.")
-        yield Training(job, splits, checkpoints, devices, runtime).run()
+        with _failures_in_words(devices):
+            pipeline = _run(job, splits, checkpoints, devices, runtime)
+        yield pipeline
         if chief:
             job.close()
 
 
 def _checkpoints(job: Job, runtime: Runtime) -> dict[str, Checkpoint]:
     """Finds every stage's encoder now, so that a wrong name does not wait for the stage before it."""
-    settings = [entry_for(job.config.model).stages[stage] for stage in job.todo]
-    return {
-        setting: locate(getattr(job.config, setting), runtime.checkpoints_path)
-        for setting in settings
-        if setting
-    }
+    names = encoders_for(job.config, job.todo)
+    return {setting: locate(name, runtime.checkpoints_path) for setting, name in names.items()}
 
 
 def _fingerprints(splits: Splits) -> dict[str, str]:
@@ -79,3 +91,65 @@ def _fingerprints(splits: Splits) -> dict[str, str]:
         "training data": splits.train.fingerprint(),
         "dev data": splits.dev.fingerprint(),
     }
+
+
+def _run(
+    job: Job, splits: Splits, checkpoints: dict[str, Checkpoint], devices: "Devices", runtime: Runtime
+) -> "Pipeline":
+    """Every worker of a cluster runs the same, and only the chief writes."""
+    from skin_tf.storage.snapshot import load_snapshot, save_snapshot
+    from skin_tf.training.history import write_history
+    from skin_tf.training.stages import train_stage
+    from skin_tf.training.trainer import Workspace
+
+    for entry in (PARTS[name] for name in parts_for(job.config, job.todo)):
+        if entry.encoder:
+            entry.load().check_encoder(job.config, entry.encoder, checkpoints[entry.encoder].architecture)
+    folder, pipeline = job.folder, None
+    if folder and job.done:
+        with devices.strategy.scope():
+            pipeline = load_snapshot(folder, list(job.done.values())[-1], runtime.dtype)
+
+    def show_history(rows: list[dict[str, Any]]) -> None:
+        if folder and devices.is_chief:  # A model that is being replaced keeps its own history meanwhile.
+            earlier = pipeline.training["history"] if pipeline else []
+            write_history(folder.work if job.replacing and job.todo else folder.path, earlier + rows)
+
+    for stage in list(job.todo):
+        encoders = repr(sorted(job.encoders.items()))
+        workspace = Workspace(
+            runtime, devices, folder.work / stage if folder else None, encoders, show_history
+        )
+        pipeline = train_stage(stage, job.config, pipeline, splits, checkpoints, workspace)
+        pipeline.training["data"] = job.data
+        devices.from_chief()
+        if folder and devices.is_chief:
+            job.finish_stage(stage, save_snapshot(pipeline, folder))
+    if job.replacing:
+        show_history([])
+    assert pipeline is not None
+    return pipeline
+
+
+@contextmanager
+def _failures_in_words(devices: "Devices") -> Iterator[None]:
+    import tensorflow as tf
+
+    try:
+        yield
+    except tf.errors.ResourceExhaustedError:
+        raise UserError(
+            "Training ran out of memory or disk. Free some, or raise --gradient_accumulation_steps, "
+            "which needs less memory for the same batch."
+        ) from None
+    except sqlite3.Error as error:
+        raise UserError(
+            f"The feature cache failed: {error}. Check the free space of the run folder and of TMPDIR, then "
+            "run again. If it is damaged, remove features.sqlite from the run folder's unfinished-training."
+        ) from None
+    except tf.errors.OpError as error:
+        if not devices.many_workers:
+            raise
+        raise UserError(
+            f"Lost another worker ({type(error).__name__}). Start all workers again to resume."
+        ) from None

@@ -1,29 +1,28 @@
-"""One stage of gradient descent, which can stop at any step and go on as if it had not."""
+"""Gradient descent for one part, which can stop at any step and go on as if it had not."""
 
 import logging
 import math
 import time
 from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
 
 from skin_tf.config import Runtime, StageConfig
-from skin_tf.data import Splits
-from skin_tf.ensemble.calibration import Judge
+from skin_tf.data import Examples
+from skin_tf.encoders.encoder import Encoder
+from skin_tf.ensemble.calibration import HeldOut
+from skin_tf.ensemble.part import Features, GradientPart, Objective
 from skin_tf.errors import UserError
-from skin_tf.models.base import Features, Stage
-from skin_tf.pipeline import Pipeline
 from skin_tf.progress import progress_bar
-from skin_tf.storage.job import Job
-from skin_tf.text.batching import Batcher
+from skin_tf.text.batching import Batcher, traced
 from skin_tf.training.cache import FeatureCache
 from skin_tf.training.checkpoint import Checkpointer, Position, not_finite
 from skin_tf.training.devices import Devices
-from skin_tf.training.history import write_history
 from skin_tf.training.learner import Learner
 from skin_tf.training.signals import StopRequest, deferred_stop
 
@@ -33,81 +32,92 @@ SECONDS_BETWEEN_CHECKPOINTS = 120
 BERT_DROPOUT = 0.1
 
 
+@dataclass(frozen=True)
+class Workspace:
+    """Where training computes, and what it keeps. By default it keeps nothing."""
+
+    runtime: Runtime = field(default_factory=Runtime)
+    devices: Devices = field(default_factory=lambda: Devices(tf.distribute.get_strategy()))
+    folder: Path | None = None  # For the checkpoint and the feature cache.
+    encoders: str = ""  # A fingerprint of the pretrained encoders.
+    on_epoch: Callable[[list[dict[str, Any]]], None] = lambda history: None
+
+
+@dataclass
 class Trainer:
-    """Trains a stage, and leaves the model with the weights of its best epoch on dev."""
+    """Trains a part with the settings of `stage`, and leaves it with the weights of its best epoch on dev."""
 
-    def __init__(
-        self,
-        name: str,
-        stage: Stage,
-        pipeline: Pipeline,
-        splits: Splits,
-        job: Job,
-        scratch: Path,
-        devices: Devices,
-        runtime: Runtime,
-    ) -> None:
+    part: GradientPart
+    train: Examples
+    dev: Examples
+    stage: str
+    tokenize: Callable[[tf.Tensor], Features]
+    skimmer: Any = None
+    workspace: Workspace = field(default_factory=Workspace)
+
+    def run(self) -> Position:
         self._clock = self._saved_at = time.monotonic()
-        self.name, self.stage, self.pipeline, self.splits = name, stage, pipeline, splits
-        self.job, self.devices, self.runtime = job, devices, runtime
-        model = pipeline.model
-        self.config, self.settings = model.spec.config, model.spec.config.stages[name]
-        self.steps_per_epoch = math.ceil(len(splits.train) / self.settings.train_batch_size)
-        self.total_steps = self.steps_per_epoch * self.settings.num_train_epochs
-        self.judge = Judge.for_dev(model.task, splits, self.config)
+        self.settings, space = self.part.config.stages[self.stage], self.workspace
+        self.steps_per_epoch = math.ceil(len(self.train) / self.settings.train_batch_size)
+        self.held_out = HeldOut.of(self.part.task, self.dev.targets, self.train.targets, self.part.config)
+        objective = self.part.objective(self.skimmer)
+        prepare = Batcher(self.tokenize, lambda features: _in_float32(objective.prepare(features)), 16)
+        path = space.folder / "features.sqlite" if space.folder and space.devices.is_chief else None
+        with closing(FeatureCache(prepare, space.encoders, path)) as self.cache:
+            # Before any weight moves, or is restored. For the paper's SkIn, this is stage 2.
+            self.cache.fill(self.train.texts, f"{self.stage}: preparing train")
+            signature = {
+                key: tf.TensorSpec((None,) * min(value.ndim, 2) + value.shape[2:], value.dtype)
+                for key, value in self.cache.batch(self.train.texts[:1]).items()
+            }
+            self._dev_logits = self._dev_scorer(objective, prepare, signature)
+            self._descend(self._learner(objective, signature))
+        return self.position
 
-        prepare = Batcher(
-            pipeline.featurizer.tokens, lambda features: _in_float32(stage.prepare(features)), 16
-        )
-        self.train = FeatureCache(scratch / "train", splits.train.texts, prepare, f"{name}: preparing train")
-        self.signature = {
-            key: tf.TensorSpec((None,) * min(value.ndim, 2) + value.shape[2:], value.dtype)
-            for key, value in self.train.batch([0]).items()
-        }
-        self._dev_logits = self._dev_scorer(scratch, prepare)
-
-        _set_dropout(stage, self.settings)
-        stage.output.bias.assign(model.task.prior_logits(splits.train.targets))
-        with devices.strategy.scope():
-            self.learner = Learner(
-                stage,
-                model.task,
-                self.settings,
-                smoothing=self._smoothing(),
-                class_weights=self.judge.class_weights,
-                pretrained=[weight for layer in model.pretrained.values() for weight in layer.weights],
-                total_steps=self.total_steps,
-                seed=self.config.seed,
-                scale_loss=runtime.dtype == "fp16",
+    def _learner(self, objective: Objective, signature: dict[str, tf.TensorSpec]) -> Learner:
+        part, settings = self.part, self.settings
+        encoders = [each.encoder for each in objective.parts if hasattr(each, "encoder")]
+        _set_dropout(objective, encoders, settings)
+        part.output_layer.bias.assign(part.task.prior_logits(self.train.targets))
+        smoothing = settings.label_smoothing
+        if part.config.smoothing_form == "paper":
+            smoothing = paper_smoothing(smoothing, part.task.num_choices)
+        weights = self.held_out.class_weights
+        with self.workspace.devices.strategy.scope():
+            return Learner(
+                objective,
+                lambda targets, logits: part.task.loss(targets, logits, smoothing, weights),
+                settings,
+                signature,
+                pretrained=[weight for encoder in encoders for weight in encoder.weights],
+                total_steps=self.steps_per_epoch * settings.num_train_epochs,
+                seed=part.config.seed,
+                scale_loss=self.workspace.runtime.dtype == "fp16",
             )
-        self.checkpointer = Checkpointer(job.folder.work / name, self.learner, writes=devices.is_chief)
-        self.position = self.checkpointer.restore() or Position()
-        if self.position.step:
+
+    def _descend(self, learner: Learner) -> None:
+        devices, size = self.workspace.devices, self.settings.train_batch_size
+        self.checkpointer = Checkpointer(self.workspace.folder, learner, writes=devices.is_chief)
+        self.position = position = self.checkpointer.restore() or Position()
+        total = self.steps_per_epoch * self.settings.num_train_epochs
+        if position.step:
             logger.info(
-                "%s: resuming from the checkpoint at step %d of %d.",
-                name,
-                self.position.step,
-                self.total_steps,
+                "%s: resuming from the checkpoint at step %d of %d.", self.stage, position.step, total
             )
         devices.from_chief()  # No worker may still be reading the checkpoint when the chief moves on.
 
-    def run(self) -> Position:
-        position = self.position
-        with progress_bar(self.name, self.total_steps, "step", position.step) as bar, deferred_stop() as stop:
-            after_step = keras.callbacks.LambdaCallback(
-                on_train_batch_end=lambda _, logs: self._after_step(float(logs["loss"]), bar, stop)
-            )
+        with progress_bar(self.stage, total, "step", position.step) as bar, deferred_stop() as stop:
             while not self._finished():
-                epoch = len(position.history)
-                if steps := (epoch + 1) * self.steps_per_epoch - position.step:
-                    batches = self._dataset(epoch, self.steps_per_epoch - steps)
-                    self.learner.fit(
-                        batches, steps_per_epoch=steps, shuffle=False, verbose=0, callbacks=[after_step]
-                    )
+                epoch = len(position.history)  # The order depends on the seed and the epoch alone.
+                order = np.random.default_rng([self.part.config.seed, epoch]).permutation(len(self.train))
+                for start in range((position.step - epoch * self.steps_per_epoch) * size, len(order), size):
+                    self._after_step(learner.step_on(order[start : start + size], self._batch), bar, stop)
                 bar.clear()
                 self._after_epoch(stop)
         self.checkpointer.return_to_best()
-        return position
+
+    def _batch(self, rows: np.ndarray) -> tuple[Features, np.ndarray]:
+        return self.cache.batch([self.train.texts[row] for row in rows]), self.train.targets[rows]
 
     def _finished(self) -> bool:
         epochs = len(self.position.history)
@@ -126,103 +136,57 @@ class Trainer:
 
     def _after_epoch(self, stop: StopRequest) -> None:
         position, logits = self.position, self._dev_logits()
-        loss = self.devices.from_chief(self.judge.loss(logits))
+        loss = self.workspace.devices.from_chief(self.held_out.loss(logits))
         if not math.isfinite(loss):
             raise not_finite(position.step)
-        metric = self.pipeline.model.task.main_metric
-        row = {
-            "stage": self.name,
-            "epoch": len(position.history) + 1,
-            "loss": position.loss_sum / self.steps_per_epoch,
-            "dev_loss": loss,
-            f"dev_{metric}": self.judge.score(logits),
-        }
+        metric, score = self.part.task.main_metric, self.held_out.score(logits)
+        epoch, train_loss = len(position.history) + 1, position.loss_sum / self.steps_per_epoch
         if all(loss < earlier["dev_loss"] for earlier in position.history):
-            position.best_epoch = len(position.history) + 1
+            position.best_epoch = epoch
             self.checkpointer.keep_as_best()
-        position.history.append(row)
-        position.loss_sum = 0.0
-        logger.info(
-            "%s: epoch %d, loss %.3f, dev loss %.3f, dev %s %.3f",
-            *list(row.values())[:4],
-            metric,
-            row[f"dev_{metric}"],
+        position.history.append(
+            {
+                "stage": self.stage,
+                "epoch": epoch,
+                "loss": train_loss,
+                "dev_loss": loss,
+                f"dev_{metric}": score,
+            }
         )
+        position.loss_sum = 0.0
+        message = "%s: epoch %d, loss %.3f, dev loss %.3f, dev %s %.3f"
+        logger.info(message, self.stage, epoch, train_loss, loss, metric, score)
         self._save_if_due(stop, epoch_ended=True)
-        if self.devices.is_chief:
-            folder = self.job.folder  # A model that is being replaced keeps its own history meanwhile.
-            write_history(
-                folder.work if self.job.replacing else folder.path,
-                self.pipeline.training["history"] + position.history,
-            )
+        self.workspace.on_epoch(position.history)
 
     def _save_if_due(self, stop: StopRequest, epoch_ended: bool = False) -> None:
-        now, every = time.monotonic(), self.runtime.save_checkpoints_steps
+        now, every, step = time.monotonic(), self.workspace.runtime.save_checkpoints_steps, self.position.step
         self.position.seconds += now - self._clock
         self._clock = now
-        due = (
-            self.position.step % every == 0 if every else now - self._saved_at >= SECONDS_BETWEEN_CHECKPOINTS
-        )
-        stopping = self.devices.total(stop.signal is not None) > 0
+        due = step % every == 0 if every else now - self._saved_at >= SECONDS_BETWEEN_CHECKPOINTS
+        stopping = self.workspace.devices.total(stop.signal is not None) > 0
         if due or epoch_ended or stopping:
             self.checkpointer.save(self.position)
             self._saved_at = time.monotonic()
         if stopping:
-            logger.info(
-                "Saved a checkpoint at step %d. The same command resumes from it.", self.position.step
-            )
+            if self.workspace.folder:
+                logger.info("Saved a checkpoint at step %d. The same command resumes from it.", step)
             if not stop.obey():
                 raise UserError("Another worker was told to stop. Start all workers again to resume.")
 
-    def _dataset(self, epoch: int, skipped: int) -> Any:
-        """The rest of an epoch. Its order depends on the seed and the epoch alone."""
-        order = np.random.default_rng([self.config.seed, epoch]).permutation(len(self.train))
-        size, targets = self.settings.train_batch_size, self.splits.train.targets
-        signature = (
-            self.signature,
-            tf.TensorSpec([None, targets.shape[1]], tf.float32),
-            tf.TensorSpec([None], tf.float32),
+    def _dev_scorer(self, objective: Objective, prepare: Batcher, signature: Any) -> Callable[[], np.ndarray]:
+        texts = self.dev.texts
+        cache = FeatureCache(prepare, "") if len(objective.parts) > 1 else self.cache  # That one stays empty.
+        if cache is self.cache:
+            cache.fill(texts, f"{self.stage}: preparing dev")
+        logits = traced(lambda batch: objective.logits(batch, False), signature)
+
+        def batches() -> Iterator[Features]:
+            return (cache.batch(texts[start : start + 16]) for start in range(0, len(texts), 16))
+
+        return lambda: np.concatenate(
+            [logits(tf.nest.map_structure(tf.constant, each)) for each in batches()]
         )
-
-        def for_worker(context: tf.distribute.InputContext) -> tf.data.Dataset:
-            local = context.num_replicas_in_sync // context.num_input_pipelines
-
-            def batches() -> Iterator[tuple[Any, ...]]:
-                for start in range(skipped * size, len(order), size):
-                    batch = order[start : start + size]
-                    for share in np.array_split(batch, context.num_replicas_in_sync)[
-                        context.input_pipeline_id * local :
-                    ][:local]:
-                        # A replica with no document still takes part in the step, with weight 0.
-                        rows = share if len(share) else batch[:1]
-                        yield (
-                            self.train.batch(rows),
-                            targets[rows],
-                            np.full(len(rows), bool(len(share)) / len(batch)),
-                        )
-
-            return tf.data.Dataset.from_generator(batches, output_signature=signature).prefetch(2)
-
-        return self.devices.strategy.distribute_datasets_from_function(for_worker)
-
-    def _dev_scorer(self, scratch: Path, prepare: Batcher) -> Callable[[], np.ndarray]:
-        texts, stage = self.splits.dev.texts, self.stage
-        if stage.changes_prepare:
-            afresh = Batcher(
-                self.pipeline.featurizer.tokens,
-                lambda features: {"logits": stage.logits(stage.prepare(features), False)},
-            )
-            return lambda: np.stack([each["logits"] for each in afresh(texts)])
-        cache = FeatureCache(scratch / "dev", texts, prepare, f"{self.name}: preparing dev")
-        logits = tf.function(
-            lambda batch: stage.logits(batch, False), input_signature=[self.signature], autograph=False
-        )
-        batches = np.array_split(np.arange(len(cache)), math.ceil(len(cache) / 16))
-        return lambda: np.concatenate([logits(cache.batch(rows)) for rows in batches])
-
-    def _smoothing(self) -> float:
-        amount, choices = self.settings.label_smoothing, self.pipeline.model.task.num_choices
-        return paper_smoothing(amount, choices) if self.config.smoothing_form == "paper" else amount
 
 
 def paper_smoothing(gamma: float, choices: int) -> float:
@@ -237,12 +201,10 @@ def _in_float32(features: Features) -> Features:
     }
 
 
-def _set_dropout(stage: Stage, settings: StageConfig) -> None:
-    layers = [layer for part in stage.layers for layer in part._flatten_layers()]
-    for layer in layers:
-        if isinstance(layer, keras.layers.Dropout):
-            layer.rate = min(settings.dropout, BERT_DROPOUT)
-    for layer in layers:
-        if isinstance(layer, keras.layers.MultiHeadAttention):
-            layer._dropout_layer.rate = min(settings.dropout, settings.attention_dropout)
-    stage.output.dropout.rate = settings.dropout
+def _set_dropout(objective: Objective, encoders: list[Encoder], settings: StageConfig) -> None:
+    for encoder in encoders:
+        encoder.set_dropout(
+            min(settings.dropout, BERT_DROPOUT), min(settings.dropout, settings.attention_dropout)
+        )
+    for part in objective.parts:
+        part.output_layer.dropout.rate = settings.dropout

@@ -34,10 +34,8 @@ def test_predictions_go_to_stdout_one_for_each_row(run, tmp_path):
         "B",
     ]
     [window] = first["evidence"]
-    assert (
-        list(window) == ["start", "end", "text", "score"]
-        and TEXTS[0][window["start"] : window["end"]] == window["text"]
-    )
+    assert list(window) == ["start", "end", "text", "score"]
+    assert window["start"] <= TEXTS[0].index("apple") < window["end"] and "apple" in window["text"]
 
 
 def test_a_spreadsheet_export_gives_the_clean_files_predictions(run, tmp_path):

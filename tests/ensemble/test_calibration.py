@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from skin_tf.ensemble.calibration import Judge, dev_luck, fit_blend, fit_read_threshold
+from skin_tf.ensemble.calibration import HeldOut, fit_blend, fit_read_threshold, fit_weights
 from skin_tf.evaluation.read_curve import read_curve
 from skin_tf.results.records import Prediction
 from skin_tf.task import make_task
@@ -17,46 +17,49 @@ def test_blend_recovers_the_true_logits_and_drops_noise(multi_label):
         targets[random.random(truth.shape) < 0.2] = -1
     else:
         targets = np.eye(3, dtype="int8")[(truth + random.gumbel(size=truth.shape)).argmax(axis=1)]
-    opinions = np.stack([4 * truth + [2, 0, -2], random.normal(size=truth.shape)], axis=1)
-    scale, bias = fit_blend(Judge(make_task(3, multi_label), targets), opinions)
+    part_logits = np.stack([4 * truth + [2, 0, -2], random.normal(size=truth.shape)], axis=1)
+    scale, bias = fit_blend(HeldOut(make_task(3, multi_label), targets), part_logits)
     np.testing.assert_allclose(scale, [0.25, 0], atol=0.04)
     np.testing.assert_allclose(bias, [-0.5, 0, 0.5], atol=0.15)
 
 
 def test_a_small_faultless_dev_set_does_not_give_certainty():
     targets = np.eye(2, dtype="int8")[[0, 1] * 4]
-    scale, _ = fit_blend(Judge(make_task(2, False), targets), targets[:, None].astype(float))
+    scale, _ = fit_blend(HeldOut(make_task(2, False), targets), targets[:, None].astype(float))
     assert special.expit(scale[0]) == pytest.approx(9 / 10, abs=0.01)
 
 
 def right_so_often(share, documents):
-    """A judge, and logits of 1 and 0 that are right in `share` of the documents."""
+    """Targets, and logits of 1 and 0 that are right in `share` of the documents."""
     sides = np.arange(documents) % 2
     wrong = np.arange(documents) >= share * documents
     targets = np.eye(2, dtype="int8")[sides ^ wrong]
-    return Judge(make_task(2, False), targets), np.eye(2)[sides]
+    return HeldOut(make_task(2, False), targets), np.eye(2)[sides]
 
 
-def test_a_lucky_dev_set_is_calibrated_to_the_pooled_accuracy():
-    (judge, logits), (others, more) = right_so_often(0.84, 1000), right_so_often(0.79, 4000)
-    luck = dev_luck(judge, logits, others.targets, more)
-    assert luck == pytest.approx(special.logit(0.84) / special.logit(0.8), abs=0.01)
-    scale, bias = fit_blend(judge, logits[:, None], luck)
-    assert special.softmax(logits[0] * scale + bias)[0] == pytest.approx(0.8, abs=0.003)
+def test_a_dev_set_that_is_easy_by_chance_does_not_make_the_blend_surer():
+    (easy, logits), (others, more) = right_so_often(0.84, 1000), right_so_often(0.79, 4000)
+    everything = HeldOut(easy.task, np.concatenate([easy.targets, others.targets]))
+    folded = {"words": np.concatenate([logits, more])}
+    weights, bias = fit_weights(everything, folded, {"reader": logits}, np.arange(1000))
+    assert special.softmax(logits[0] * sum(weights.values()) + bias)[0] == pytest.approx(0.8, abs=0.005)
 
 
-def test_an_easier_training_set_never_makes_the_model_surer():
-    (judge, logits), (others, more) = right_so_often(0.7, 100), right_so_often(0.99, 1000)
-    assert dev_luck(judge, logits, others.targets, more) == 1
+@pytest.mark.parametrize(("dev", "trusted"), [(6, False), (1000, True)])
+def test_a_part_that_only_dev_can_held_out_needs_a_large_dev_set_to_take_over(dev, trusted):
+    held_out, logits = right_so_often(0.7, 2000)
+    rows = np.linspace(0, 1999, dev).astype(int)
+    weights, _ = fit_weights(held_out, {"words": logits}, {"reader": held_out.targets[rows] * 1.0}, rows)
+    assert (weights["reader"] > 3 * weights["words"]) == trusted
 
 
 def test_the_threshold_reads_just_the_documents_that_need_it():
-    judge = Judge(make_task(2, False), np.eye(2, dtype="int8")[[0, 0, 0, 0]])
+    held_out = HeldOut(make_task(2, False), np.eye(2, dtype="int8")[[0, 0, 0, 0]])
     skimmed = np.log(np.array([[0.99, 0.01], [0.9, 0.1], [0.3, 0.7], [0.6, 0.4]], "float32"))
     read = np.log(np.array([[0.99, 0.01], [0.9, 0.1], [0.8, 0.2], [0.6, 0.4]], "float32"))
-    assert fit_read_threshold(judge, skimmed, read, 0.5) == pytest.approx(0.8)
-    assert fit_read_threshold(judge, read, read, 0.5) == 0
-    assert fit_read_threshold(judge, skimmed[:, ::-1], read, 0.5) == 1
+    assert fit_read_threshold(held_out, skimmed, read, 0.5) == pytest.approx(0.8)
+    assert fit_read_threshold(held_out, read, read, 0.5) == 0
+    assert fit_read_threshold(held_out, skimmed[:, ::-1], read, 0.5) == 1
 
 
 def test_the_read_curve_reads_the_least_sure_first():

@@ -14,6 +14,11 @@ pytestmark = pytest.mark.slow
 TEXTS = [*toy.notes(12, seed=4)[0], *toy.AWKWARD]
 
 
+def part_logits(classifier):
+    answers = classifier.pipeline_.answers(TEXTS)
+    return np.array([[answer[f"{name}_logits"] for name in classifier.model.parts] for answer in answers])
+
+
 @pytest.fixture(scope="module")
 def wide(tmp_path_factory):
     """LiteRT leaves a matrix of the usual toy's size in float32."""
@@ -37,10 +42,7 @@ def rounded(trained, run_folder):
 
 
 def test_int8_nearly_keeps_the_readers_answer_and_keeps_the_rest(trained, rounded):
-    exact, rough = (
-        np.stack([answer["opinions"] for answer in each.pipeline_.answers(TEXTS)])
-        for each in (trained, rounded)
-    )
+    exact, rough = (part_logits(each) for each in (trained, rounded))
     np.testing.assert_allclose(rough[:, :-1], exact[:, :-1], atol=1e-5)
     assert 1e-4 < np.abs(rough[:, -1] - exact[:, -1]).max() < 0.05 * np.abs(exact[:, -1]).max()
 
@@ -76,9 +78,7 @@ def test_a_baseline_with_all_or_no_layers_frozen(wide, trainable_layers, tmp_pat
     exact = Classifier("unrolled_max", trainable_layers=trainable_layers, **settings)
     exact.fit(*toy.notes(40), output_dir=tmp_path)
     rough = Classifier.load(tmp_path, dtype="int8")
-    before, after = (
-        np.stack([answer["opinions"] for answer in each.pipeline_.answers(TEXTS)]) for each in (exact, rough)
-    )
+    before, after = (part_logits(each) for each in (exact, rough))
     assert 1e-4 < np.abs(after - before).max() < 0.05 * np.abs(before).max()
 
 

@@ -6,10 +6,11 @@ from skin_tf.config import checked
 from skin_tf.encoders import locate
 from skin_tf.encoders.encoder import Encoder
 from skin_tf.encoders.rows import map_rows
+from skin_tf.encoders.spec import EncoderSpec
+from skin_tf.ensemble.spec import ModelSpec
 from skin_tf.layers import KeySegmentSelector
+from skin_tf.models.baselines.truncated import HeadTail
 from skin_tf.models.selection import heaviest, key_windows
-from skin_tf.models.spec import EncoderSpec, ModelSpec
-from skin_tf.pipeline import build_model
 from skin_tf.registry import resolve
 from skin_tf.text.features import Featurizer
 
@@ -44,23 +45,28 @@ def test_empty_rows_never_reach_the_encoder():
     assert (seen, result.numpy().tolist()) == ([[1, 5], [3]], [[2, 0, 6], [0, 10, 0]])
 
 
+def document(tokens):
+    return {"token_ids": np.ones((1, tokens), "int32"), "length": np.array([tokens], "int32")}
+
+
 def test_further_windows_serve_the_labels_that_have_none():
     support = np.array([[[0.5, 0], [0, 0], [0.4, 0], [0, 0], [0, 0.3]]], "float32")
-    windows = key_windows(
-        KeySegmentSelector(4), np.ones((1, 20), "int32"), np.array([20], "int32"), support, 2
-    )
-    assert [windows[name].numpy().tolist() for name in ("first", "stop")] == [[[0, 14]], [[6, 20]]]
+    windows = key_windows(KeySegmentSelector(4), document(20), support, 2)
+    assert [windows[f"window_{name}"].numpy().tolist() for name in ("first", "stop")] == [
+        [[0, 14]],
+        [[6, 20]],
+    ]
 
 
 def test_a_short_document_has_one_window():
     support = np.array([[[0.6], [0.4]]], "float32")
-    windows = key_windows(KeySegmentSelector(4), np.ones((1, 5), "int32"), np.array([5], "int32"), support, 3)
-    assert windows["stop"].numpy().tolist() == [[5, 0, 0]]
+    windows = key_windows(KeySegmentSelector(4), document(5), support, 3)
+    assert windows["window_stop"].numpy().tolist() == [[5, 0, 0]]
 
 
 def test_heaviest_tokens_stay_in_document_order():
-    positions, mask = heaviest(np.array([[[0.1, 0.5, 0.2, 0.9], [0, 0.3, 0, 0]]], "float32"), 3)
-    assert positions[mask].numpy().tolist() == [1, 2, 3, 1]
+    positions = heaviest(np.array([[[0.1, 0.5, 0.2, 0.9], [0, 0.3, 0, 0]]], "float32"), 3)
+    assert positions.numpy().tolist() == [[[1, 2, 3], [1, -1, -1]]]
 
 
 @pytest.mark.parametrize(
@@ -74,10 +80,8 @@ def test_heaviest_tokens_stay_in_document_order():
 def test_head_tail_joins_both_ends(encoder, text, expected):
     checkpoint = locate(encoder)
     config = resolve(checked({"model": "head_tail", "segment_length": 4}))
-    model = build_model(
-        ModelSpec(config, 2, False, ("train",), {"read_encoder": EncoderSpec(checkpoint.architecture, 2, 3)})
-    )
-    features = Featurizer(model.wanted_inputs, {"read_encoder": checkpoint.vocabulary}, {})(
+    model = HeadTail(ModelSpec(config, 2, False, encoders={"read_encoder": checkpoint.spec}))
+    features = Featurizer(model.inputs(config), {"read_encoder": checkpoint.vocabulary}, {})(
         tf.constant([text, "z " * 20])
     )
     token_ids, mask = model.chunks(features["token_ids"], features["length"])

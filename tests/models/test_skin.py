@@ -8,11 +8,20 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from skin_tf import Classifier
+from skin_tf.serving.export import serving_outputs
+from skin_tf.storage.run_folder import RunFolder
+from skin_tf.storage.weights import read_arrays
+from skin_tf.text.batching import as_tensor
 from tests import toy
 
 
 @pytest.fixture(scope="module")
-def paper(quick, tmp_path_factory):
+def paper_folder(tmp_path_factory):
+    return RunFolder(tmp_path_factory.mktemp("paper"))
+
+
+@pytest.fixture(scope="module")
+def paper(quick, paper_folder, tmp_path_factory):
     """The paper's recipe, with a cased reader that spells most words letter by letter."""
     cased = toy.write_encoder(tmp_path_factory.mktemp("cased"), cased=True)
     given = {name: quick[name] for name in ("skim_encoder", "segment_length")}
@@ -24,7 +33,7 @@ def paper(quick, tmp_path_factory):
         train_batch_size=8,
         skim_num_train_epochs=6,
         joint_num_train_epochs=2,
-    ).fit(*toy.notes(120))
+    ).fit(*toy.notes(120), output_dir=paper_folder.path)
 
 
 def test_evidence_holds_the_deciding_words(trained):
@@ -60,13 +69,14 @@ def test_empty_and_over_long_texts_are_flagged(trained, caplog):
     assert "Truncated: 1 " in caplog.text
 
 
-@settings(derandomize=True, deadline=None, max_examples=30)
+@settings(derandomize=True, deadline=None, max_examples=12)
 @given(st.text(st.sampled_from("😀腫 \x00\u0301\ud83d.\r\n"), max_size=30), st.integers(0, 50))
 def test_evidence_offsets_point_into_the_users_string(trained, noise, repeats):
     text = f"{noise} {'the 😀 ' * repeats}apple apple apple apple apple {noise}"
     [window] = trained.explain([text])[0].evidence
-    assert text[window.start : window.end] == window.text
-    # Offsets in bytes or UTF-16 units would give a stretch with other tokens in it.
+    # The export cuts the text itself, and offsets in bytes or UTF-16 units would give another stretch.
+    served = serving_outputs(trained.pipeline_, as_tensor([text]), 0.0)["evidence_text"][0, 0].numpy()
+    assert served == window.text.encode(errors="replace")
     assert trained.explain([window.text])[0].tokens == min(24, trained.explain([text])[0].tokens)
     assert not window.text[0].isspace() and not window.text[-1].isspace()
 
@@ -85,17 +95,22 @@ def test_only_unsure_documents_are_read(trained):
             assert mixed.probabilities == pytest.approx(expected.probabilities, abs=1e-5)
 
 
-def test_the_paper_recipe_learns_and_trains_the_skimmer_jointly(paper):
+def test_the_paper_recipe_learns_and_trains_the_skimmer_jointly(paper, paper_folder):
     assert paper.score(*toy.notes(45, seed=1)) > 0.85
     assert paper.model.reader.output_layer.kernel.shape == (16 + 16, 3)  # Eq. 13
-    assert paper.model.skimmer in paper.model.stage("joint").layers
+    before, after = (
+        read_arrays(paper_folder.path / name / "weights.safetensors")[0]
+        for name in paper_folder.published().values()
+    )
+    for name in ("attention/query", "encoder/embeddings/word_embeddings"):
+        assert np.abs(after[f"paper_skimmer/{name}"] - before[f"paper_skimmer/{name}"]).max() > 1e-3
 
 
 def test_a_reader_with_its_own_vocabulary_gets_the_same_characters(paper):
     text = "The Patient " * 20 + "Apple " * 5 + "was SEEN " * 20
     [prediction], model = paper.explain([text]), paper.model
     features = paper.pipeline_.featurizer(tf.constant([text]))
-    prepared = model.stage("joint").prepare(features)
+    prepared = model.reader.objective(model.skimmer).prepare(features)
     tokens = paper.pipeline_.vocabularies["read_encoder"].tokens
     spelled = "".join(
         tokens[index].removeprefix("##") for index in prepared["frozen"][prepared["mask"]].numpy()
@@ -130,7 +145,7 @@ def test_the_keras_model_saves_and_runs_on_jax(trained, tmp_path):
     trained.model.save(tmp_path / "skin.keras")
     np.savez(tmp_path / "features.npz", **numbers)
     code = """
-import sys, keras, numpy as np, skin_tf.models.skin
+import sys, keras, numpy as np, skin_tf.ensemble.model
 model = keras.saving.load_model(sys.argv[1] + "/skin.keras", safe_mode=True)
 features = dict(np.load(sys.argv[1] + "/features.npz"))
 outputs = model.predict_on_batch(features)

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import shutil
 
@@ -6,11 +7,16 @@ import pytest
 from skin_tf import Classifier, UserError
 from skin_tf.config import Config
 from skin_tf.registry import departures
-from skin_tf.storage.job import plan
+from skin_tf.storage import job as jobs
 from skin_tf.storage.run_folder import RunFolder
 from tests import toy
 
 FIXTURE = toy.ROOT / "tests" / "fixtures" / "format_1"
+
+
+def plan(folder, given, stage, data, overwrite):
+    asked = jobs.configure(folder, given, stage, overwrite)
+    return jobs.plan(folder, dataclasses.replace(asked, data=data), overwrite)
 
 
 @pytest.fixture
@@ -35,7 +41,7 @@ def test_a_stored_run_folder_still_gives_its_predictions():
         assert record.pop("evidence") == [
             pytest.approx(each, abs=1e-4) for each in expected[text].pop("evidence")
         ]
-        assert record == expected[text]
+        assert expected[text].items() <= record.items()
 
 
 def test_the_same_command_has_nothing_left_to_do(folder, same):
@@ -96,6 +102,15 @@ def test_damage_is_named(folder, name, harm):
         Classifier.load(folder.path)
 
 
+def test_models_are_not_deleted_for_want_of_their_manifest(folder, same):
+    (folder.path / "run.json").unlink()
+    with pytest.raises(UserError, match="run.json is missing.*--overwrite"):
+        plan(folder, {"model": "linear"}, None, same[1], overwrite=False)
+    with pytest.raises(UserError, match="run.json is missing"):
+        Classifier.load(FIXTURE / "run").save(folder.path)
+    assert len(list(folder.path.glob("model-*"))) == 2
+
+
 def test_a_newer_format_asks_for_an_upgrade(folder):
     (folder.path / "run.json").write_text('{"format_version": 99}')
     with pytest.raises(UserError, match="format version 99.*Upgrade"):
@@ -117,9 +132,11 @@ def test_running_skim_again_leaves_an_unfinished_joint_stage_alone(folder, same)
 
 def test_a_kill_while_scoring_does_not_train_again_and_old_scores_go(folder, same):
     (folder.path / "metrics.json").write_text("{}")
+    (folder.path / "report.html").write_text("old")
     arguments = (folder, {"model": "linear"}, None, same[1], True)
     plan(*arguments).finish_stage("train", folder.add_snapshot("train", copy_of(folder)))
-    assert not (folder.path / "metrics.json").exists()
+    assert not (folder.path / "metrics.json").exists() and not (folder.path / "report.html").exists()
+    assert (folder.path / "outdated" / "report.html").read_text() == "old"
     (job := plan(*arguments)).close()
     assert job.todo == [] and plan(*arguments).todo == ["train"]
 

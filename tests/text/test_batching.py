@@ -12,4 +12,4 @@ def test_results_come_in_order_and_a_huge_text_travels_alone(monkeypatch):
     sizes = [3, 1_000_000, 0, 20_000, 7, 2, 1]
     results = list(batcher("x" * size for size in sizes))
     assert [each["size"] for each in results] == sizes
-    assert [each["batch"] for each in results] == [3, 1, 3, 1, 3, 2, 2]
+    assert [each["batch"] for each in results] == [4, 1, 4, 4, 4, 2, 2]

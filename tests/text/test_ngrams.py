@@ -9,7 +9,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import CountVectorizer
 
-from skin_tf.text.ngrams import count_ngrams, ngram_hashes
+from skin_tf.lexical.ngrams import count_ngrams, ngram_hashes
 
 ANALYZERS = {
     "words": CountVectorizer(ngram_range=(1, 2)).build_analyzer(),

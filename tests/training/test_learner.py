@@ -7,7 +7,8 @@ import tensorflow as tf
 
 from skin_tf import Classifier, UserError
 from skin_tf.config import StageConfig
-from skin_tf.models.base import OutputLayer, Stage
+from skin_tf.ensemble.part import Objective
+from skin_tf.models.output import OutputLayer
 from skin_tf.storage.weights import read_arrays
 from skin_tf.task import make_task
 from skin_tf.training.learner import Learner
@@ -39,23 +40,17 @@ def test_steps_equal_plain_keras(parts, scale_loss):
     layer = OutputLayer(4, 3)
     layer.kernel.assign(START)
     learner = Learner(
-        Stage(dict, lambda features, training: layer(features["x"], training=False), [layer], layer),
-        make_task(3, False),
+        Objective(dict, lambda features, training: layer(features["x"], training=False), [layer]),
+        lambda targets, logits: make_task(3, False).loss(targets, logits, 0.1),
         dataclasses.replace(PLAIN, gradient_accumulation_steps=parts),
-        **{
-            "smoothing": 0.1,
-            "class_weights": None,
-            "pretrained": [],
-            "total_steps": 5,
-            "seed": 0,
-            "scale_loss": scale_loss,
-        },
+        {"x": tf.TensorSpec([None, 4])},
+        pretrained=[],
+        total_steps=5,
+        seed=0,
+        scale_loss=scale_loss,
     )
-    learner.fit(
-        tf.data.Dataset.from_tensors(({"x": INPUTS}, TARGETS, np.full(7, 1 / 7, "float32"))).repeat(5),
-        verbose=0,
-        shuffle=False,
-    )
+    for _ in range(5):
+        learner.step_on(np.arange(7), lambda rows: ({"x": INPUTS[rows]}, TARGETS[rows]))
     np.testing.assert_allclose(layer.kernel.numpy(), reference.get_weights()[0], atol=1e-4)
 
 

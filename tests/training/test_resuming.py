@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pytest
+import safetensors.numpy
 
 from skin_tf import Classifier, UserError
 from skin_tf.cli.main import main
@@ -28,7 +29,7 @@ def torn(arrays, path, **options):
     os.kill(os.getpid(), signal.SIGKILL)
 
 def step_then_die(self, *arguments):
-    due = (self.name, self.position.step + 1) == (stage, int(step))
+    due = (self.stage, self.position.step + 1) == (stage, int(step))
     if due and moment == "writing":
         safetensors.numpy.save_file = torn
     after_step(self, *arguments)
@@ -106,6 +107,23 @@ def test_a_signal_saves_first_and_the_old_model_stays(number, quick, tmp_path, m
         UserError, match="unfinished run that differs: --seed was 0 and is now 1; the training data"
     ):
         Classifier("cnn", **quick, seed=1).fit(*toy.notes(60), output_dir=tmp_path)
+
+
+def test_an_encoder_that_changed_under_a_stopped_run_is_noticed(quick, tmp_path, monkeypatch):
+    def stop():
+        raise KeyboardInterrupt
+
+    encoder = toy.write_encoder(tmp_path / "encoder")
+    classifier = Classifier("bert", **quick | {"read_encoder": encoder}, save_checkpoints_steps=1)
+    at_step(monkeypatch, 2, stop)
+    with pytest.raises(KeyboardInterrupt):
+        classifier.fit(*toy.notes(30), output_dir=tmp_path / "run")
+    weights = safetensors.numpy.load_file(encoder / "model.safetensors")
+    safetensors.numpy.save_file(
+        {name: -each for name, each in weights.items()}, encoder / "model.safetensors"
+    )
+    with pytest.raises(UserError, match="files of --read_encoder have changed"):
+        classifier.fit(*toy.notes(30), output_dir=tmp_path / "run")
 
 
 def test_a_full_disk_spares_the_last_checkpoint(quick, tmp_path):

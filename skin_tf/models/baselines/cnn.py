@@ -6,16 +6,17 @@ import keras
 from keras import ops
 from keras_hub.models import BertBackbone
 
-from skin_tf.layers.masking import Tensor, masked_max, sequence_mask
-from skin_tf.models.base import Features, Inputs, OneStageModel, OutputLayer
-from skin_tf.models.spec import ModelSpec
+from skin_tf.config import Config
+from skin_tf.ensemble.part import Features, GradientPart, Inputs
+from skin_tf.ensemble.spec import ModelSpec
+from skin_tf.layers.masking import masked_max, sequence_mask
+from skin_tf.models.output import OutputLayer
 
 KERNEL_WIDTHS = (3, 4, 5)
 FILTERS = 100  # The paper gives no number; this is the usual one for this model.
 
 
-@keras.saving.register_keras_serializable(package="skin_tf")
-class Cnn(OneStageModel):
+class Cnn(GradientPart):
     """300-dimensional embeddings, three ReLU convolutions, and max pooling. Uses BERT's vocabulary."""
 
     def __init__(self, spec: ModelSpec, **kwargs: Any) -> None:
@@ -32,28 +33,27 @@ class Cnn(OneStageModel):
         for convolution in self.convolutions:
             convolution.build((None, None, self.embedding_width))
         self.output_layer = OutputLayer(FILTERS * len(KERNEL_WIDTHS), spec.num_classes, name="output")
-        self.built = True
 
     @property
     def embedding_width(self) -> int:
         return 300
 
-    @property
-    def wanted_inputs(self) -> Inputs:
-        return Inputs("read_encoder", self.spec.config.segment_length * self.spec.config.max_segments)
+    @classmethod
+    def inputs(cls, config: Config) -> Inputs:
+        return Inputs("read_encoder", config.segment_length * config.max_segments)
 
-    def prepare(self, features: Features) -> Features:
-        return {"token_ids": features["token_ids"], "length": features["length"]}
+    def start_from(self, checkpoint: Any) -> None:
+        """Only the vocabulary is BERT's."""
 
-    def encode(self, prepared: Features, training: bool) -> Tensor:
-        mask = sequence_mask(prepared["length"], ops.shape(prepared["token_ids"])[1])
-        vectors = self.embedding(prepared["token_ids"])
+    def call(self, features: Features, context: Features, training: bool = False) -> Features:
+        mask = sequence_mask(features["length"], ops.shape(features["token_ids"])[1])
+        vectors = self.embedding(features["token_ids"])
         # Padding must look like the zeros that a convolution sees past the end of an unpadded document.
         vectors *= ops.cast(mask[:, :, None], vectors.dtype)
-        return ops.concatenate([masked_max(layer(vectors), mask) for layer in self.convolutions], axis=1)
+        pooled = ops.concatenate([masked_max(layer(vectors), mask) for layer in self.convolutions], axis=1)
+        return {"logits": self.output_layer(pooled, training=training)}
 
 
-@keras.saving.register_keras_serializable(package="skin_tf")
 class CnnOnBertEmbeddings(Cnn):
     """The same, starting from BERT's word embeddings."""
 
@@ -61,7 +61,7 @@ class CnnOnBertEmbeddings(Cnn):
     def embedding_width(self) -> int:
         return self.spec.encoders["read_encoder"].architecture["hidden_dim"]
 
-    def start_from(self, setting: str, checkpoint: Any) -> None:
+    def start_from(self, checkpoint: Any) -> None:
         bert = BertBackbone(**checkpoint.architecture)
         checkpoint.load_into(bert)
         self.embedding.embeddings.assign(ops.convert_to_numpy(bert.token_embedding.embeddings))

@@ -1,12 +1,9 @@
 """The baseline that reads every segment with the large BERT (SkIn paper, §4.4)."""
 
-import keras
-
 from skin_tf.layers.masking import Tensor, masked_max, masked_mean
 from skin_tf.models.baselines.chunked import ChunkedBert
 
 
-@keras.saving.register_keras_serializable(package="skin_tf")
 class SlideWindow(ChunkedBert):
     """Max-pools each segment's tokens, and averages the segments."""
 

@@ -1,21 +1,19 @@
 """The baselines that give BERT as much of a document as fits (SkIn paper, §4.4)."""
 
-import keras
 from keras import ops
 
 from skin_tf.config import Config
+from skin_tf.ensemble.part import Inputs
 from skin_tf.layers.masking import Tensor, masked_mean, sequence_mask
-from skin_tf.models.base import Inputs
 from skin_tf.models.baselines.chunked import ChunkedBert
 
 
-@keras.saving.register_keras_serializable(package="skin_tf")
 class TruncatedBert(ChunkedBert):
     """BERT on the first `segment_length` tokens, mean-pooled."""
 
-    @property
-    def wanted_inputs(self) -> Inputs:
-        return Inputs("read_encoder", self.chunk_length)
+    @classmethod
+    def inputs(cls, config: Config) -> Inputs:
+        return Inputs("read_encoder", config.segment_length)
 
     def pool(self, states: Tensor, mask: Tensor) -> Tensor:
         return masked_mean(states, mask)
@@ -24,21 +22,19 @@ class TruncatedBert(ChunkedBert):
         return vectors[:, 0]
 
 
-@keras.saving.register_keras_serializable(package="skin_tf")
 class HeadTail(TruncatedBert):
     """BERT on the first and the last `segment_length` tokens, joined by `[SEP]` (BERT-128HT)."""
 
     @classmethod
-    def tokens_at_once(cls, config: Config, setting: str) -> tuple[int, str]:
+    def tokens_at_once(cls, config: Config) -> tuple[int, str]:
         return 2 * config.segment_length + 1, "segment_length"
 
-    @property
-    def wanted_inputs(self) -> Inputs:
-        side = self.spec.config.segment_length
-        return Inputs("read_encoder", 2 * side, tail=side)
+    @classmethod
+    def inputs(cls, config: Config) -> Inputs:
+        return Inputs("read_encoder", 2 * config.segment_length, tail=config.segment_length)
 
     def chunks(self, token_ids: Tensor, length: Tensor) -> tuple[Tensor, Tensor]:
-        side = ops.minimum(length, self.spec.config.segment_length)[:, None]
+        side = ops.minimum(length, self.config.segment_length)[:, None]
         positions = ops.arange(self.chunk_length, dtype="int32")[None, :]
         source = ops.where(positions < side, positions, length[:, None] - 2 * side - 1 + positions)
         joined = ops.take_along_axis(token_ids, ops.clip(source, 0, ops.shape(token_ids)[1] - 1), axis=1)

@@ -3,32 +3,22 @@
 An n-gram is known by a hash. That keeps nothing secret: short n-grams can be worked out from theirs.
 """
 
-from dataclasses import dataclass
+import functools
+from collections.abc import Callable
 
 import numpy as np
 import tensorflow as tf
 
-KINDS = ("words", "characters")
-QUANTITIES = "quantities"
+from skin_tf.text.batching import TEXTS, traced
+
 _STEPS_PER_DOUBLING = 6  # Fine enough to tell the whole numbers up to 10 apart.
 _MODULUS = 2**42 - 11  # A prime, small enough that a hash times the multiplier fits int64.
 _MULTIPLIER = 1_114_117  # More than any code point.
 
 
-@dataclass(frozen=True)
-class NgramVocabulary:
-    kind: str
-    hashes: np.ndarray  # Sorted int64. An n-gram's id is its place here.
-
-
-def split_vocabularies(ngrams: dict[str, NgramVocabulary]) -> tuple[dict[str, str], dict[str, np.ndarray]]:
-    """The part to store as JSON, and the arrays to store beside the weights."""
-    kinds = {name: each.kind for name, each in ngrams.items()}
-    return kinds, {f"{name}_hashes": each.hashes for name, each in ngrams.items()}
-
-
-def join_vocabularies(kinds: dict[str, str], arrays: dict[str, np.ndarray]) -> dict[str, NgramVocabulary]:
-    return {name: NgramVocabulary(kind, arrays[f"{name}_hashes"]) for name, kind in kinds.items()}
+def feature_prefix(kind: str, by_sentence: bool) -> str:
+    """A format 1 model keeps its features' names, as a `.keras` file of it does not tell their kind."""
+    return kind if by_sentence else "quantity" if kind == "quantities" else "ngram"
 
 
 def ngram_hashes(texts: tf.Tensor, kind: str) -> tuple[tf.Tensor, tf.Tensor]:
@@ -38,7 +28,7 @@ def ngram_hashes(texts: tf.Tensor, kind: str) -> tuple[tf.Tensor, tf.Tensor]:
     `quantities` pairs of a word and the rough size of a number that follows it.
     """
     texts = tf.strings.lower(texts, encoding="utf-8")
-    if kind == QUANTITIES:
+    if kind == "quantities":
         return _quantities(texts)
     if kind == "words":
         words = tf.strings.split(tf.strings.regex_replace(texts, r"[^\pL\pN_]+", " "))
@@ -55,15 +45,26 @@ def ngram_hashes(texts: tf.Tensor, kind: str) -> tuple[tf.Tensor, tf.Tensor]:
     return _ngrams(units + 1, characters.value_rowids(), words, range(2, 6))
 
 
+@functools.cache
+def hashing(kind: str) -> Callable[[tf.Tensor], tuple[tf.Tensor, ...]]:
+    """Maps texts to `(rows, hashes, counts)` of their distinct n-grams."""
+
+    def distinct(texts: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        rows, found = ngram_hashes(texts, kind)
+        pairs, _, counts = tf.unique_with_counts(
+            rows * _MODULUS + found
+        )  # A row fits above a hash's 42 bits.
+        return tf.cast(pairs // _MODULUS, tf.int32), pairs % _MODULUS, counts
+
+    return traced(distinct, TEXTS)
+
+
 def count_ngrams(texts: tf.Tensor, kind: str, hashes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-    """Returns `(rows, ids, counts)` of the n-grams that are in `hashes`, as `TfidfLinear` takes them."""
-    rows, found = ngram_hashes(texts, kind)
-    # Counting first leaves far fewer to look up. A row's number fits above a hash's 42 bits.
-    pairs, _, counts = tf.unique_with_counts(rows * _MODULUS + found)
-    rows, found = pairs // _MODULUS, pairs % _MODULUS
+    """Returns `(rows, ids, counts)` of the n-grams that are in the sorted `hashes`."""
+    rows, found, counts = hashing(kind)(texts)
     ids = tf.minimum(tf.searchsorted(hashes, found), tf.size(hashes) - 1)
     known = tf.where(tf.gather(hashes, ids) == found)[:, 0]
-    return tf.cast(tf.gather(rows, known), tf.int32), tf.gather(ids, known), tf.gather(counts, known)
+    return tf.gather(rows, known), tf.gather(ids, known), tf.gather(counts, known)
 
 
 def _quantities(texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

@@ -6,9 +6,15 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.svm import LinearSVC
 
 Weights = tuple[np.ndarray, np.ndarray]
+
+
+def tfidf(counts: sparse.csr_matrix) -> tuple[sparse.csr_matrix, np.ndarray]:
+    transformer = TfidfTransformer(sublinear_tf=True)
+    return transformer.fit_transform(counts), transformer.idf_
 
 
 def fit_svms(
@@ -64,7 +70,7 @@ def _fit(features: sparse.csr_matrix, answers: np.ndarray, penalty: str, cost: f
         penalty=penalty, C=cost, class_weight="balanced", tol=1e-2, max_iter=300, random_state=seed
     )
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # Dev judges the result, however far it got.
+        warnings.simplefilter("ignore", ConvergenceWarning)  # The folds judge the result, however far it got.
         warnings.filterwarnings("ignore", "The number of unique classes")
         svm.fit(features, answers)
     return svm.coef_.T, svm.intercept_

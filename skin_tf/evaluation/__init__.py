@@ -1,1 +1,1 @@
-"""Scores, calibration, the HTML report and model comparison. Nothing here imports TensorFlow."""
+"""Scores, their intervals and tests. Nothing here imports TensorFlow."""

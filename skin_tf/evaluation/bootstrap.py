@@ -2,6 +2,7 @@
 
 A resample is a count of how often each document was drawn. Every score is then a function of a few
 weighted sums, so one sparse product gives it for many resamples, and nothing is sorted twice.
+`scipy.stats.bootstrap` would sort every class again for every resample.
 """
 
 import numpy as np
@@ -15,16 +16,17 @@ _WEIGHTS_AT_ONCE = 4_000_000  # 32 MB, however many documents there are.
 
 
 def resample(outcomes: Outcomes, seed: int) -> dict[str, np.ndarray]:
-    """Returns each score with resamples on the last axis. The same seed draws the same documents."""
+    """Returns each score with resamples on the last axis. The same seed draws the same groups."""
     outcomes = outcomes.labelled()
     scorer = WeightedScorer(outcomes)
     random = np.random.default_rng(seed)
-    documents = len(outcomes.targets)
-    step = max(1, _WEIGHTS_AT_ONCE // documents)
+    unit_of = outcomes.units()
+    units = unit_of.max() + 1
+    step = max(1, _WEIGHTS_AT_ONCE // len(unit_of))
     parts = []
     for done in range(0, RESAMPLES, step):
-        draws = random.integers(documents, size=(min(step, RESAMPLES - done), documents))
-        counts = np.stack([np.bincount(draw, minlength=documents) for draw in draws])
+        draws = random.integers(units, size=(min(step, RESAMPLES - done), units))
+        counts = np.stack([np.bincount(draw, minlength=units)[unit_of] for draw in draws])
         parts.append(scorer(np.ascontiguousarray(counts.T, np.float64)))
     return {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
 

@@ -36,7 +36,9 @@ def reliability(outcomes: Outcomes) -> list[ReliabilityBin]:
         inside = bins == index
         size, hits = int(inside.sum()), int(truths[inside].sum())
         low, high = stats.binomtest(hits, size).proportion_ci(method="wilson")
-        points.append(ReliabilityBin(size, float(probabilities[inside].mean()), hits / size, low, high))
+        points.append(
+            ReliabilityBin(size, float(probabilities[inside].mean()), hits / size, float(low), float(high))
+        )
     return points
 
 

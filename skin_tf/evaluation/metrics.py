@@ -1,29 +1,37 @@
 """The scores of one model on one set of documents. `docs/report.md` defines each."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from sklearn import metrics
 
-from skin_tf.evaluation import bootstrap
-from skin_tf.evaluation.counts import f1
+from skin_tf.evaluation.counts import f1, ratio
+from skin_tf.evaluation.curves import reliability
+from skin_tf.evaluation.intervals import CLASS_METRICS, ratio_interval, score_intervals
 from skin_tf.evaluation.outcomes import Outcomes
-from skin_tf.evaluation.tables import METRIC_TITLES, align, format_interval, format_number
+from skin_tf.evaluation.subgroups import score_subgroups
+from skin_tf.evaluation.tables import METRIC_TITLES, SHARE_TITLES, align, format_interval, format_number
 
 __all__ = ["CLASS_METRICS", "Outcomes", "format_scores", "score"]
 
-CLASS_METRICS = ("precision", "recall", "f1")
 
-
-def score(outcomes: Outcomes, *, intervals: bool = False, seed: int = 0) -> dict[str, Any]:
+def score(
+    outcomes: Outcomes,
+    *,
+    intervals: bool = False,
+    seed: int = 0,
+    columns: Mapping[str, Sequence[Any]] | None = None,
+) -> dict[str, Any]:
     """Returns the scores as fractions, ready for JSON: one that is undefined is None.
 
     Unknown labels are left out, and `documents` counts those with at least one known label.
     `per_class` is keyed by class name. `confusion[true][predicted]` is in the same order.
-    `intervals=True` adds 95% bootstrap intervals under `intervals`, at the top and in each class.
+    `intervals=True` adds 95% intervals under `intervals`, at the top and in each class, and `reliability`.
+    `columns`, each with a value for every document, add `subgroups`.
     """
+    subgroups = {"subgroups": score_subgroups(outcomes, columns, seed)} if columns else {}
     outcomes = outcomes.labelled()
     per_class = {name: _class_scores(outcomes, column) for column, name in enumerate(outcomes.names)}
     scores: dict[str, Any] = {"documents": len(outcomes.targets)}
@@ -41,14 +49,17 @@ def score(outcomes: Outcomes, *, intervals: bool = False, seed: int = 0) -> dict
     if not outcomes.multi_label:
         classes = np.arange(len(outcomes.names))
         scores["confusion"] = metrics.confusion_matrix(truth, choice, labels=classes).tolist()
+    if outcomes.groups is not None:
+        scores["groups"] = int(outcomes.units().max()) + 1
+    shares = _shares(outcomes)
+    scores |= {name: _defined(ratio(some.sum(), among.sum())) for name, (some, among) in shares.items()}
     if intervals:
-        samples = bootstrap.resample(outcomes, seed)
-        scores["intervals"] = {
-            metric: bootstrap.interval(samples[metric]) for metric in METRIC_TITLES if metric in samples
-        }
-        for column, each in enumerate(per_class.values()):
-            each["intervals"] = {name: bootstrap.interval(samples[name][column]) for name in CLASS_METRICS}
-    return scores
+        scores["intervals"], by_class = score_intervals(outcomes, scores, seed)
+        scores["intervals"] |= {name: ratio_interval(outcomes, *each, seed) for name, each in shares.items()}
+        for each, bounds in zip(per_class.values(), by_class, strict=True):
+            each["intervals"] = bounds
+        scores["reliability"] = [each._asdict() for each in reliability(outcomes)]
+    return scores | subgroups
 
 
 def format_scores(scores: Mapping[str, Any]) -> str:
@@ -57,7 +68,7 @@ def format_scores(scores: Mapping[str, Any]) -> str:
     summary = [["", "Score", "95% interval" if intervals else ""]]
     summary += [
         [title, format_number(scores[metric]), format_interval(intervals.get(metric))]
-        for metric, title in METRIC_TITLES.items()
+        for metric, title in (METRIC_TITLES | SHARE_TITLES).items()
         if metric in scores
     ]
     summary.append(["Documents", f"{scores['documents']:,}", ""])
@@ -70,9 +81,33 @@ def format_scores(scores: Mapping[str, Any]) -> str:
         [name, *(format_number(each[metric]) for metric in CLASS_METRICS), f"{each['support']:,}"]
         for name, each in scores["per_class"].items()
     ]
-    return "\n\n".join(
-        "\n".join("  ".join(row).rstrip() for row in align(table)) for table in (summary, classes)
-    )
+    tables = [summary, classes]
+    for column, rows in scores.get("subgroups", {}).items():
+        tables.append(
+            [[column, "Accuracy" if "accuracy" in scores else "Micro-F1", "95% interval", "Documents", ""]]
+        )
+        tables[-1] += [
+            [
+                row["value"],
+                format_number(row["score"]),
+                format_interval(row["interval"]),
+                f"{row['documents']:,}",
+                "weak" * row["weak"],
+            ]
+            for row in rows
+        ]
+    return "\n\n".join("\n".join("  ".join(row).rstrip() for row in align(table)) for table in tables)
+
+
+def _shares(outcomes: Outcomes) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """Marks, for each score that is a share of documents, those that count and those they are among."""
+    shares, everything = {}, np.ones(len(outcomes.targets), bool)
+    if outcomes.automatic is not None:
+        shares["share_auto"] = outcomes.automatic, everything
+        shares["auto_accuracy"] = outcomes.automatic & outcomes.right, outcomes.automatic
+    if outcomes.unfamiliar is not None:
+        shares["share_unfamiliar"] = outcomes.unfamiliar, everything
+    return shares
 
 
 def _class_scores(outcomes: Outcomes, column: int) -> dict[str, Any]:

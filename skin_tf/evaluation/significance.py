@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import stats
 
 from skin_tf.errors import UserError
 from skin_tf.evaluation.counts import f1
 from skin_tf.evaluation.outcomes import Outcomes
 
 PERMUTATIONS = 9999
-_SWAPS_AT_ONCE = 4_000_000
+_SWAPS_AT_ONCE = 1_000_000
 
 
 def paired_test(first: Sequence[Outcomes], second: Sequence[Outcomes], *, seed: int = 0) -> float:
@@ -17,28 +18,33 @@ def paired_test(first: Sequence[Outcomes], second: Sequence[Outcomes], *, seed: 
 
     Each argument holds one model's outcomes, one for each training seed. If the models were equally
     good, swapping their answers on any documents would give as large a difference as the one seen.
-    A document's seeds are pooled and swapped together: they are not independent evidence.
+    A document's seeds are pooled and swapped together: they are not independent evidence. Nor are the
+    documents of one group.
     """
     if not all(np.array_equal(each.targets, first[0].targets) for each in [*first, *second]):
         raise UserError("The models were scored on different documents. Compare them on one test set.")
     ours, theirs = _counts(first), _counts(second)
     our_total, their_total = ours.sum(axis=1, keepdims=True), theirs.sum(axis=1, keepdims=True)
-
-    def gap(moved: np.ndarray) -> np.ndarray:
-        return np.abs(np.nan_to_num(f1(our_total + moved)) - np.nan_to_num(f1(their_total - moved)))
-
-    changes = (theirs - ours)[:, (theirs != ours).any(axis=0)]  # [3, documents where the models differ]
+    changes = (theirs - ours)[:, (theirs != ours).any(axis=0)]  # [3, units where the models differ]
     differing = changes.shape[1]
-    if not differing:
+    if differing < 2:
         return 1.0
-    observed = gap(np.zeros((3, 1))) - 1e-12  # Rounding must not break a tie.
-    random = np.random.default_rng(seed)
-    step = max(1, _SWAPS_AT_ONCE // differing)
-    as_large = 0
-    for done in range(0, PERMUTATIONS, step):
-        swaps = random.integers(2, size=(differing, min(step, PERMUTATIONS - done)), dtype=np.bool_)
-        as_large += int((gap(changes @ swaps) >= observed).sum())
-    return (as_large + 1) / (PERMUTATIONS + 1)
+
+    def gap(signs: np.ndarray, axis: int) -> np.ndarray:
+        moved = changes @ np.atleast_2d(signs < 0).T
+        gaps = np.abs(np.nan_to_num(f1(our_total + moved)) - np.nan_to_num(f1(their_total - moved)))
+        return gaps.round(12).reshape(signs.shape[:-1])  # Rounding errors must not break a tie.
+
+    result = stats.permutation_test(
+        (np.ones(differing, np.float32),),
+        gap,
+        permutation_type="samples",  # With one sample, this flips signs.
+        n_resamples=PERMUTATIONS,
+        batch=max(1, _SWAPS_AT_ONCE // differing),
+        alternative="greater",
+        rng=seed,
+    )
+    return float(result.pvalue)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -50,5 +56,5 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 
 def _counts(seeds: Sequence[Outcomes]) -> np.ndarray:
-    """Each document's true positives, false positives and false negatives, averaged over seeds."""
-    return np.mean([each.counts().sum(axis=2) for each in seeds], axis=0)
+    """Each unit's true positives, false positives and false negatives, averaged over seeds."""
+    return seeds[0].by_unit(np.mean([each.counts().sum(axis=2) for each in seeds], axis=0).T).T

@@ -10,6 +10,11 @@ METRIC_TITLES = {
     "ece": "Calibration error (ECE)",
     "log_loss": "Log loss",
 }
+SHARE_TITLES = {
+    "share_auto": "Share coded alone",
+    "auto_accuracy": "Accuracy of those",
+    "share_unfamiliar": "Share unfamiliar",
+}
 
 
 def format_number(value: float | None) -> str:
@@ -17,16 +22,30 @@ def format_number(value: float | None) -> str:
 
 
 def format_interval(bounds: Sequence[float] | None) -> str:
-    return "" if bounds is None else f"{bounds[0]:.3f} to {bounds[1]:.3f}"
+    return "" if bounds is None else _range(bounds, "f", 3)
+
+
+def format_percent(value: float | None) -> str:
+    return "n/a" if value is None else f"{value:.1%}"
+
+
+def format_percent_interval(bounds: Sequence[float] | None) -> str:
+    return "" if bounds is None else _range(bounds, "%", 1).replace("%", "", 1)
+
+
+def _range(bounds: Sequence[float], style: str, fewest_places: int) -> str:
+    """Adds decimal places if the two ends would look the same."""
+    ends = [[f"{end:.{fewest_places + extra}{style}}" for end in bounds] for extra in range(7)]
+    return " to ".join(next((pair for pair in ends if pair[0] != pair[1]), ends[0]))
 
 
 def align(rows: Sequence[Sequence[str]]) -> list[list[str]]:
     """Pads the cells of each column to one width: the first to the left, the others to the right."""
-    rows = [[_printable(cell) for cell in row] for row in rows]
+    rows = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [[row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in rows]
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """A line break or a control code in a label would break the table, or steer the terminal."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -13,6 +13,7 @@ import pandas as pd
 from skin_tf import files
 from skin_tf.errors import UserError
 from skin_tf.evaluation import bootstrap
+from skin_tf.evaluation.intervals import units_behind, widen
 from skin_tf.evaluation.metrics import Outcomes, score
 from skin_tf.evaluation.significance import holm, paired_test
 from skin_tf.evaluation.tables import METRIC_TITLES, align, format_interval, format_number
@@ -65,12 +66,13 @@ def _summarise(trials: Sequence[Trial], metric: str) -> dict[str, Any]:
     scores = [score(trial.outcomes) for trial in trials]
     # Every seed gets the same resamples, so this is the interval of their mean.
     resamples = np.mean([bootstrap.resample(trial.outcomes, seed=0)[metric] for trial in trials], axis=0)
-    low, high = bootstrap.interval(resamples) or (None, None)
 
     def mean(name: str) -> float | None:
         values = [each[name] for each in scores if each[name] is not None]
         return fmean(values) if values else None
 
+    units = units_behind(trials[0].outcomes.labelled())[metric]
+    low, high = widen(bootstrap.interval(resamples), mean(metric), units) or (None, None)
     return {
         "model": trials[0].model,
         "encoder": trials[0].encoder,

@@ -134,7 +134,12 @@ def test_accuracy_interval_is_the_binomial_one_and_is_seeded():
     scores = score(outcomes, intervals=True)
     expected = np.array(stats.binom.interval(0.95, 400, 0.8)) / 400
     assert scores["intervals"]["accuracy"] == pytest.approx(expected, abs=0.006)
-    assert scores["per_class"]["b"]["intervals"] == {"precision": None, "recall": [0, 0], "f1": [0, 0]}
+    none_of_80 = pytest.approx(list(stats.binomtest(0, 80).proportion_ci(method="wilson")))
+    assert scores["per_class"]["b"]["intervals"] == {
+        "precision": None,
+        "recall": none_of_80,
+        "f1": none_of_80,
+    }
     assert score(outcomes, intervals=True) == scores
     assert score(outcomes, intervals=True, seed=1) != scores
 
@@ -169,9 +174,52 @@ def test_what_cannot_be_scored_is_refused():
     with pytest.raises(UserError, match="diverged"):
         Outcomes([[1]], [[math.nan]], [[True]], ["a"], True)
     with pytest.raises(ValueError, match="one-hot"):
-        Outcomes([[0, 0]], [[0.5, 0.5]], [[True, False]], ["a", "b"], False)
+        Outcomes([[1, 1]], [[0.5, 0.5]], [[True, False]], ["a", "b"], False)
     with pytest.raises(ValueError, match="three arrays"):
         Outcomes([[0, 1]], [[0.5]], [[True, False]], ["a", "b"], False)
+
+
+def test_a_class_that_training_never_saw_is_an_error_in_every_score():
+    rows = np.array([[0.9, 0.1], [0.2, 0.8], [0.95, 0.05], [0.6, 0.4]])
+    targets = [[1, 0], [0, 1], [0, 0], [-1, -1]]
+    outcomes = Outcomes(targets, rows, rows > 0.5, ["a", "b"], False)
+    scores = score(outcomes, intervals=True)
+    truth, choice, padded = [0, 1, 2], [0, 1, 0], np.pad(rows[:3], [(0, 0), (0, 1)])
+    expected = {
+        "accuracy": 2 / 3,
+        "micro_f1": 2 / 3,
+        "macro_f1": metrics.f1_score(truth, choice, average="macro"),
+        "auroc": metrics.roc_auc_score(truth, padded, multi_class="ovr"),
+        "log_loss": metrics.log_loss(truth, padded),
+        "ece": (0.1 + 0.2 + 0.95) / 3,
+    }
+    assert {name: scores[name] for name in expected} == pytest.approx(expected)
+    assert scores["confusion"] == [[1, 0, 0], [0, 1, 0], [1, 0, 0]]
+    assert scores["per_class"]["a"]["precision"] == 0.5
+    assert scores["per_class"]["(not in training)"]["recall"] == 0
+    stored = Outcomes(targets, outcomes.probabilities, outcomes.predicted, ["a", "b"], False)
+    assert score(stored, intervals=True) == scores
+
+
+def test_what_is_coded_alone_needs_every_known_label_right():
+    def answer(labels, decision, unfamiliar=False):
+        return Prediction(
+            "x", None, labels, {"a": 0.5, "b": 0.5}, 0.5, [], 3, False, True, [], (), unfamiliar, decision
+        )
+
+    predictions = [answer(["a"], "auto")] * 3 + [answer(["a"], "review", True), answer([], "auto")]
+    targets = np.array([[1, 0], [1, -1], [1, 1], [1, 0], [-1, -1]])
+    scores = score(Outcomes.from_predictions(predictions, targets), intervals=True)
+    assert (scores["share_auto"], scores["auto_accuracy"], scores["share_unfamiliar"]) == (0.75, 2 / 3, 0.25)
+    assert scores["intervals"]["auto_accuracy"] == pytest.approx([0.2077, 0.9385], abs=1e-4)
+    assert "Accuracy of those 0.667 0.208 to 0.939" in " ".join(format_scores(scores).split())
+    refused = score(Outcomes.from_predictions([answer([], "review")], targets[:1]), intervals=True)
+    assert (refused["share_auto"], refused["auto_accuracy"], refused["intervals"]["auto_accuracy"]) == (
+        0,
+        None,
+        None,
+    )
+    assert "share_auto" not in score(Outcomes.from_predictions([answer([], None)], targets[:1]))
 
 
 def test_table():
@@ -179,7 +227,7 @@ def test_table():
     table = format_scores(score(outcomes, intervals=True) | {"share_read": 0.25, "truncated": 1200})
     lines = [" ".join(line.split()) for line in table.splitlines()]
     assert {
-        "Accuracy 1.000 1.000 to 1.000",
+        "Accuracy 1.000 0.207 to 1.000",
         "AU-ROC n/a",
         "Share read 25.0%",
         "Truncated 1,200",

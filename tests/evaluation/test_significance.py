@@ -1,4 +1,5 @@
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -44,6 +45,12 @@ def test_multi_label_matches_every_possible_swap():
 def test_repeating_a_seed_adds_no_evidence():
     first, second = answers([1, 1, 1, 1, 0]), answers([0, 0, 0, 1, 1])
     assert paired_test([first] * 5, [second] * 3) == paired_test([first], [second])
+
+
+def test_a_group_is_swapped_whole():
+    groups = np.repeat([0, 1, 2], 10)
+    first, second = (replace(answers([right] * 30), groups=groups) for right in (1, 0))
+    assert paired_test([first], [second]) == 2 / 2**3
 
 
 def test_every_seed_counts():

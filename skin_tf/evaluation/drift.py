@@ -1,0 +1,106 @@
+"""Whether a stream of documents is like the held-out documents that the model was checked on."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import stats
+
+from skin_tf.evaluation.tables import printable
+from skin_tf.results.records import Prediction
+
+FALSE_ALARMS = 0.01  # The chance of any warning when nothing has changed.
+_LABELS_SHOWN = 5
+
+
+def drift_reference(
+    predicted: ArrayLike, names: Sequence[Any], confidence: ArrayLike, unfamiliar: ArrayLike
+) -> dict[str, Any]:
+    """Sums up held-out answers in a few numbers, ready for JSON. `predicted` is `[documents, classes]`."""
+    confidence = np.asarray(confidence, np.float64)
+    if not len(confidence):
+        raise ValueError("A reference needs at least one held-out answer.")
+    unsure_below = float(np.quantile(confidence, 0.25))
+    return {
+        "documents": len(confidence),
+        "unfamiliar": int(np.sum(unfamiliar)),
+        "labels": dict(zip(map(str, names), np.asarray(predicted, bool).sum(axis=0).tolist(), strict=True)),
+        "mean_confidence": float(confidence.mean()),
+        "unsure_below": unsure_below,
+        "unsure": int((confidence < unsure_below).sum()),
+    }
+
+
+class Drift:
+    """Counts predictions as they pass, in constant memory, and sets them against a `drift_reference`."""
+
+    def __init__(self, reference: Mapping[str, Any]) -> None:
+        self._reference = reference
+        self._labels: Counter[str] = Counter()
+        self._documents = self._unfamiliar = self._unsure = 0
+        self._confidence = 0.0
+
+    def add(self, prediction: Prediction) -> None:
+        self._documents += 1
+        self._unfamiliar += bool(prediction.unfamiliar)
+        self._unsure += float(prediction.confidence) < self._reference["unsure_below"]
+        self._confidence += float(prediction.confidence)
+        self._labels.update(map(str, [prediction.label] if prediction.labels is None else prediction.labels))
+
+    def summary(self) -> str:
+        if not self._documents:
+            return "There were no documents to compare with training's."
+        reference, confidence = self._reference, self._confidence / self._documents
+        commonest = sorted(reference["labels"], key=lambda name: -self._labels[name])
+        others = len(commonest) - _LABELS_SHOWN
+        return "\n".join(
+            [
+                "These documents (and, in brackets, those held out in training):",
+                f"  Unfamiliar: {self._shares(self._unfamiliar, reference['unfamiliar'])}",
+                f"  Labels: {self._mix(commonest[:_LABELS_SHOWN])}" + f", and {others} more" * (others > 0),
+                f"  Mean confidence: {confidence:.1%} ({reference['mean_confidence']:.1%})",
+            ]
+        )
+
+    def warnings(self) -> list[str]:
+        """What differs by more than chance, by Fisher's exact test. The three checks share the risk."""
+        reference, risk, found = self._reference, FALSE_ALARMS / 3, []
+        if self._p_value(self._unfamiliar, reference["unfamiliar"], "greater") < risk:
+            shares = self._shares(self._unfamiliar, reference["unfamiliar"])
+            found.append(
+                f"More documents are unfamiliar than in training: {shares}. Check where they came from."
+            )
+        p_values = {
+            name: self._p_value(self._labels[name], count) for name, count in reference["labels"].items()
+        }
+        moved = sorted(
+            (name for name in p_values if p_values[name] < risk / len(p_values)), key=p_values.__getitem__
+        )
+        if moved:
+            found.append(
+                f"The mix of labels differs from training's: {self._mix(moved[:_LABELS_SHOWN])}. "
+                "Scores and probabilities may not carry over."
+            )
+        if self._p_value(self._unsure, reference["unsure"]) < risk:
+            shares = self._shares(self._unsure, reference["unsure"])
+            less = self._unsure * reference["documents"] > reference["unsure"] * self._documents
+            found.append(
+                f"The model is {'less' if less else 'more'} sure than in training. The share of answers "
+                f"under {reference['unsure_below']:.1%} confidence is {shares}."
+            )
+        return found
+
+    def _p_value(self, now: int, then: int, alternative: str = "two-sided") -> float:
+        table = [[now, self._documents - now], [then, self._reference["documents"] - then]]
+        return float(stats.fisher_exact(table, alternative).pvalue)
+
+    def _shares(self, now: int, then: int) -> str:
+        return f"{now / self._documents:.1%} ({then / self._reference['documents']:.1%})"
+
+    def _mix(self, names: Sequence[str]) -> str:
+        counts = self._reference["labels"]
+        return ", ".join(
+            f"{printable(name)} {self._shares(self._labels[name], counts[name])}" for name in names
+        )

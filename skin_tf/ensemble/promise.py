@@ -5,6 +5,7 @@ cut is under the target", which an exact binomial test may reject. The cuts are 
 depends on the confidences alone, never on which answers were right, so trying many of them costs nothing.
 """
 
+import functools
 import itertools
 import math
 from collections.abc import Mapping
@@ -19,7 +20,9 @@ from skin_tf.errors import UserError
 
 RISK = 0.1  # The chance that a promise is made and is false.
 _CANDIDATES = 50  # A cut for every 2% of the documents.
-_START_SHARES = np.array([1 / 16, 1 / 8, 1 / 4, 1 / 2, 1])
+# The shares of the documents at which runs of tests begin, and their parts of the risk. A run needs a few
+# hundred documents to survive its mistakes, and one that passes goes on through the later starts anyway.
+_STARTS = {1 / 16: 1, 1 / 8: 1, 1 / 4: 4, 1 / 2: 3, 1: 1}
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,7 @@ class HeldOutAnswers:
         order = np.argsort(-confidence[familiar])
         self._ranked = confidence[familiar][order]
         self._mistakes = np.cumsum(~right[familiar][order])
+        self.coded = functools.cache(self._coded)  # Every refusal asks for the same lower targets.
 
     def promise(self, target: float) -> Promise:
         if not 0 < target < 1:
@@ -100,23 +104,21 @@ class HeldOutAnswers:
                 return Promise(target, None, self._documents, 0, 0.0, None, lower, coded / self._documents)
         return Promise(target, None, self._documents, 0, 0.0, None)
 
-    def coded(self, target: float) -> int:
+    def _coded(self, target: float) -> int:
         """The most documents, surest first, whose accuracy is shown to reach the target."""
         total, fewest = len(self._ranked), fewest_documents(target)
         if total < fewest:
             return 0
-        starts = _starts(total, fewest)
-        sizes = np.union1d(np.ceil(np.linspace(0, total, _CANDIDATES + 1)[1:]).astype(int), starts)
+        stakes = _stakes(total, fewest)
+        sizes = np.union1d(np.ceil(np.linspace(0, total, _CANDIDATES + 1)[1:]).astype(int), list(stakes))
         # No cut can part documents that tie.
         whole = np.searchsorted(-self._ranked, -self._ranked[sizes - 1], "right")
         p_values = special.bdtr(self._mistakes[whole - 1], whole, 1 - target)
         # Wiens's fallback procedure: each start has its part of the risk. A test that passes hands what it
         # holds to the next, and one that fails loses it.
         risk, coded = 0.0, 0
-        for stake, size, p_value in zip(
-            np.isin(sizes, starts) * RISK / len(starts), whole, p_values, strict=True
-        ):
-            risk += stake
+        for candidate, size, p_value in zip(sizes, whole, p_values, strict=True):
+            risk += stakes.get(candidate, 0.0)
             if risk and p_value <= risk:
                 coded = int(size)
             else:
@@ -152,15 +154,16 @@ def fewest_documents(target: float) -> int:
     return math.ceil(math.log(RISK) / math.log(target))
 
 
-def _starts(total: int, fewest: int) -> np.ndarray:
-    """The numbers of documents at which a run of tests begins.
+def _stakes(total: int, fewest: int) -> dict[int, float]:
+    """The numbers of documents at which a run of tests begins, and the risk that each is given.
 
     One run from the very surest documents would end at its first unlucky mistake, so several begin, each
     large enough to survive one. Few documents cannot afford to divide the risk, and get a single run.
     """
-    sizes = np.ceil(total * _START_SHARES).astype(int)
-    sizes = sizes[sizes >= 2 * fewest]
-    return sizes if len(sizes) >= 3 else np.array([max(fewest, total // 3)])
+    parts = {math.ceil(total * share): part for share, part in _STARTS.items() if total * share >= 2 * fewest}
+    if len(parts) < 3:
+        return {max(fewest, total // 3): RISK}
+    return {size: RISK * part / sum(parts.values()) for size, part in parts.items()}
 
 
 def _percent(fraction: float) -> str:

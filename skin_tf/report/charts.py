@@ -3,7 +3,9 @@
 import base64
 import io
 from collections.abc import Sequence
+from typing import Any
 
+import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -11,13 +13,27 @@ from matplotlib.ticker import PercentFormatter
 
 from skin_tf.evaluation.curves import Handover, ReliabilityBin
 
-INK = "#1d4f91"
+INK = "#17589c"
+_INCHES = (4.4, 2.8)
+# Text stays text, so that the browser sets it in the page's font.
+_STYLE: dict[Any, Any] = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "",
+    "font.sans-serif": ["Segoe UI", "Arial", "Liberation Sans", "DejaVu Sans"],
+    "font.size": 9.5,
+    **dict.fromkeys(["axes.labelcolor", "xtick.color", "ytick.color"], "#536171"),
+    "axes.edgecolor": "#8794a3",
+}
 
 
-def reliability_chart(bins: Sequence[ReliabilityBin], multi_label: bool) -> str:
+@matplotlib.rc_context(_STYLE)
+def reliability_chart(
+    bins: Sequence[ReliabilityBin], multi_label: bool, inches: tuple[float, float] = _INCHES
+) -> str:
     figure, axes = _chart(
         "Probability given to a label" if multi_label else "Confidence",
         "Label was present" if multi_label else "Label was right",
+        inches,
     )
     _, probability, frequency, low, high = np.array(bins).T
     axes.plot([0, 1], [0, 1], "--", color="#8a94a0", linewidth=1)
@@ -26,6 +42,7 @@ def reliability_chart(bins: Sequence[ReliabilityBin], multi_label: bool) -> str:
     return _address(figure)
 
 
+@matplotlib.rc_context(_STYLE)
 def handover_chart(curve: Sequence[Handover], metric: str) -> str:
     figure, axes = _chart("Share handed to a person", f"{metric} on the rest")
     shares, _, _, scores = np.array(curve).T
@@ -34,6 +51,7 @@ def handover_chart(curve: Sequence[Handover], metric: str) -> str:
     return _address(figure)
 
 
+@matplotlib.rc_context(_STYLE)
 def read_chart(curve: Sequence[tuple[float, float]], metric: str) -> str:
     figure, axes = _chart("Share of documents read", metric)
     shares, scores = np.array(curve).T
@@ -42,8 +60,8 @@ def read_chart(curve: Sequence[tuple[float, float]], metric: str) -> str:
     return _address(figure)
 
 
-def _chart(x_title: str, y_title: str) -> tuple[Figure, Axes]:
-    figure = Figure(figsize=(4.2, 3.2), layout="constrained")
+def _chart(x_title: str, y_title: str, inches: tuple[float, float] = _INCHES) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=inches, layout="constrained")
     axes = figure.add_subplot(xlabel=x_title, ylabel=y_title, xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))

@@ -42,12 +42,19 @@ def reliability(outcomes: Outcomes) -> list[ReliabilityBin]:
     return points
 
 
-def handover_curve(outcomes: Outcomes, confidences: Sequence[float]) -> list[Handover]:
-    """One point for each distinct confidence: no threshold can part documents that tie."""
+def handover_curve(
+    outcomes: Outcomes, confidences: Sequence[float], *, whole: bool = False
+) -> list[Handover]:
+    """One point for each distinct confidence: no threshold can part documents that tie.
+
+    `whole=True` scores the share of documents with every known label right, as a promise does.
+    """
     labelled = outcomes.known.any(axis=1)
     confidence = np.asarray(confidences)[labelled]
     order = np.argsort(confidence)
-    counts = outcomes.counts().sum(axis=2)[:, labelled][:, order]
+    right = outcomes.right
+    counts = np.stack([right, ~right, ~right]) if whole else outcomes.counts().sum(axis=2)
+    counts = counts[:, labelled][:, order]
     scores = f1(counts[:, ::-1].cumsum(axis=1)[:, ::-1])
     thresholds, firsts = np.unique(confidence[order], return_index=True)
     return [

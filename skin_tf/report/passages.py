@@ -1,18 +1,17 @@
-"""Cuts a document into the runs of text that the report styles alike.
-
-The cutting is done here because offsets count code points, as Python does, and JavaScript counts
-UTF-16 units. The page never sees an offset.
-"""
+"""What the report marks in a document. Offsets count code points."""
 
 import re
 from bisect import bisect_left
-from itertools import pairwise
-from typing import NamedTuple
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
 
+from skin_tf.data.patients import NOTE_BREAK, Note
 from skin_tf.results.records import Prediction
 
 _UNDRAWABLE = re.compile("[\0\ud800-\udfff]")
 _BARE_RETURN = re.compile("\r(?!\n)")
+_LONGEST_SENTENCE = 300
 
 
 class Run(NamedTuple):
@@ -26,6 +25,40 @@ class Run(NamedTuple):
 def displayable(text: str) -> str:
     """Swaps, one for one, the characters that a browser would drop or that UTF-8 cannot hold."""
     return _BARE_RETURN.sub("\n", _UNDRAWABLE.sub("\ufffd", text))
+
+
+def describe_text(text: str, prediction: Prediction, notes: Sequence[Note] | None) -> dict[str, Any]:
+    """What `DocumentView.show`, in `templates/document.js`, takes."""
+    runs = cut_into_runs(text, prediction)
+    spans = list(pairwise(accumulate((len(run.text) for run in runs), initial=0)))
+    marks = []
+    for rank, evidence in enumerate(prediction.evidence):
+        mark: dict[str, Any] = {"start": int(evidence.start), "end": int(evidence.end)}
+        inside = [
+            (run.weight, span)
+            for run, span in zip(runs, spans, strict=True)
+            if run.weight is not None and rank in run.windows
+        ]
+        if inside and evidence.end - evidence.start > _LONGEST_SENTENCE:
+            # A key window may not fit on the screen. Its heaviest segment is what has to.
+            heaviest = max(weight for weight, _ in inside)
+            focus = [span for weight, span in inside if weight == heaviest]
+            mark["focus"] = [focus[0][0], focus[-1][1]]
+        marks.append(mark if evidence.label is None else mark | {"label": displayable(str(evidence.label))})
+    return {
+        "text": displayable(text),
+        "marks": marks,
+        "unseen": [span for run, span in zip(runs, spans, strict=True) if run.unseen],
+        "notes": [
+            {
+                "start": int(note.start),
+                "end": int(note.end),
+                "id": _optional(note.id),
+                "date": _optional(note.date),
+            }
+            for note in notes or _unnamed_notes(text)
+        ],
+    }
 
 
 def cut_into_runs(text: str, prediction: Prediction) -> list[Run]:
@@ -58,3 +91,13 @@ def cut_into_runs(text: str, prediction: Prediction) -> list[Run]:
 
     read = {index for excerpt in prediction.excerpts for index in covered(*excerpt)}
     return [Run(piece, weights.get(i), windows[i], unseen(i), i in read) for i, piece in enumerate(pieces)]
+
+
+def _unnamed_notes(text: str) -> list[Note]:
+    starts = accumulate((len(part) + len(NOTE_BREAK) for part in text.split(NOTE_BREAK)), initial=0)
+    notes = [Note(None, None, start, after - len(NOTE_BREAK)) for start, after in pairwise(starts)]
+    return notes if len(notes) > 1 else []
+
+
+def _optional(value: Any) -> str | None:
+    return None if value is None else displayable(str(value))

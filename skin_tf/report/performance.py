@@ -1,35 +1,49 @@
 """What the report says about a model when the true labels are known."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from skin_tf.evaluation.curves import handover_curve, nearest_points, reliability
+from skin_tf.ensemble.promise import HeldOutAnswers
+from skin_tf.evaluation.curves import handover_curve, reliability
 from skin_tf.evaluation.metrics import score
 from skin_tf.evaluation.outcomes import Outcomes
-from skin_tf.evaluation.tables import METRIC_TITLES
 from skin_tf.report import charts
 
 # Past this a matrix is unreadable, and its cells slow the page: the commonest mistakes stand in.
 MAX_MATRIX_CLASSES = 40
 _COMMONEST_MISTAKES = 30
-_HANDOVER_SHARES = (0, 0.05, 0.1, 0.2, 0.3, 0.5)
+_TARGETS = range(500, 1000)  # In tenths of a percent: all that the page lets a user type.
 
 
-def describe_performance(outcomes: Outcomes, confidences: Sequence[float]) -> dict[str, Any]:
+def describe_performance(
+    outcomes: Outcomes, confidences: Sequence[float], columns: Mapping[str, Sequence[Any]] | None = None
+) -> dict[str, Any]:
     """Returns the values that `templates/performance.html` shows."""
-    scores = score(outcomes, intervals=True)
-    bins, curve = reliability(outcomes), handover_curve(outcomes, confidences)
+    scores = score(outcomes, intervals=True, columns=columns)
+    bins, curve = reliability(outcomes), handover_curve(outcomes, confidences, whole=True)
     return {
         "scores": scores,
         "classes": list(scores["per_class"].values()),
         "reliability": bins,
         "reliability_chart": charts.reliability_chart(bins, outcomes.multi_label),
-        "handover": nearest_points(curve, _HANDOVER_SHARES),
-        "handover_chart": curve and charts.handover_chart(curve, METRIC_TITLES[outcomes.main_metric]),
+        "promises": _promises(outcomes, confidences),
+        "handover_chart": charts.handover_chart(curve, "Accuracy"),
         **(_label_counts(outcomes) if outcomes.multi_label else _confusion(np.array(scores["confusion"]))),
+    }
+
+
+def _promises(outcomes: Outcomes, confidences: Sequence[float]) -> dict[int, dict[str, Any]]:
+    """Every target is fitted here, so that the page cannot disagree with `--target_accuracy`."""
+    rows = outcomes.known.any(axis=1)
+    unfamiliar = False if outcomes.unfamiliar is None else outcomes.unfamiliar[rows]
+    answers = HeldOutAnswers(np.asarray(confidences)[rows], outcomes.right[rows], unfamiliar)
+    promises = {target: answers.promise(target / 1000) for target in _TARGETS}
+    return {
+        target: {"cut": each.cut, "coded": each.coded, "accuracy": each.accuracy, "words": each.describe()}
+        for target, each in promises.items()
     }
 
 

@@ -1,47 +1,53 @@
-// Users' text reaches the page only as text nodes and attribute values, never as markup.
+// The filters, the list, the keys and the browser's history.
 "use strict";
 
 const PAGE_SIZE = 50;
-const SHADES = 8;
-const PROBABILITIES_SHOWN = 8;
+const CONTROLS = ["search", "predicted", "truth", "result", "decision", "warning", "lowest", "highest", "order", "target"]
+  .map(byId)
+  .filter(Boolean);
 
-const byId = (id) => document.getElementById(id);
-const { names, multiLabel, rows } = JSON.parse(byId("index").textContent);
-rows.forEach((row, number) => (row.number = number));
-
+let tab = "documents";
 let matches = [];
+let terms = [];
 let position = 0; // Of the open document, in `matches`.
+let filtering = 0; // Counts the runs of `applyFilters`, so that a slow one can tell that it was overtaken.
 
-function element(tag, className, ...children) {
-  const node = document.createElement(tag);
-  if (className) node.className = className;
-  node.append(...children);
-  return node;
+// History. The state stays out of the address: browsers sync addresses, and a search may name a patient.
+
+function remember(how = "replaceState") {
+  const values = Object.fromEntries(CONTROLS.map((control) => [control.id, control.value]));
+  history[how]({ tab, values, open: matches[position]?.id, number: matches[position]?.number }, "");
 }
 
-function percent(fraction) {
-  // Rounding must not claim a certainty that the model never had.
-  if (fraction > 0.999) return ">99.9%";
-  return fraction < 0.001 ? "<0.1%" : `${(100 * fraction).toFixed(1)}%`;
+async function restore(state) {
+  for (const control of CONTROLS) {
+    if (state) control.value = state.values[control.id] ?? "";
+    if (control.selectedIndex < 0) control.selectedIndex = 0; // The file was written again, with other labels.
+  }
+  showTab(state?.tab ?? "documents");
+  showPromise();
+  await applyFilters(state && rows[state.number]?.id === state.open ? rows[state.number] : undefined);
 }
 
-const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
-const labelList = (labels) => labels.map((label) => names[label]).join(", ") || "No label";
+// A step that Back undoes.
+async function go(change) {
+  remember("pushState");
+  await change();
+  remember();
+}
 
-function detailOf(row) {
-  const detail = JSON.parse(byId(`detail-${row.number}`).textContent);
-  detail.runs = detail.runs.map(([text, weight, windows, unseen, read]) => ({ text, weight, windows, unseen, read }));
-  return detail;
+function showTab(name) {
+  const changed = tab !== name;
+  tab = name;
+  for (const each of ["documents", "performance"]) {
+    byId(each).hidden = each !== name;
+    if (each === name) byId(`${each}-tab`).setAttribute("aria-current", "page");
+    else byId(`${each}-tab`).removeAttribute("aria-current");
+  }
+  if (changed && name === "documents") select(position); // What is hidden cannot be scrolled.
 }
 
 // Filters
-
-const searchable = (text) => text.toLowerCase().replace(/\s+/g, " ");
-
-function contains(row, query) {
-  row.words ??= searchable(`${row.id} ${detailOf(row).runs.map((run) => run.text).join("")}`);
-  return row.words.includes(query);
-}
 
 function hasLabel(choice, labels, unknown = []) {
   if (choice === "") return true;
@@ -52,24 +58,57 @@ function hasLabel(choice, labels, unknown = []) {
   return !labels.includes(label) && !unknown.includes(label);
 }
 
-function applyFilters() {
-  const value = (id) => byId(id).value;
-  const [predicted, truth, result, order] = ["predicted", "truth", "result", "order"].map(value);
-  const [lowest, highest] = [(value("lowest") || 0) / 100, (value("highest") || Infinity) / 100];
-  const query = searchable(value("search").trim());
-  matches = rows.filter(
-    (row) =>
-      hasLabel(predicted, row.predicted) &&
-      hasLabel(truth, row.truth, row.unknown) &&
-      (result === "" || row.mistake === (result === "mistake")) &&
-      row.confidence >= lowest &&
-      row.confidence <= highest &&
-      (query === "" || contains(row, query)),
+// For a multi-label model, a result is about the labels that the filters name, if they name any.
+function chosenLabels() {
+  const choices = multiLabel ? [byId("predicted").value, byId("truth").value] : [];
+  return choices.flatMap((choice) => choice.match(/\d+/) ?? []).map(Number);
+}
+
+const among = (labels, chosen) => (labels ?? []).filter((label) => !chosen.length || chosen.includes(label));
+
+function hasResult(choice, row, chosen) {
+  if (choice === "") return true;
+  if (!row.truth) return false;
+  const [missed, added, unknown] = [row.missed, row.added, row.unknown].map((labels) => among(labels, chosen).length > 0);
+  const correct = !missed && !added && !(chosen.length && unknown);
+  return { known: true, missed, added, mistake: missed || added, correct }[choice];
+}
+
+async function applyFilters(open) {
+  const run = ++filtering;
+  const { search, predicted, truth, result, decision, warning, lowest, highest, order } = Object.fromEntries(
+    CONTROLS.map((control) => [control.id, control.value]),
   );
+  // Moving the decimal point, unlike dividing, gives exactly the number that was typed.
+  const fraction = (typed, blank) => (typed === "" ? blank : Number(`${typed}e-2`) || typed / 100);
+  const [low, high, chosen, wanted] = [fraction(lowest, 0), fraction(highest, Infinity), chosenLabels(), searchTerms(search)];
+  const keep = (row) =>
+    hasLabel(predicted, row.predicted) &&
+    hasLabel(truth, row.truth, row.unknown) &&
+    hasResult(result, row, chosen) &&
+    (decision === "" || row.decision === decision) &&
+    (warning === "" || (warning === "familiar" ? !row.unfamiliar : row[warning])) &&
+    row.confidence >= low &&
+    row.confidence <= high &&
+    (!wanted.length || holdsAll((row.words ??= fold(`${row.id}\n${detailOf(row).text}`)), wanted));
+  const progress = (share) => (byId("matches").textContent = `Searching, ${Math.round(100 * share)}%`);
+  byId("list").setAttribute("aria-busy", true);
+  const found = await filterInSlices(rows, keep, () => run !== filtering, progress);
+  if (run !== filtering) return;
   const direction = { least: 1, most: -1, input: 0 }[order];
-  matches.sort((a, b) => direction * (a.confidence - b.confidence));
-  byId("matches").textContent = `${matches.length.toLocaleString("en")} of ${count(rows.length, "document")}`;
-  select(0);
+  matches = found.sort((a, b) => direction * (a.confidence - b.confidence));
+  terms = wanted;
+  byId("matches").textContent = `${thousands(matches.length)} of ${thousands(rows.length)}`;
+  select(matches.indexOf(open));
+  byId("list").setAttribute("aria-busy", false);
+}
+
+async function listOnly(values) {
+  byId("filters").reset();
+  for (const [id, value] of Object.entries(values)) byId(id).value = value;
+  showTab("documents");
+  await applyFilters();
+  byId("list").querySelector("[aria-current]")?.focus();
 }
 
 // The list
@@ -80,8 +119,8 @@ function select(wanted) {
   byId("document").hidden = matches.length === 0;
   markEnd("previous", position === 0);
   markEnd("next", position === matches.length - 1);
+  if (matches.length) showCase(matches[position], terms, chosenLabels());
   showList();
-  if (matches.length) showDocument(matches[position]);
 }
 
 // A button that is truly disabled would drop the keyboard's focus.
@@ -98,176 +137,120 @@ function showList() {
   byId("page").textContent = `Page ${first / PAGE_SIZE + 1} of ${Math.ceil(matches.length / PAGE_SIZE)}`;
   markEnd("previous-page", first === 0);
   markEnd("next-page", first + PAGE_SIZE >= matches.length);
-
   const current = list.querySelector("[aria-current]");
-  if (!current) return;
-  if (hadFocus) current.focus({ preventScroll: true });
-  // scrollIntoView would move the whole page too.
-  const lowestScroll = current.offsetTop + current.offsetHeight - list.clientHeight;
-  list.scrollTop = Math.min(Math.max(list.scrollTop, lowestScroll), current.offsetTop);
+  if (hadFocus) current?.focus({ preventScroll: true });
+  current?.scrollIntoView({ block: "nearest" });
 }
 
 function listEntry(row, index) {
+  // If an id is too long, its middle gives way: the end is what tells most ids apart.
+  const letters = Array.from(row.short ?? row.id);
+  const id = element("span", "id", element("span", "", letters.slice(0, -8).join("")), letters.slice(-8).join(""));
+  id.title = row.id;
+  const errors = [["Missed", row.missed], ["Added", row.added]]
+    .map(([verb, labels]) => [verb, among(labels, chosenLabels())])
+    .filter(([, labels]) => labels.length)
+    .map(([verb, labels]) => `${verb} ${labelList(labels)}`);
   const button = element(
     "button",
     "",
-    element("span", "id", row.id),
-    element("span", "confidence", percent(row.confidence)),
-    element("span", "labels quiet", labelList(row.predicted)),
-    row.mistake ? element("span", "badge mistake", "Mistake") : "",
+    id,
+    element("span", "confidence quiet", percent(row.confidence)),
+    element("span", "labels", labelList(row.predicted)),
+    element(
+      "span",
+      "badges",
+      row.unfamiliar ? badge("caution", "Unfamiliar") : row.decision === "review" ? badge("caution", "Review") : "",
+      row.truncated ? badge("", "In part") : "",
+      errors.length && !multiLabel ? badge("bad", "Mistake") : "",
+    ),
+    errors.length && multiLabel ? element("span", "errors", `✕ ${errors.join(". ")}`) : "",
   );
   button.tabIndex = index === position ? 0 : -1;
   if (index === position) button.setAttribute("aria-current", "true");
-  button.addEventListener("click", () => select(index));
+  button.addEventListener("click", () => go(() => select(index)));
   return button;
-}
-
-// The open document
-
-function showDocument(row) {
-  const detail = detailOf(row);
-  byId("document-id").textContent = row.id;
-  showAnswer(row, detail);
-  showProbabilities(row, detail.probabilities);
-  byId("notices").replaceChildren(...notices(detail).map((notice) => element("p", "notice", notice)));
-  showText(detail);
-}
-
-function showAnswer(row, detail) {
-  const facts = [
-    ["Predicted", element("b", "", labelList(row.predicted))],
-    [multiLabel ? "Confidence in the least sure yes or no" : "Confidence", percent(row.confidence)],
-  ];
-  if (row.truth) {
-    const verdict = row.mistake ? "Mistake" : "Correct";
-    const badge = element("span", `badge ${verdict.toLowerCase()}`, verdict);
-    facts.push([multiLabel ? "True labels" : "True label", labelList(row.truth)]);
-    if (row.unknown.length) facts.push(["Unknown", labelList(row.unknown)]);
-    facts.push(["Result", badge]);
-  }
-  facts.push(["Length", count(detail.tokens, "token")]);
-  byId("answer").replaceChildren(
-    ...facts.map(([term, value]) => element("div", "", element("dt", "", term), element("dd", "", value))),
-  );
-}
-
-function showProbabilities(row, probabilities) {
-  const [shown, others] = [[], []];
-  const ranked = [...names.keys()].sort((a, b) => probabilities[b] - probabilities[a]);
-  ranked.forEach((label, rank) => {
-    const predicted = row.predicted.includes(label);
-    const bar = element("span", "bar", element("i", ""));
-    bar.firstChild.style.width = `${100 * probabilities[label]}%`;
-    const parts = [element("span", "", names[label]), element("span", "", percent(probabilities[label])), bar];
-    const matters = rank < PROBABILITIES_SHOWN || predicted || row.truth?.includes(label);
-    (matters ? shown : others).push(element("li", predicted ? "chosen" : "", ...parts));
-  });
-  byId("probabilities").replaceChildren(...shown);
-  byId("more-probabilities").replaceChildren(...others);
-  byId("more").hidden = others.length === 0;
-}
-
-function notices({ runs, windows, read, truncated, tokens }) {
-  if (tokens === 0) return ["The model found no words in this document, so its answer does not rest on the text."];
-  const found = [];
-  if (windows.length && !read) {
-    found.push("Only skimmed: the reader did not run. The marks show the skimmer’s key passage.");
-  }
-  if (truncated) {
-    found.push(
-      runs.some((run) => run.unseen)
-        ? "This document is too long for the model. The part on grey was not seen."
-        : "This document is too long for the model, which saw only part of it.",
-    );
-  }
-  return found;
-}
-
-function showText({ runs, windows }) {
-  const heaviest = runs.reduce((most, run) => Math.max(most, run.weight ?? 0), Number.MIN_VALUE);
-  const [text, strip] = [byId("text"), byId("strip")];
-  text.replaceChildren();
-  strip.replaceChildren();
-  const started = new Set();
-  for (const run of runs) {
-    const style = run.unseen ? "unseen" : `shade-${Math.round((SHADES * run.weight) / heaviest)}`;
-    run.node = element(run.windows.length ? "mark" : "span", style, run.text);
-    run.node.classList.toggle("read", run.read);
-    if (run.weight !== null) run.node.title = `${percent(run.weight)} of the skimmer’s weight`;
-    // Numbers are drawn by the style sheet, so that copying a passage copies only the document's words.
-    const starting = run.windows.filter((rank) => !started.has(rank));
-    starting.forEach((rank) => started.add(rank));
-    if (starting.length) run.node.dataset.starts = starting.map((rank) => rank + 1).join(", ");
-    text.append(run.node);
-
-    const block = element("i", run.windows.length ? `${style} marked` : style);
-    block.style.flexGrow = run.text.length;
-    block.addEventListener("click", () => scrollTextTo(run.node));
-    strip.append(block);
-  }
-  strip.hidden = runs.length < 2;
-
-  const buttons = windows.map(({ score, label }, rank) => {
-    const supports = label === null ? "" : ` for ${label}`;
-    const name = `Key passage${supports}`;
-    const weight = element("span", "quiet", `${percent(score)} weight`);
-    const button = element("button", "", element("b", "", rank + 1), " ", name, " ", weight);
-    button.addEventListener("click", () => showWindow(rank));
-    return button;
-  });
-  function showWindow(rank) {
-    buttons.forEach((button, other) => button.setAttribute("aria-pressed", other === rank));
-    for (const run of runs) run.node.classList.toggle("current", run.windows.includes(rank));
-    scrollTextTo(runs.find((run) => run.windows.includes(rank))?.node);
-  }
-  byId("windows").replaceChildren(...buttons);
-  const unseen = runs.find((run) => run.unseen);
-  if (unseen) {
-    const button = element("button", "", "Part not seen");
-    button.addEventListener("click", () => scrollTextTo(unseen.node));
-    byId("windows").append(button);
-  }
-  showWindow(0);
-}
-
-function scrollTextTo(node) {
-  const leadIn = 64; // Pixels: about two lines of what comes before.
-  byId("text").scrollTop = node ? node.offsetTop - leadIn : 0;
 }
 
 // Controls
 
 function onClick(id, action) {
-  byId(id).addEventListener("click", () => byId(id).getAttribute("aria-disabled") === "true" || action());
+  byId(id)?.addEventListener("click", () => byId(id).getAttribute("aria-disabled") === "true" || action());
 }
 
-onClick("previous", () => select(position - 1));
-onClick("next", () => select(position + 1));
-onClick("previous-page", () => select(pageStart() - PAGE_SIZE));
-onClick("next-page", () => select(pageStart() + PAGE_SIZE));
-onClick("clear", () => {
+function onStep(id, change) {
+  onClick(id, () => go(change));
+}
+
+onStep("documents-tab", () => showTab("documents"));
+onStep("performance-tab", () => showTab("performance"));
+onStep("previous", () => select(position - 1));
+onStep("next", () => select(position + 1));
+onStep("previous-page", () => select(pageStart() - PAGE_SIZE));
+onStep("next-page", () => select(pageStart() + PAGE_SIZE));
+onStep("clear", () => {
   byId("filters").reset();
-  applyFilters();
+  return applyFilters(matches[position]);
 });
-byId("filters").addEventListener("input", applyFilters);
+onStep("list-coded", () => {
+  const warning = rows.some((row) => row.unfamiliar) ? "familiar" : "";
+  return listOnly({ lowest: asPercentage(typedPromise().cut), result: "known", warning });
+});
+onClick("next-hit", () => showHit(shown.hit + 1));
+onClick("print-scores", () => print());
+onClick("print-document", () => {
+  document.body.classList.add("printing-document");
+  print();
+});
+addEventListener("afterprint", () => document.body.classList.remove("printing-document"));
+
+byId("performance").addEventListener("click", (event) => {
+  const cell = event.target.closest("[data-truth]");
+  if (cell) go(() => listOnly({ truth: cell.dataset.truth, predicted: cell.dataset.predicted }));
+});
+
+let typingIn = null; // A spell of typing in one box is one step in the history.
+for (const control of CONTROLS) {
+  control.addEventListener("input", async () => {
+    if (control !== typingIn) remember("pushState");
+    typingIn = control.tagName === "INPUT" ? control : null;
+    await (control.id === "target" ? showPromise() : applyFilters());
+    remember();
+  });
+  control.addEventListener("blur", () => (typingIn = null));
+}
 byId("filters").addEventListener("submit", (event) => event.preventDefault());
 
-byId("list").addEventListener("keydown", (event) => {
-  const steps = { ArrowUp: -1, ArrowDown: 1, PageUp: -10, PageDown: 10, Home: -Infinity, End: Infinity };
-  if (!(event.key in steps)) return;
+const STEPS = { ArrowUp: -1, ArrowDown: 1, PageUp: -10, PageDown: 10, Home: -Infinity, End: Infinity };
+const SHORTCUTS = {
+  k: () => select(position - 1),
+  j: () => select(position + 1),
+  e: () => showReason(shown.reason + 1),
+  n: () => showHit(shown.hit + 1),
+  N: () => showHit(shown.hit - 1),
+  t: () => byId("text").focus(),
+  "/": () => (byId("search").focus(), byId("search").select()),
+};
+
+function actionFor({ key, target, shiftKey }) {
+  const step = key in STEPS && (() => select(position + STEPS[key]));
+  if (key === "Escape" && target.id !== "search") return () => byId("list").querySelector("[aria-current]")?.focus();
+  if (target.id === "search") return key === "Enter" ? SHORTCUTS[shiftKey ? "N" : "n"] : key.startsWith("Arrow") && step;
+  if (target.matches("input, select")) return false;
+  return SHORTCUTS[key] ?? (target.id !== "text" && step); // In the text, the arrows scroll.
+}
+
+addEventListener("keydown", (event) => {
+  const action = tab === "documents" && !(event.ctrlKey || event.metaKey || event.altKey) && actionFor(event);
+  if (!action) return;
   event.preventDefault();
-  select(position + steps[event.key]);
+  action();
+  if (!event.repeat) remember(); // Browsers limit how often the history may change.
+});
+addEventListener("keyup", ({ key }) => (key in STEPS || key in SHORTCUTS) && remember());
+addEventListener("popstate", (event) => {
+  typingIn = null;
+  restore(event.state);
 });
 
-byId("confusion")?.addEventListener("click", (event) => {
-  const cell = event.target.closest("[data-truth]");
-  if (!cell) return;
-  byId("filters").reset();
-  byId("truth").value = cell.dataset.truth;
-  byId("predicted").value = cell.dataset.predicted;
-  applyFilters();
-  byId("documents").scrollIntoView();
-  byId("list").querySelector("[aria-current]").focus({ preventScroll: true });
-});
-
-applyFilters();
+restore(history.state).then(() => remember());

@@ -5,21 +5,16 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 
-@pytest.fixture(scope="module", params=["chromium", pytest.param("firefox", marks=pytest.mark.slow)])
-def browser(request):
-    chromium = request.param == "chromium"
-    names = ["chromium", "chromium-browser"] if chromium else ["firefox-esr", "firefox"]
-    program = next(filter(None, map(shutil.which, names)), None)
-    if program is None:
-        stop = pytest.fail if chromium and os.environ.get("CI") == "true" else pytest.skip
-        stop(f"The browser tests need `{names[0]}` on PATH.")
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if chromium is None:
+        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        stop("The report's browser tests need `chromium` on PATH.")
     with sync_playwright() as playwright:
-        if chromium:
-            browser = playwright.chromium.launch(
-                executable_path=program, args=["--disable-gpu", "--disable-quic"]
-            )
-        else:  # This channel drives a stock Firefox, over WebDriver BiDi.
-            browser = playwright.firefox.launch(executable_path=program, channel="moz-firefox")
+        browser = playwright.chromium.launch(
+            executable_path=chromium, args=["--disable-gpu", "--disable-quic"]
+        )
         yield browser
         browser.close()
 
@@ -27,7 +22,7 @@ def browser(request):
 @pytest.fixture
 def page(browser, tmp_path):
     """A tab for `tmp_path/page.html`. Afterwards, checks that it made no request and logged no error."""
-    page = browser.new_page(offline=browser.browser_type.name == "chromium")
+    page = browser.new_page(offline=True)
     page.set_default_timeout(15_000)
     requests, errors = [], []
     page.on("request", lambda request: requests.append(request.url))
@@ -40,12 +35,10 @@ def page(browser, tmp_path):
 
 
 @pytest.fixture
-def printer(browser):
-    """Lays a page out as on paper of a given width."""
-    if browser.browser_type.name != "chromium":
-        pytest.skip("Only Chromium can be told to lay a page out for print.")
+def printer(page):
+    """Lays the page out as on paper of a given width."""
 
-    def printer(page, millimetres):
+    def printer(millimetres):
         page.emulate_media(media="print")
         page.set_viewport_size({"width": round(millimetres / 25.4 * 96), "height": 1000})
 

@@ -1,9 +1,10 @@
+import io
 import json
-import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from pypdf import PdfReader
 
 from skin_tf.ensemble.promise import Promise
 from skin_tf.evaluation.metrics import Outcomes, score
@@ -106,10 +107,9 @@ def test_it_prints_on_one_a4_page_with_nothing_cut_off(
     words = open_card(scores(classes, sites, name, multi_label=classes == 22), about)
     assert ("lowest of" in words) == ("more rows" in words) == left_out
     assert page.locator("#subgroups .weak").count() == 1
-    printer(page, millimetres=188)
+    printer(millimetres=188)
     spills = "[...document.querySelectorAll('html, section')].filter(e => e.scrollWidth > e.clientWidth)"
     assert page.evaluate(f"{spills}.length") == 0
-    (width, height), *others = re.findall(
-        rb"/MediaBox \[0 0 (\d+)\S* (\d+)", page.pdf(prefer_css_page_size=True)
-    )
-    assert (int(width), int(height), others) == (pytest.approx(595, abs=1), pytest.approx(842, abs=1), [])
+    (sheet,) = PdfReader(io.BytesIO(page.pdf(prefer_css_page_size=True))).pages
+    assert (sheet.mediabox.width, sheet.mediabox.height) == pytest.approx((595, 842), abs=1)
+    assert "Settings" in sheet.extract_text()

@@ -372,7 +372,7 @@ def test_long_ids_show_what_tells_them_apart(open_report):
 def test_printing_gives_the_whole_matrix_and_text_only_on_request(open_report, printer, size):
     classes = [f"A long name of class {number}" for number in range(size)]
     page = open_report([prediction("MRN-1", name, classes=classes) for name in classes], targets=np.eye(size))
-    printer(page, millimetres=186)
+    printer(millimetres=186)
     assert not re.search("MRN-1|serosa", page.inner_text("body"))
     last = page.locator(".matrix td").last.bounding_box()
     assert 0 < last["x"] + last["width"] <= page.viewport_size["width"]

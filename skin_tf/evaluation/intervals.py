@@ -90,7 +90,7 @@ def widen(bounds: Interval, value: float | None, units: int, highest: float = 1.
 def units_behind(outcomes: Outcomes) -> dict[str, Any]:
     """How many independent units each score rests on. A score of each class has a count for each."""
 
-    def count(marks: np.ndarray) -> Any:
+    def count(marks: Any) -> Any:
         return (outcomes.by_unit(marks) > 0).sum(axis=0)
 
     positive, negative = outcomes.positive, outcomes.targets == 0

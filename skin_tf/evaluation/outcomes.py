@@ -109,7 +109,7 @@ class Outcomes:
         rows = self.known.any(axis=1)
         if not rows.any():
             raise UserError("No document has a known label, so there is nothing to score.")
-        return self.subset(rows)
+        return self.subset(np.flatnonzero(rows))
 
     def subset(self, rows: np.ndarray) -> Self:
         arrays: dict[str, Any] = {

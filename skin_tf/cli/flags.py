@@ -16,6 +16,7 @@ from skin_tf.registry import MODELS, entry_for
 
 _TRAINING = ("skim", "joint", "train")
 _READING = (*_TRAINING, "compare", "eval", "predict")
+OUTPUTS = ("predictions", "metrics", "report")  # Flags that name a file to write.
 STAGES = (*_READING, "export", "download")
 
 
@@ -34,6 +35,9 @@ class Options:
     dev_file: str | None = setting(
         None, "Documents to choose and calibrate on.", kind=str, stages=(*_TRAINING, "compare")
     )
+    unlabelled_file: str | None = setting(
+        None, "Documents without labels, to train with.", kind=str, stages=(*_TRAINING, "compare")
+    )
     test_file: str | None = setting(None, "Documents to score at the end.", kind=str, stages=_READING)
     test_fraction: float = setting(
         0.0, "Share of train to hold out as test.", least=0, below=1, stages=(*_TRAINING, "compare")
@@ -44,7 +48,7 @@ class Options:
     )
     input: str | None = setting(
         None,
-        "Documents to score or predict: a file, a folder or a pattern.",
+        "Documents to score or predict: a file, a folder, a pattern, or - for stdin.",
         kind=str,
         stages=("eval", "predict"),
     )
@@ -55,7 +59,10 @@ class Options:
         stages=(*_TRAINING, "eval"),
     )
     predictions: str | None = setting(
-        None, "A .jsonl, .csv or .tsv file. Default: stdout.", kind=str, stages=("predict",)
+        None,
+        "A .jsonl, .csv, .tsv, .xlsx or .parquet file. Default for predict: stdout.",
+        kind=str,
+        stages=("predict", "eval"),
     )
     report: str | None = setting(
         None, "An HTML report to write.", kind=str, stages=(*_TRAINING, "eval", "predict")
@@ -110,6 +117,7 @@ A training command that was stopped resumes when it is run again.
 _MAIN_FLAGS = (
     *("output_dir", "data_dir", "train_file", "dev_file", "test_file", "test_fraction", "demo"),
     *("text_column", "label_column", "id_column", "group_column", "keep_columns", "encoding"),
+    *("patient_column", "date_column", "evidence_column", "unlabelled_file"),
     *("recipe", "skim_encoder", "read_encoder", "num_train_epochs", "train_batch_size", "learning_rate"),
     *("class_weight", "read_threshold", "seed", "overwrite", "input", "predictions", "metrics", "report"),
     *("export_dir", "models", "checkpoints_dir"),
@@ -143,9 +151,7 @@ def parse(arguments: list[str]) -> Options | None:
     given = parse_values(arguments)
     own = {name: check_value(name, _OWN[name], value) for name, value in given.items() if name in _OWN}
     # A shell leaves the ~ in --flag=~/file alone.
-    own |= {
-        name: os.path.expanduser(own[name]) for name in ("predictions", "metrics", "report") if name in own
-    }
+    own |= {name: os.path.expanduser(own[name]) for name in OUTPUTS if name in own}
     options = Options(
         **own,
         settings=checked({name: value for name, value in given.items() if name in SETTINGS}),
@@ -159,6 +165,8 @@ def parse(arguments: list[str]) -> Options | None:
             raise UserError(
                 f"--{name} is for --stage={'|'.join(_OWN[name].metadata['stages'])}, not {options.stage}."
             )
+    if options.reading.get("allow_empty") and options.stage != "predict":
+        raise UserError(f"--allow_empty is for --stage=predict, not {options.stage}.")
     return options
 
 

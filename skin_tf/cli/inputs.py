@@ -2,12 +2,15 @@
 
 import dataclasses
 import logging
+import os
+import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
-from skin_tf.cli.flags import Options
+from skin_tf.cli.flags import OUTPUTS, Options
 from skin_tf.config import Config
 from skin_tf.data import (
     ReadOptions,
@@ -18,54 +21,139 @@ from skin_tf.data import (
     load_splits,
     write_demo,
 )
+from skin_tf.data.documents import fit_options, without_warnings
+from skin_tf.data.paths import expand
+from skin_tf.data.sources import STANDARD_INPUT
 from skin_tf.errors import UserError
 from skin_tf.files import check_writable
-from skin_tf.storage.run_folder import RunFolder
+from skin_tf.storage.run_folder import METRICS, RunFolder
 
 logger = logging.getLogger(__name__)
 
 # How the training files were laid out. A run remembers these, so that they need not be given again.
-_REMEMBERED = ("text_column", "id_column", "label_column", "label_separator", "label_columns")
-
-
-def _training_files(options: Options) -> tuple[str, str | None, str | None] | None:
-    """The train, dev and test patterns, or `None` for the demo corpus."""
-    if sum(map(bool, (options.demo, options.data_dir, options.train_file))) != 1:
-        raise UserError("Give the training data in one way: --data_dir, --train_file or --demo.")
-    if options.demo:
-        if options.dev_file or options.test_file or options.test_fraction:
-            raise UserError("--demo has its own dev and test sets. Leave out the flags for them.")
-        return None
-    train, dev, test = (
-        find_split_files(options.data_dir) if options.data_dir else (str(options.train_file), None, None)
-    )
-    return train, options.dev_file or dev, options.test_file or test
+_REMEMBERED = (
+    *("text_column", "id_column", "label_column", "label_separator", "label_columns", "missing_values"),
+    *("patient_column", "date_column", "date_order", "line_column"),
+)
+# Under this key, a layout also holds every data flag of the training command, for a later stage.
+_TRAINING = "training"
+_MAIN_SOURCES = ("demo", "data_dir", "train_file")
+_FILES = ("data_dir", "train_file", "dev_file", "test_file", "unlabelled_file")
+_RUN_FILES = re.compile(
+    r"run\.json|history\.csv|model-[a-z]+-[0-9a-f]{8}|unfinished-training|export|\..*|.*\.(sqlite3?|db|safetensors)(-\w+)?"
+)
 
 
 def read_splits(options: Options, config: Config) -> Splits:
     """Reads the training data, once the headers of all its files and the command's outputs are checked."""
-    files, reading = _training_files(options), ReadOptions(**options.reading)
-    patterns = filter(None, files or ())
-    check_outputs(options, [path for each in patterns for path in check_input(each, reading, labelled=True)])
-    if files is None:
-        return demo_splits()
-    splits = load_splits(
-        *files,
-        reading,
-        dev_fraction=config.dev_fraction,
-        test_fraction=options.test_fraction,
-        seed=config.seed,
+    if options.stage == "joint":
+        options = _with_earlier_flags(options)
+    descriptions, multi_label = (
+        options.settings.get(name, getattr(config, name, None))
+        for name in ("label_descriptions", "multi_label")
     )
-    return dataclasses.replace(
-        splits, layout={name: options.reading[name] for name in _REMEMBERED if name in options.reading}
+    files, reading = _training_files(options, described=bool(descriptions)), ReadOptions(**options.reading)
+    patterns = [*filter(None, (*files, options.unlabelled_file)), *reading.label_files]
+    if options.stage == "compare" and set(patterns) & set(STANDARD_INPUT):
+        raise UserError(
+            "--stage=compare reads its data once for each model. Give a file, not standard input."
+        )
+    if isinstance(descriptions, str):
+        patterns.append(descriptions)
+    with without_warnings():
+        check_outputs(
+            options, [(file.archive or file).path for pattern in patterns for file in expand(pattern)]
+        )
+    if options.demo:
+        splits = demo_splits(descriptions=descriptions or None, multi_label=bool(multi_label))
+    else:
+        splits = load_splits(
+            *files,
+            reading,
+            dev_fraction=config.dev_fraction,
+            test_fraction=options.test_fraction,
+            seed=config.seed,
+            unlabelled=options.unlabelled_file,
+            descriptions=descriptions or None,
+            multi_label=multi_label,
+        )
+    layout = {name: options.reading[name] for name in _REMEMBERED if name in options.reading}
+    return dataclasses.replace(splits, layout=layout | {_TRAINING: _data_flags(options)})
+
+
+def _training_files(options: Options, described: bool) -> tuple[str | None, str | None, str | None]:
+    """The train, dev and test patterns. With descriptions or the demo corpus, there may be none."""
+    sources = sum(bool(getattr(options, name)) for name in _MAIN_SOURCES)
+    if sources > 1 or not (sources or described):
+        raise UserError(
+            "Give the training data in one way: --data_dir, --train_file or --demo. With no labels at all, "
+            "give --label_descriptions."
+        )
+    if options.demo and (
+        options.dev_file or options.test_file or options.test_fraction or options.unlabelled_file
+    ):
+        raise UserError(
+            "--demo has its own documents, and its own dev and test sets. Leave out the flags for them."
+        )
+    train, dev, test = (
+        find_split_files(options.data_dir) if options.data_dir else (options.train_file, None, None)
     )
+    return train, options.dev_file or dev, options.test_file or test
+
+
+def _data_flags(options: Options) -> dict[str, Any]:
+    """With absolute paths, so that the next stage may start in another folder."""
+
+    def absolute(pattern: str) -> str:
+        whole = pattern in STANDARD_INPUT or os.path.exists(os.path.expanduser(pattern))
+        parts = [pattern] if whole else [part.strip() for part in pattern.split(",") if part]
+        return ",".join(
+            part if part in STANDARD_INPUT else os.path.abspath(os.path.expanduser(part)) for part in parts
+        )
+
+    own = {name: value for name in (*_FILES, "demo", "test_fraction") if (value := getattr(options, name))}
+    reading = dict(options.reading)
+    if "label_files" in reading:
+        reading["label_files"] = [absolute(pattern) for pattern in reading["label_files"]]
+    return {
+        "flags": {name: absolute(value) if name in _FILES else value for name, value in own.items()},
+        "reading": reading,
+    }
+
+
+def _with_earlier_flags(options: Options) -> Options:
+    """Fills in the data flags that the folder's model was trained with. Those given now come first."""
+    layout = _stored_layout(options)
+    earlier = layout.get(_TRAINING) or {"flags": {}, "reading": layout}
+    new_source = any(getattr(options, name) for name in _MAIN_SOURCES)
+    flags = {
+        name: value
+        for name, value in earlier["flags"].items()
+        if not getattr(options, name) and not (new_source and name in _MAIN_SOURCES)
+    }
+    return dataclasses.replace(options, **flags, reading=_overlaid(earlier["reading"], options.reading))
+
+
+def _stored_layout(options: Options) -> dict[str, Any]:
+    folder = RunFolder(options.run_folder)
+    with suppress(UserError):  # Whatever is wrong with the folder, training says so.
+        return folder.description(folder.latest())["training"]["layout"]
+    return {}
+
+
+def _overlaid(remembered: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """Labels that are given in one form replace those remembered in the other."""
+    forms = {"label_columns"}, {"label_column", "label_separator"}
+    replaced = {name for form, other in (forms, forms[::-1]) if form & given.keys() for name in other}
+    return {name: value for name, value in remembered.items() if name not in replaced} | given
 
 
 @contextmanager
 def input_files(options: Options, *, labelled: bool) -> Iterator[tuple[str, ReadOptions, list[Path]]]:
     """Yields the pattern to score or predict, how to read it, and its files."""
     folder = RunFolder(options.run_folder)
-    remembered = folder.description(folder.latest())["training"]["layout"]
+    layout = folder.description(folder.latest())["training"]["layout"]
+    remembered = {name: layout[name] for name in _REMEMBERED if name in layout}
     with tempfile.TemporaryDirectory(prefix="skin-tf-") as scratch:
         pattern = options.input or options.test_file
         if not pattern and options.demo:
@@ -74,18 +162,33 @@ def input_files(options: Options, *, labelled: bool) -> Iterator[tuple[str, Read
             pattern = find_split_files(options.data_dir or scratch)[2]
         if not pattern:
             raise UserError(f"--stage={options.stage} needs --input, the documents to work on.")
-        yield pattern, *_best_reading(pattern, options, remembered, labelled)
+        reading = _best_reading(pattern, options, remembered, labelled)
+        yield pattern, reading, check_input(pattern, reading, labelled=labelled)
 
 
 def check_outputs(options: Options, inputs: list[Path]) -> None:
-    """Refuses an output that could not be written, or that would replace an input or another output."""
+    """Refuses an output that could not be written, or would replace an input, a model or another output."""
     taken = {path.resolve(): "an input file" for path in inputs}
-    for name in ("predictions", "metrics", "report"):
+    run = options.run_folder.resolve() if options.output_dir else None
+    for name in OUTPUTS:
         if value := getattr(options, name):
-            check_writable(Path(value), f"--{name}")
-            if (place := Path(value).resolve()) in taken:
+            path = Path(value)
+            check_writable(path, f"--{name}")
+            if (place := path.resolve()) in taken:
                 raise UserError(f"--{name}={value} is {taken[place]}. Give it another name.")
+            if any(_belongs_to_a_run(each, run, name) for each in (place, path.parent.resolve() / path.name)):
+                raise UserError(f"--{name}={value} is one of a run folder's own files. Give it another name.")
             taken[place] = f"the same as --{name}"
+
+
+def _belongs_to_a_run(place: Path, run: Path | None, flag: str) -> bool:
+    """Any run folder counts, and so do the files that `run` will have once it is trained."""
+    for folder in place.parents:
+        if folder == run or ((folder / "run.json").exists() and any(folder.glob("model-*"))):
+            name = place.relative_to(folder).parts[0].lower()
+            if _RUN_FILES.fullmatch(name) or (name == METRICS and flag != "metrics"):
+                return True
+    return run is not None and run.is_relative_to(place)
 
 
 def check_report_size(documents: int) -> None:
@@ -97,22 +200,14 @@ def check_report_size(documents: int) -> None:
         )
 
 
-def _best_reading(
-    pattern: str, options: Options, remembered: dict, labelled: bool
-) -> tuple[ReadOptions, list[Path]]:
-    """Tries the training files' layout, then that without their id column, and then the defaults."""
-    errors = []
-    for layout in (remembered, {name: remembered[name] for name in remembered if name != "id_column"}, {}):
-        try:
-            reading = ReadOptions(**(layout | options.reading))
-            files = check_input(pattern, reading, labelled=labelled)
-        except UserError as error:
-            errors.append(error)
-            continue
-        if dropped := sorted(remembered.keys() - layout.keys() - options.reading.keys()):
-            logger.warning(
-                "The input is not laid out like the training files, so the default --%s is used.",
-                ", --".join(dropped),
-            )
-        return reading, files
-    raise errors[0]
+def _best_reading(pattern: str, options: Options, remembered: dict[str, Any], labelled: bool) -> ReadOptions:
+    """The training files' layout, less the columns that this input does not have."""
+    wanted = ReadOptions(**_overlaid(remembered, options.reading))
+    reading = fit_options(pattern, wanted, remembered.keys() - options.reading.keys(), labelled=labelled)
+    if dropped := [name for name in remembered if getattr(reading, name) != getattr(wanted, name)]:
+        logger.warning(
+            "The input is not laid out like the training files, so the default --%s is used.%s",
+            ", --".join(dropped),
+            " Each row is then a patient with one note." if "patient_column" in dropped else "",
+        )
+    return reading

@@ -8,6 +8,7 @@ import sys
 from typing import Any, NoReturn
 
 from skin_tf.cli.flags import parse
+from skin_tf.data.values import printable
 from skin_tf.errors import UserError
 
 # Imported only when chosen, so that a mistake in the flags is answered at once.
@@ -37,13 +38,13 @@ def main(arguments: list[str]) -> int:
             getattr(importlib.import_module(f"skin_tf.cli.{module}"), function)(options)
             sys.stdout.flush()
     except UserError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(printable(f"Error: {error}"), file=sys.stderr)
         return 1
     except BrokenPipeError:  # As in `| head`. Python would complain again while closing stdout.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except OSError as error:
-        where = f" ({error.filename})" if error.filename else ""
+        where = printable(f" ({error.filename})") if error.filename else ""
         print(
             f"Error: {error.strerror or error}{where}. Check the disk's free space and permissions, then run "
             "the same command again. It goes on from what was last saved.",
@@ -71,7 +72,7 @@ def prepare_process() -> None:
 
 class _Formatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return ("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
+        return ("Warning: " if record.levelno >= logging.WARNING else "") + printable(record.getMessage())
 
 
 def _terminate(number: int, frame: Any) -> NoReturn:

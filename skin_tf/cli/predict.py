@@ -9,10 +9,11 @@ from pathlib import Path
 from skin_tf.cli.flags import Options
 from skin_tf.cli.inputs import check_outputs, check_report_size, input_files
 from skin_tf.data import Document, LabelSet, read_documents
+from skin_tf.data.documents import files_of, without_warnings
 from skin_tf.errors import UserError
 from skin_tf.progress import progress_bar
 from skin_tf.results.records import Prediction
-from skin_tf.results.writer import PredictionWriter, check_predictions_path
+from skin_tf.results.writer import PredictionWriter, check_predictions_count, check_predictions_path
 from skin_tf.storage.run_folder import RunFolder
 
 logger = logging.getLogger(__name__)
@@ -36,8 +37,10 @@ def predict(options: Options) -> None:
         total = sum(1 for _ in documents())
         if options.report:
             check_report_size(total)
+        check_predictions_count(target, total)
 
-        sources = [(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in files]
+        with without_warnings():
+            sources = [file.stamp() for file in files_of(pattern, reading)]
         job = (
             folder.latest(),
             options.settings,
@@ -47,10 +50,17 @@ def predict(options: Options) -> None:
             sources,
         )
         labels = LabelSet.from_json(folder.description(folder.latest())["labels"])
-        with PredictionWriter(
-            target, labels, reading.keep_columns, hashlib.sha256(repr(job).encode()).hexdigest()
-        ) as writer:
-            _fill(writer, documents(), total, options)
+        writer = PredictionWriter(
+            target,
+            labels,
+            reading.keep_columns,
+            hashlib.sha256(repr(job).encode()).hexdigest(),
+            patients=bool(reading.patient_column),
+            decisions=options.settings.get("target_accuracy") is not None,
+        )
+        with writer, without_warnings():  # The first pass gave them.
+            if total or options.report:
+                _fill(writer, documents(), total, options)
     if target:
         logger.info("%d predictions are in %s.", total, target)
 

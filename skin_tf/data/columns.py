@@ -1,6 +1,7 @@
 """Finds the wanted columns among those that a file has."""
 
 import re
+import statistics
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from skin_tf.data.options import ReadOptions
 from skin_tf.errors import UserError
 
 _MAX_NAMES_SHOWN = 60
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\xad"))
 
 
 @dataclass(frozen=True)
@@ -17,52 +19,83 @@ class Column:
     names: tuple[str, ...]  # Alternatives, best first.
     required: bool = True
 
+    @property
+    def holds_labels(self) -> bool:
+        return self.flag in ("label_column", "label_columns")
+
 
 Row = tuple[str, dict[Column, object]]  # Where it is, for messages, and its wanted cells.
 
+# Where annotation tools record that a label was turned down. No option names these, so their flag is "".
+_VERDICTS = ("answer", "verdict", "review_status", "annotation_status", "status")
+
 
 class MissingColumnError(UserError):
-    pass
+    def __init__(self, message: str, flag: str = "") -> None:
+        super().__init__(message)
+        self.flag = flag
 
 
 def wanted_columns(options: ReadOptions, *, labelled: bool) -> list[Column]:
+    """The text's column comes first."""
+
+    def named(*flags: str) -> list[Column]:
+        given = {flag: getattr(options, flag) or () for flag in flags}
+        return [
+            Column(flag, (name,))
+            for flag, names in given.items()
+            for name in ((names,) if isinstance(names, str) else names)
+        ]
+
     columns = [
         Column("text_column", (options.text_column or "text",)),
-        Column("id_column", (options.id_column or "id",), required=bool(options.id_column)),
-        *(Column("keep_columns", (name,)) for name in options.keep_columns),
+        Column("id_column", (options.id_column or "id",), bool(options.id_column or options.line_column)),
+        *named("patient_column", "date_column", "line_column", "keep_columns"),
     ]
-    if labelled and options.label_columns:
-        columns += [Column("label_columns", (name,)) for name in options.label_columns]
-    elif labelled:
-        names = (options.label_column,) if options.label_column else ("label", "labels")
-        columns.append(Column("label_column", names))
-    if labelled and options.group_column:
-        columns.append(Column("group_column", (options.group_column,)))
+    if (
+        labelled or options.patient_column
+    ):  # A patient's labels may have rows of their own, to be passed over.
+        labels = named("label_columns", "label_column") or [Column("label_column", ("label", "labels"))]
+        columns += [Column(column.flag, column.names, labelled) for column in labels]
+    if labelled:
+        columns += named("group_column", "evidence_column", "subgroup_columns")
+        used = {fold(name) for column in columns if column.flag != "keep_columns" for name in column.names}
+        columns += [Column("", (name,), required=False) for name in _VERDICTS if name not in used]
     for column in columns:
-        if column.flag.startswith("label") and fold(columns[0].names[0]) == fold(column.names[0]):
+        if labelled and column.holds_labels and fold(columns[0].names[0]) == fold(column.names[0]):
             raise UserError(f"--{column.flag} names the column with the text. Give the one with the labels.")
     return columns
 
 
+def visible(name: str) -> str:
+    """Removes the differences of Unicode form that people do not see, and spaces at the ends."""
+    return (name if name.isascii() else unicodedata.normalize("NFKC", name).translate(_INVISIBLE)).strip()
+
+
 def fold(name: str) -> str:
-    """Removes the differences of case, spacing and Unicode form that people do not see."""
-    return " ".join(unicodedata.normalize("NFC", name).replace("\ufeff", "").split()).casefold()
+    """Removes the differences of case and spacing too."""
+    return " ".join(visible(name).split()).casefold()
+
+
+def fold_name(cell: str) -> str:
+    """As `fold`, for a column's name. Something invisible before its quotes keeps them from being parsed."""
+    return fold(cell).strip('"') if len(cell) < 1000 else ""
 
 
 def count_matches(header: Sequence[str], columns: Sequence[Column]) -> int:
-    found = {fold(name) for name in header if len(name) < 1000}
-    return sum(any(fold(name) in found for name in column.names) for column in columns)
+    found = set(map(fold_name, header))
+    return sum(any(fold_name(name) in found for name in column.names) for column in columns if column.flag)
 
 
 def locate(header: Sequence[str], columns: Sequence[Column], source: object) -> dict[Column, int]:
     """Returns the position of each column that is there."""
-    folded = [fold(name) for name in header]
+    folded = [fold_name(name) for name in header]
     positions = {}
     for column in columns:
-        for name in column.names:
-            matches = [index for index, found in enumerate(folded) if found == fold(name)]
+        for name, wanted in zip(column.names, map(fold_name, column.names), strict=True):
+            matches = [index for index, found in enumerate(folded) if found == wanted]
             matches = [index for index in matches if header[index] == name] or matches
-            if len(matches) > 1:
+            if len(matches) > 1 and column.flag:
                 raise UserError(f"{source} has {len(matches)} columns named {name!r}. Rename all but one.")
             if matches:
                 positions[column] = matches[0]
@@ -70,32 +103,69 @@ def locate(header: Sequence[str], columns: Sequence[Column], source: object) -> 
     return positions
 
 
-def require(header: Sequence[str], columns: Sequence[Column], source: object) -> dict[Column, int]:
-    """As `locate`, but a required column must be there."""
+def require(
+    header: Sequence[str],
+    columns: Sequence[Column],
+    source: object,
+    below: Sequence[Sequence[str]] | None = None,
+) -> dict[Column, int]:
+    """As `locate`, but a required column must be there. Give the rows `below` a header that may be data."""
     positions = locate(header, columns, source)
     for column in columns:
         if column.required and column not in positions:
+            sure = below is None or count_matches(header, columns) > 1 or is_header(header, below)
             raise MissingColumnError(
-                f"{source} has no column {' or '.join(map(repr, column.names))}. {_describe(header)} "
-                f"Name the right one with --{column.flag}."
+                f"{source} has no column {' or '.join(map(repr, column.names))}. "
+                f"{_describe(header if sure else [])} Name the right one with --{column.flag}.",
+                column.flag,
             )
     return positions
 
 
+def is_header(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Whether a row is unlike those below it. If not, it may be a document, which no message may quote."""
+    below = [other for other in below if list(other) != list(row)]
+    for index, cell in enumerate(map(str.strip, row)):
+        values = [other[index].strip() for other in below if index < len(other) and other[index].strip()]
+        if not cell:
+            continue
+        if _looks_like_data(cell) or re.sub(r"\d+", "0", cell) in {
+            re.sub(r"\d+", "0", each) for each in values if len(each) <= 80
+        }:
+            return False
+        words = statistics.median(len(value.split()) for value in values) if values else 0
+        if " " in cell and (not below or 2 <= words <= 2 * len(cell.split())) and not _is_a_title(cell):
+            return False
+    return True
+
+
 def _describe(header: Sequence[str]) -> str:
-    """Lists the names, unless they may be the first document of a file that has no header."""
     names = [name.strip() for name in header if name.strip()]
-    plain = [name for name in names if _looks_like_name(name)]
-    if not plain or any(_looks_like_data(name) for name in names):
-        return "Its first row looks like data, so is not shown here: it must hold the columns' names."
-    shown = plain[:_MAX_NAMES_SHOWN]
+    shown = [name for name in names if _looks_like_name(name)][:_MAX_NAMES_SHOWN]
+    if not shown:
+        return (
+            "Its first row looks like data, so is not shown here: it must hold the columns' names, in the "
+            "--encoding that was given."
+        )
     more = f" and {len(names) - len(shown)} more" if len(shown) < len(names) else ""
     return f"Columns found: {', '.join(map(repr, shown))}{more}."
 
 
+def _is_a_title(cell: str) -> bool:
+    """Names of several words mostly end in a word for a column, which a patient's name does not."""
+    return bool(re.search(r"(?i)\b(id|name|text|note|label|date|type|code|number|class|report)s?$", cell))
+
+
 def _looks_like_name(cell: str) -> bool:
-    return len(cell) <= 40 and len(cell.split()) <= 3 and not re.search(r"\d{4}|^\d", cell)
+    return (
+        len(cell) <= 40
+        and len(cell.split()) <= 4
+        and cell.isprintable()
+        and not re.search(r"\d{4}|^\d", cell)
+    )
 
 
 def _looks_like_data(cell: str) -> bool:
-    return len(cell) > 80 or len(cell.split()) > 8 or bool(re.search(r"\s\S{4,}[.!](\s|$)", cell))
+    return (
+        len(cell) > 80 or len(cell.split()) > 8 or bool(re.search(r"\s\S{4,}[.!](\s|$)|^[-\d./: ]+$", cell))
+    )

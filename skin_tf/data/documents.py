@@ -1,109 +1,195 @@
 """Files of any format to documents, lazily."""
 
-import importlib
+import itertools
 import logging
-from collections.abc import Iterator, Sequence
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from skin_tf.data.columns import Column, Row, wanted_columns
-from skin_tf.data.formats.streams import refuse_gzip_bomb
-from skin_tf.data.label_cells import unpack_label_cell
+import numpy as np
+
+from skin_tf.data.cases import join_lines, join_patients
+from skin_tf.data.columns import Column, MissingColumnError, wanted_columns
+from skin_tf.data.formats.streams import refuse_bomb
 from skin_tf.data.options import ReadOptions
-from skin_tf.data.paths import InputFile, expand, format_of
-from skin_tf.data.values import as_text
+from skin_tf.data.paths import EmptyInputError, expand
+from skin_tf.data.prose import TextSurvey
+from skin_tf.data.rows import Document, as_document, read_rows
+from skin_tf.data.sources import InputFile
+from skin_tf.data.values import id_key
 
 logger = logging.getLogger(__name__)
 
-# Imported on use, since pyarrow and openpyxl are slow to load.
-_READERS = {
-    "csv": "delimited",
-    "tsv": "delimited",
-    "jsonl": "json_lines",
-    "parquet": "parquet",
-    "xlsx": "excel",
-    "txt": "text_file",
-    "xml": "n2c2",
-}
-_UNTYPED_FORMATS = ("csv", "tsv", "txt", "xml")
 _FILES_CHECKED = 50  # An archive's other parts are checked as they are reached.
-
-
-@dataclass
-class Document:
-    id: Any  # The file's own, else the document's number in the whole input, from 1.
-    text: str
-    label: Any = None  # One value, a list of labels, or a dict of label to 0, 1 or unknown.
-    group: Any = None
-    kept: dict[str, Any] = field(default_factory=dict)
-    where: str = ""  # The file and row, for messages.
-    typed: bool = True  # False where the format, like CSV, cannot tell the number 1 from the text "1".
+# For patients, these may be in the notes' files or in the labels'.
+_IN_ANY_FILE = (
+    "label_column",
+    "label_columns",
+    "keep_columns",
+    "subgroup_columns",
+    "group_column",
+    "evidence_column",
+)
 
 
 def check_input(pattern: str, options: ReadOptions, *, labelled: bool) -> list[Path]:
-    """Returns the files of `pattern`, after a quick look at their formats and columns."""
-    files = expand(str(pattern))
+    """Returns the files of `pattern`, after a look at their formats and columns."""
     columns = wanted_columns(options, labelled=labelled)
-    with _without_warnings():
+    with without_warnings():
+        files, label_files = files_of(pattern, options), _label_files(options, labelled)
         for file in files[:_FILES_CHECKED]:
-            next(_rows(file, columns, options), None)
-    return [file.path for file in files]
+            next(read_rows(file, _columns_of(file, columns, options), options), None)
+        if options.patient_column:
+            _require_in_any(files, columns[0], columns, options)
+            for column in columns:
+                if column.required and column.flag in _IN_ANY_FILE:
+                    _require_in_any(files + label_files, column, columns, options)
+    return [(file.archive or file).path for file in files + label_files if not (file.archive or file).spool]
+
+
+def fit_options(
+    pattern: str, options: ReadOptions, optional: Iterable[str], *, labelled: bool
+) -> ReadOptions:
+    """Returns `options` without those of the `optional` ones whose columns the files lack."""
+    left = {name for name in optional if getattr(options, name)}
+    first: MissingColumnError | None = None
+    while True:
+        try:
+            check_input(pattern, options, labelled=labelled)
+            return options
+        except MissingColumnError as error:
+            first = first if first and first.flag == error.flag else error
+            if error.flag not in left:
+                raise first from None
+            left.remove(error.flag)
+            options = options.without(error.flag)
 
 
 def read_documents(pattern: str, options: ReadOptions, *, labelled: bool) -> Iterator[Document]:
-    """Yields one document for each row, in order. Labels and groups are read only if `labelled`."""
+    """Yields a document for each row, note or patient, in order. Labels are read only if `labelled`."""
+    files, label_files = files_of(pattern, options), _label_files(options, labelled)
     columns = wanted_columns(options, labelled=labelled)
-    number = empty = 0
-    for file in expand(str(pattern)):
-        refuse_gzip_bomb(file.path)
-        typed = format_of(file.path) not in _UNTYPED_FORMATS
-        for where, cells in _rows(file, columns, options):
-            number += 1
-            document = _document(number, where, cells, columns, options)
-            document.typed = typed and not options.label_separator
-            empty += not document.text.strip()
-            yield document
-    if empty:
-        logger.warning("%s: %d of %d documents have no text.", pattern, empty, number)
+    if options.patient_column:
+        check_input(pattern, options, labelled=labelled)
+    documents = _documents(files, columns, options, pattern)
+    if options.line_column:
+        documents = join_lines(documents)
+    documents = _surveyed(documents, pattern, options)
+    if options.patient_column:
+        labels = _documents(label_files, columns, options, "--label_files")
+        documents = join_patients(documents, labels, pattern, options, labelled=labelled)
+    yield from documents
 
 
-def _rows(file: InputFile, columns: Sequence[Column], options: ReadOptions) -> Iterator[Row]:
-    reader = importlib.import_module(f"skin_tf.data.formats.{_READERS[str(format_of(file.path))]}")
-    return reader.read(file, columns, options)
-
-
-def _document(
-    number: int, where: str, cells: dict[Column, object], columns: Sequence[Column], options: ReadOptions
-) -> Document:
-    document = Document(id=number, text="", where=where)
-    for column in columns:
-        value = cells.get(column)
-        match column.flag:
-            case "text_column":
-                document.text = as_text(value, where)
-            case "id_column" if column in cells:
-                document.id = value
-            case "group_column":
-                document.group = value
-            case "keep_columns":
-                document.kept[column.names[0]] = value
-            case "label_columns":
-                document.label = document.label or {}
-                document.label[column.names[0]] = value
-            case "label_column":
-                document.label = unpack_label_cell(value, options.label_separator, where)
-    return document
+def files_of(pattern: str, options: ReadOptions) -> list[InputFile]:
+    try:
+        return expand(str(pattern))
+    except EmptyInputError:
+        if not options.allow_empty:
+            raise
+        return []
 
 
 @contextmanager
-def _without_warnings() -> Iterator[None]:
-    """The full read gives the same warnings again."""
-    readers = logging.getLogger("skin_tf.data.formats")
+def without_warnings() -> Iterator[None]:
+    """For all but one of the passes over an input, which would each give the same warnings."""
+    readers = logging.getLogger("skin_tf.data")
     level = readers.level
     readers.setLevel(logging.ERROR)
     try:
         yield
     finally:
         readers.setLevel(level)
+
+
+def _label_files(options: ReadOptions, labelled: bool) -> list[InputFile]:
+    patterns = options.label_files if labelled and options.patient_column else ()
+    return [file for pattern in patterns for file in expand(pattern)]
+
+
+def _columns_of(file: InputFile, columns: list[Column], options: ReadOptions) -> list[Column]:
+    """What one file must have. For patients, it may hold notes without labels, or labels without notes."""
+    refuse_bomb(file)
+    if not options.patient_column:
+        return columns
+    notes = [replace(column, required=False) if column.flag in _IN_ANY_FILE else column for column in columns]
+    labels = [
+        replace(column, required=column.flag == "patient_column" or column.holds_labels) for column in columns
+    ]
+    if (error := _lacks(file, notes, options)) is None:
+        return notes
+    if error.flag == "text_column" and _lacks(file, labels, options) is None:
+        return labels
+    raise error
+
+
+def _lacks(file: InputFile, columns: Sequence[Column], options: ReadOptions) -> MissingColumnError | None:
+    try:
+        with without_warnings():
+            next(read_rows(file, columns, options), None)
+    except MissingColumnError as error:
+        return error
+    return None
+
+
+def _require_in_any(
+    files: list[InputFile], wanted: Column, columns: list[Column], options: ReadOptions
+) -> None:
+    alone = [
+        replace(column, required=column == wanted or column.flag == "patient_column") for column in columns
+    ]
+    errors = (_lacks(file, alone, options) for file in files)
+    if (first := next(errors, None)) and all(errors):
+        raise first
+
+
+def _documents(
+    files: list[InputFile], columns: list[Column], options: ReadOptions, source: str
+) -> Iterator[Document]:
+    numbers = itertools.count(1)
+    turned_down: Counter[str] = Counter()
+    for file in files:
+        own = _columns_of(file, columns, options)
+        if not own[0].required:
+            logger.info("%s has no column of texts, so is read as a table of labels.", file.path)
+        asked_for = dict(zip(own, columns, strict=True))
+        for where, cells in read_rows(file, own, options):
+            row = where, {asked_for[column]: value for column, value in cells.items()}
+            has_text = own[0] in cells
+            document = as_document(next(numbers) if has_text else 0, row, file, columns, options)
+            document.only_labels = not has_text
+            if document.turned_down_in:
+                turned_down[document.turned_down_in] += 1
+            if document.turned_down_in == "answer":  # Under any other name it may be about the patient.
+                document.label, document.markings = None, []
+            yield document
+    for name, count in turned_down.items():
+        outcome = (
+            "Their labels are left out." if name == "answer" else "If their labels are wrong, remove them."
+        )
+        logger.warning(
+            "%s: the column %r marks %d row(s) as rejected or skipped. %s", source, name, count, outcome
+        )
+
+
+def _surveyed(documents: Iterable[Document], source: str, options: ReadOptions) -> Iterator[Document]:
+    survey, ids = TextSurvey(), array("q")  # Hashes, as the ids of an archive would fill the memory.
+    for document in documents:
+        if not document.only_labels:
+            survey.add(document.text, document.where)
+            if document.own_id and not options.patient_is_id:
+                ids.append(hash((id_key(document.id), document.patient and id_key(document.patient))))
+        yield document
+    survey.warn(source)
+    if repeats := len(ids) - len(np.unique(ids)):
+        logger.warning(
+            "%s: %d row(s) repeat an earlier row's id. If they are pieces of one note, give --line_column%s.",
+            *(
+                source,
+                repeats,
+                "" if options.patient_column else "; if one patient's notes, --patient_column",
+            ),
+        )

@@ -3,6 +3,9 @@
 from skin_tf.errors import UserError
 
 MAX_DOCUMENT_CHARACTERS = 5_000_000
+MAX_NOTES = 10_000  # Of one patient.
+MAX_CASE_CHARACTERS = 50_000_000  # All of a patient's notes.
+MAX_JSON_CHARACTERS = 256_000_000  # An array is held in memory; JSON Lines are not.
 MAX_ROW_CHARACTERS = 64_000_000  # JSON may spell one character with twelve.
 MAX_ROW_COMMAS = 6_000_000  # Each may begin a value, which costs far more memory than a character.
 MAX_EMPTY_ROWS = 1_100_000  # In a run. A whole Excel sheet has 1,048,576 rows.
@@ -23,6 +26,22 @@ def check_document_size(characters: int, where: str) -> None:
         raise UserError(
             f"{where}: the document is over the limit of {MAX_DOCUMENT_CHARACTERS:,} characters. "
             "Split it, or leave it out."
+        )
+
+
+def check_case_size(notes: int, characters: int, where: str) -> None:
+    if notes > MAX_NOTES or characters > MAX_CASE_CHARACTERS:
+        raise UserError(
+            f"{where}: the case is over the limit of {MAX_NOTES:,} notes or {MAX_CASE_CHARACTERS:,} "
+            "characters. Check that these are one patient's notes, and leave out the oldest."
+        )
+
+
+def check_json_size(characters: int, commas: int, source: object) -> None:
+    if characters > MAX_JSON_CHARACTERS or commas > MAX_ROW_COMMAS:
+        raise UserError(
+            f"{source} is over the limit of {MAX_JSON_CHARACTERS:,} characters or {MAX_ROW_COMMAS:,} values "
+            "for one JSON array. Write it as JSON Lines, one object a line, which may be of any size."
         )
 
 

@@ -6,9 +6,11 @@ from typing import Any
 
 from skin_tf.errors import UserError
 
+DATE_ORDERS = ("dmy", "mdy", "ymd")
 
-def _option(default: Any, description: str) -> Any:
-    return field(default=default, metadata={"help": description})
+
+def _option(default: Any, description: str, **rules: Any) -> Any:
+    return field(default=default, metadata={"help": description, **rules})
 
 
 @dataclass(frozen=True)
@@ -22,11 +24,19 @@ class ReadOptions:
     label_separator: str | None = _option(None, "Multi-label: what separates the labels in one cell.")
     label_columns: tuple[str, ...] = _option((), "Multi-label: one 0/1 column per label; blank is unknown.")
     sheet: str | None = _option(None, "Sheet of an .xlsx file (default: the one with the columns).")
-    label_files: tuple[str, ...] = _option((), "n2c2 2008: files or patterns with the judgments.")
+    label_files: tuple[str, ...] = _option((), "Tables of patients' labels, or the judgments of n2c2 2008.")
     label_source: str | None = _option(None, "n2c2 2008: textual or intuitive judgments.")
+    patient_column: str | None = _option(None, "Rows that share this column are one case, with one result.")
+    date_column: str | None = _option(None, "Column with the date that orders a patient's notes.")
+    date_order: str | None = _option(None, "How to read a date such as 01/02/03.", choices=DATE_ORDERS)
+    line_column: str | None = _option(None, "Rows with one id are pieces of a note, in this column's order.")
+    evidence_column: str | None = _option(None, "Highlights to learn from: offsets, or pasted passages.")
+    subgroup_columns: tuple[str, ...] = _option((), "Columns to give scores by, such as a site.")
+    missing_values: tuple[str, ...] = _option((), "Cells to read as blank, such as NULL.")
+    allow_empty: bool = _option(False, "Let predict succeed when there is no input.", kind=bool)
 
     def __post_init__(self) -> None:
-        for name in ("keep_columns", "label_columns", "label_files"):
+        for name in ("keep_columns", "label_columns", "label_files", "subgroup_columns", "missing_values"):
             value = getattr(self, name)  # Lists come from JSON and from flags.
             object.__setattr__(self, name, (value,) if isinstance(value, str) else tuple(value or ()))
         try:
@@ -39,3 +49,21 @@ class ReadOptions:
             raise UserError("Give either --label_columns, or --label_column and --label_separator, not both.")
         if self.label_separator == "":
             raise UserError("--label_separator is empty. Give the text between two labels, such as ';'.")
+        if self.date_column and not self.patient_column:
+            raise UserError("--date_column orders a patient's notes, so it needs --patient_column.")
+        if self.date_order not in (None, *DATE_ORDERS):
+            raise UserError(f"--date_order must be one of {', '.join(DATE_ORDERS)}.")
+
+    @property
+    def names_columns(self) -> bool:
+        return any(value for name, value in vars(self).items() if name.endswith(("_column", "_columns")))
+
+    @property
+    def patient_is_id(self) -> bool:
+        """Whether one column is both, so that the notes have no ids of their own."""
+        return (self.id_column or "id").casefold() == (self.patient_column or "").casefold()
+
+    def without(self, *names: str) -> "ReadOptions":
+        """Returns these options with some, and those that rest on them, put back to their defaults."""
+        names += ("date_column",) * ("patient_column" in names)
+        return ReadOptions(**{name: value for name, value in vars(self).items() if name not in names})

@@ -4,42 +4,20 @@ import glob
 import itertools
 import logging
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from skin_tf.data.sources import STANDARD_INPUT, InputFile, format_of, members_of, standard_input
 from skin_tf.errors import UserError
 
 logger = logging.getLogger(__name__)
 
-_TEXT_FORMATS = {
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".tab": "tsv",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".json": "jsonl",
-    ".xml": "xml",
-    ".txt": "txt",
-}
-_BINARY_FORMATS = {".parquet": "parquet", ".pq": "parquet", ".xlsx": "xlsx", ".xlsm": "xlsx"}
-_ENDINGS = ".csv, .tsv, .jsonl, .xml or .txt (each also with .gz), .parquet or .xlsx"
+_ENDINGS = ".csv, .tsv, .jsonl, .json, .xml or .txt (each also with .gz), .parquet, .xlsx or .zip"
 
 
-@dataclass(frozen=True)
-class InputFile:
-    path: Path
-    root: Path  # The folder that was given, or a pattern's fixed start. Names a .txt file and its class.
-
-
-def is_gzipped(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
-
-
-def format_of(path: Path) -> str | None:
-    if is_gzipped(path):
-        return _TEXT_FORMATS.get(Path(path.stem).suffix.lower())
-    return (_TEXT_FORMATS | _BINARY_FORMATS).get(path.suffix.lower())
+class EmptyInputError(UserError):
+    def __init__(self, message: str) -> None:
+        super().__init__(f"{message} If predict may have nothing to do, give it --allow_empty.")
 
 
 def expand(pattern: str) -> list[InputFile]:
@@ -47,25 +25,43 @@ def expand(pattern: str) -> list[InputFile]:
     pattern = os.path.expanduser(pattern)
     if not pattern:
         raise UserError("The input's name is empty. Give a file, a folder or a pattern.")
-    if pattern == "-" or pattern.startswith(("/dev/stdin", "/dev/fd/")):
-        raise _not_a_file(pattern)
+    if pattern in STANDARD_INPUT:
+        return _unpacked([standard_input()])
     if os.path.exists(pattern):
         return _files_at(Path(pattern))
     if matches := sorted(glob.glob(pattern, recursive=True)):
         root = Path(*itertools.takewhile(lambda part: not glob.has_magic(part), Path(pattern).parts))
-        paths = [Path(match) for match in matches if not _is_clutter(Path(match), root)]
+        paths = [Path(match) for match in matches]
         if "**" in pattern and not all(path.is_dir() for path in paths):
             paths = [path for path in paths if not path.is_dir()]  # Their files matched too.
-        files = [InputFile(file.path, root) for path in paths for file in _files_at(path)]
+        clutter = {path for path in paths if _is_clutter(InputFile(path, root))}
+        files = [
+            file if file.archive else InputFile(file.path, root)
+            for path in paths
+            if path not in clutter
+            for file in _files_at(path)
+        ]
         if files:
+            _report_skipped(pattern, [InputFile(path, root) for path in sorted(clutter)], files[0].format)
             return list(dict.fromkeys(files))
     if "," in pattern:
         files = [file for part in pattern.split(",") if part for file in expand(part.strip())]
         if files:
             return list({file.path: file for file in files}.values())
     if glob.has_magic(pattern):
-        raise UserError(f"No file matches {pattern}. Check the pattern.")
+        raise EmptyInputError(f"No file matches {pattern}. Check the pattern.")
     raise UserError(f"{pattern} does not exist. Check the path.")
+
+
+def check_one_split(pattern: str, files: Sequence[InputFile]) -> None:
+    """A folder that holds train and test, given as the training set, is a `--data_dir` by mistake."""
+    names = {file.name.parts[0].lower().split(".")[0] for file in files}
+    others = names & {"test", "testing", "dev", "val", "valid", "validation"}
+    if others and names & {"train", "training"}:
+        message = f"{pattern} holds both train and {min(others)}. To keep them apart, give it as --data_dir."
+        if files[0].format == "txt":  # Their names would be the classes.
+            raise UserError(message)
+        logger.warning("%s All of it is used for training.", message)
 
 
 def find_split_files(data_dir: str) -> tuple[str, str | None, str | None]:
@@ -107,30 +103,57 @@ def find_split_files(data_dir: str) -> tuple[str, str | None, str | None]:
 
 def _files_at(path: Path) -> list[InputFile]:
     if path.is_dir():
-        return [InputFile(file, path) for file in _files_in_folder(path)]
+        return _unpacked(_readable(path, [InputFile(file, path) for file in sorted(_walk(path))]))
     if not path.is_file():
         raise _not_a_file(path)
     if format_of(path) is None:
         raise _unknown_format(path)
-    return [InputFile(path, path.parent)]
+    return _unpacked([InputFile(path, path.parent)])
 
 
-def _files_in_folder(folder: Path) -> list[Path]:
-    found = sorted(path for path in _walk(folder) if not _is_clutter(path, folder))
-    readable = [path for path in found if format_of(path)]
-    formats = sorted({str(format_of(path)) for path in readable})
+def _unpacked(files: list[InputFile]) -> list[InputFile]:
+    return [
+        each
+        for file in files
+        for each in (_readable(file.path, members_of(file)) if file.format == "zip" else [file])
+    ]
+
+
+def _readable(folder: Path, files: list[InputFile]) -> list[InputFile]:
+    """Those of a folder's or an archive's files that hold documents."""
+    found = [file for file in files if not _is_clutter(file)]
+    readable = [file for file in found if file.format not in (None, "zip")]
+    readable = readable or [file for file in found if file.format and not file.archive]
+    formats = sorted({str(file.format) for file in readable})
     if not readable:
-        raise UserError(f"{folder} holds no file to read. Files must end in {_ENDINGS}.")
+        _report_skipped(folder, files, None)
+        raise (UserError if found else EmptyInputError)(
+            f"{folder} holds no file to read. Files must end in {_ENDINGS}."
+        )
     if len(formats) > 1:
         raise UserError(
             f"{folder} holds files of several formats ({', '.join(formats)}). "
-            f"Give one file, or a pattern such as '{folder}/*{readable[0].suffix}'."
+            f"Give one file, or a pattern such as '{folder}/*{readable[0].path.suffix}'."
         )
-    if unusable := [path for path in readable if not path.is_file()]:
-        raise _not_a_file(unusable[0])
-    if skipped := len(found) - len(readable):
-        logger.warning("%s: skipped %d file(s) that are not %s.", folder, skipped, formats[0])
+    if unusable := [file for file in readable if not (file.archive or file.path.is_file())]:
+        raise _not_a_file(unusable[0].path)
+    _report_skipped(folder, sorted(set(files) - set(readable), key=lambda file: file.path), formats[0])
     return readable
+
+
+def _report_skipped(source: object, files: list[InputFile], kind: str | None) -> None:
+    """Names all but hidden files and Spark's bookkeeping, which is in another format than its data."""
+    names = [
+        str(file.name)
+        for file in files
+        if not _starts_with(file, ".", "~$")
+        and not (_is_clutter(file) and file.format != (kind or file.format or ""))
+    ]
+    if names:
+        logger.warning(
+            "%s: skipped %d file(s) that are in another format or start with _: %s%s.",
+            *(source, len(names), ", ".join(names[:5]), ", ..." if len(names) > 5 else ""),
+        )
 
 
 def _walk(folder: Path) -> Iterator[Path]:
@@ -147,16 +170,19 @@ def _walk(folder: Path) -> Iterator[Path]:
         yield from (Path(parent, name) for name in names)
 
 
-def _is_clutter(path: Path, root: Path) -> bool:
+def _is_clutter(file: InputFile) -> bool:
     """Hidden files, Excel's locks and Spark's bookkeeping. A note or a class may start with `_`."""
-    starts = (".", "~$") if format_of(path) == "txt" else (".", "~$", "_")
-    return any(part.startswith(starts) for part in path.relative_to(root).parts)
+    return _starts_with(file, ".", "~$") or (file.format != "txt" and _starts_with(file, "_"))
+
+
+def _starts_with(file: InputFile, *starts: str) -> bool:
+    return any(part.startswith(starts) for part in file.name.parts)
 
 
 def _not_a_file(path: object) -> UserError:
     return UserError(
-        f"{path} is a pipe, a device or a broken link. Save the data to a file, such as notes.jsonl, "
-        "and give its name."
+        f"{path} is a pipe, a device or a broken link. Give a file, or give - and pipe the data to "
+        "standard input."
     )
 
 

@@ -3,15 +3,23 @@
 import hashlib
 import itertools
 import logging
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from skin_tf.data.documents import check_input, read_documents
-from skin_tf.data.examples import Examples, collect, load_examples
+import numpy as np
+
+from skin_tf.data.columns import MissingColumnError
+from skin_tf.data.descriptions import read_descriptions
+from skin_tf.data.documents import check_input, files_of, fit_options, read_documents, without_warnings
+from skin_tf.data.examples import Examples, Task, collect, load_examples
 from skin_tf.data.holdout import choose_held_out
 from skin_tf.data.labels import UNKNOWN, LabelSet, identity, show
 from skin_tf.data.options import ReadOptions
-from skin_tf.data.texts import encode
+from skin_tf.data.paths import check_one_split
+from skin_tf.data.repeats import BY_ID
+from skin_tf.data.texts import TextSelection, encode
+from skin_tf.data.values import id_key, is_missing, printable
 from skin_tf.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -26,6 +34,9 @@ class Splits:
     dev: Examples
     test: Examples | None = None
     layout: dict[str, Any] = field(default_factory=dict)  # Read options for a run to remember.
+    unlabelled: Sequence[str] = ()  # None of them is empty, or is in train, dev or test.
+    descriptions: list[list[str]] | None = None  # Each class's sentences, in class order; some may have none.
+    patients: bool = False  # Whether a document is a patient's notes, joined.
 
     def named(self) -> dict[str, Examples]:
         parts = {"train": self.train, "dev": self.dev, "test": self.test}
@@ -35,9 +46,9 @@ class Splits:
         """Returns a table of the rows and of each class's examples, by split."""
         parts = self.named()
         targets = [part.targets for part in parts.values()]
-        rows = [("rows", [len(part) for part in targets])]
+        rows = [("patients" if self.patients else "rows", [len(part) for part in targets])]
         for index, label in enumerate(self.labels.classes[:_MAX_CLASSES_SHOWN]):
-            name = str(label) if show(label) == repr(label) else show(label)
+            name = printable(str(label)) if show(label) == repr(label) else show(label)
             rows.append((f"  {name}", [(part[:, index] == 1).sum() for part in targets]))
         hidden = len(self.labels.classes) - _MAX_CLASSES_SHOWN
         if hidden > 0:
@@ -45,6 +56,11 @@ class Splits:
         if self.labels.multi_label:
             rows.append(("rows with no label", [(part != 1).all(axis=1).sum() for part in targets]))
             rows.append(("unknown labels", [(part == UNKNOWN).sum() for part in targets]))
+        for name in ("notes", "highlights"):
+            if any(lists := [getattr(part, name) for part in parts.values()]):
+                rows.append((name, [sum(map(len, each or ())) for each in lists]))
+        if self.unlabelled:
+            rows.append(("unlabelled", [len(self.unlabelled)]))
         title = (
             f"{len(self.labels.classes)} classes, {'multi' if self.labels.multi_label else 'single'}-label"
         )
@@ -55,7 +71,7 @@ class Splits:
 
 
 def load_splits(
-    train: str,
+    train: str | None,
     dev: str | None,
     test: str | None,
     options: ReadOptions,
@@ -63,20 +79,55 @@ def load_splits(
     dev_fraction: float,
     test_fraction: float,
     seed: int,
+    unlabelled: str | None = None,
+    descriptions: Any = None,
+    multi_label: bool | None = None,
 ) -> Splits:
-    """Reads the given sets, and holds out from `train` those that are not given."""
-    for pattern in filter(None, [train, dev, test]):
-        check_input(pattern, options, labelled=True)
-    documents = read_documents(train, options, labelled=True)
-    examples, labels = collect(documents, str(train), None, grouped=bool(options.group_column))
+    """Reads the given sets, and holds out from `train` those that are not given.
+
+    With `descriptions`, a file or a dict, there need be no `train`, nor any label in it.
+    """
+    described = None if descriptions is None else read_descriptions(descriptions)
+    task = Task(described, bool(multi_label), patients=bool(options.patient_column))
+    piles = [unlabelled] if unlabelled else []
+    # Highlights are wanted of train alone, and the columns that go with scores of what is scored.
+    for_scores = ["subgroup_columns", "keep_columns"] if test else []
+    try:
+        train_options = fit_options(train, options, for_scores, labelled=True) if train else options
+    except MissingColumnError as error:
+        if not (described and train and error.flag == "label_column" and not options.label_column):
+            raise
+        logger.warning("%s has no column of labels, so its documents count as unlabelled.", train)
+        train, train_options, piles = None, options, [train, *piles]
+    dev_options = (
+        fit_options(dev, options, ["evidence_column", *for_scores], labelled=True) if dev else options
+    )
+    test_options = options.without("evidence_column")
+    if test:
+        check_input(test, test_options, labelled=True)
+    bare = options.without("keep_columns")
+    pile_options = [fit_options(pile, bare, ["id_column"], labelled=False) for pile in piles]
+    if train:
+        with without_warnings():
+            files = files_of(train, options)
+        check_one_split(train, files)
+
+    documents = read_documents(train, train_options, labelled=True) if train else ()
+    source = str(train or "The training set")
+    examples, labels = collect(documents, source, None, grouped=bool(options.group_column), task=task)
+    for pile, reading in zip(piles, pile_options, strict=True):
+        task.add_unlabelled(
+            (each.text for each in read_documents(pile, reading, labelled=False)), patients=False
+        )
     return complete_splits(
         labels,
         examples,
-        load_examples(dev, options, labels) if dev else None,
-        load_examples(test, options, labels) if test else None,
+        load_examples(dev, dev_options, labels) if dev else None,
+        load_examples(test, test_options, labels) if test else None,
         dev_fraction=dev_fraction,
         test_fraction=test_fraction,
         seed=seed,
+        task=task,
     )
 
 
@@ -89,8 +140,10 @@ def complete_splits(
     dev_fraction: float,
     test_fraction: float,
     seed: int,
+    task: Task | None = None,
 ) -> Splits:
     """Holds out test, then dev from what is left."""
+    task = task or Task()
     if not 0 <= test_fraction < 1:
         raise UserError(f"--test_fraction must be at least 0 and below 1, but is {test_fraction}.")
     if dev is None and not 0 < dev_fraction < 1:
@@ -105,19 +158,43 @@ def complete_splits(
             )
     if dev is None:
         train, dev = _hold_out(train, dev_fraction, seed)
-    if dev is None:
+    if dev is None and len(train):
         logger.warning(
             "Too few rows or groups to hold any out: train is also dev, so dev scores will flatter."
         )
-    splits = Splits(labels, train, train if dev is None else dev, test)
+    splits = Splits(labels, train, train if dev is None else dev, test, patients=task.patients)
+    parts = {name: part for name, part in splits.named().items() if name != "dev" or dev is not None}
+    digests = {name: {_digest(text) for text in part.texts if text.strip()} for name, part in parts.items()}
     _warn_of_absent_classes(splits)
-    _warn_of_overlap(
-        {name: part for name, part in splits.named().items() if name != "dev" or dev is not None}
-    )
-    return splits
+    _warn_of_overlap(parts, digests)
+    unlabelled = _not_among(task.unlabelled, set().union(*digests.values()))
+    return replace(splits, unlabelled=unlabelled, descriptions=_in_class_order(task, labels))
+
+
+def _not_among(texts: Sequence[str], labelled: set[bytes]) -> Sequence[str]:
+    """A pile of documents often holds the labelled ones too, and training must not see test's."""
+    rows = [row for row, text in enumerate(texts) if _digest(text) not in labelled]
+    if len(rows) < len(texts):
+        logger.info(
+            "%d unlabelled document(s) are labelled elsewhere, and count there.", len(texts) - len(rows)
+        )
+    return TextSelection(texts, np.array(rows, int))
+
+
+def _in_class_order(task: Task, labels: LabelSet) -> list[list[str]] | None:
+    if task.descriptions is None:
+        return None
+    by_index = {labels.index_of(label): sentences for label, sentences in task.descriptions.items()}
+    return [by_index.get(index, []) for index in range(len(labels.classes))]
+
+
+def _digest(text: str) -> bytes:
+    return hashlib.sha256(encode(" ".join(text.split()))).digest()
 
 
 def _hold_out(examples: Examples, fraction: float, seed: int) -> tuple[Examples, Examples | None]:
+    if not len(examples):
+        return examples, None
     held = choose_held_out(examples.targets, examples.groups, fraction, int(seed))
     return (examples.subset(~held), examples.subset(held)) if held.any() else (examples, None)
 
@@ -126,18 +203,22 @@ def _warn_of_absent_classes(splits: Splits) -> None:
     for name, part in splits.named().items():
         present = (part.targets == 1).any(axis=0)
         absent = [label for label, found in zip(splits.labels.classes, present, strict=True) if not found]
-        if absent:
+        if absent and len(part):
             shown = ", ".join(map(show, absent[:5])) + (", ..." if len(absent) > 5 else "")
             logger.warning("%s has no example of %d class(es): %s.", name, len(absent), shown)
 
 
-def _warn_of_overlap(parts: dict[str, Examples]) -> None:
-    texts = {
-        name: {hashlib.sha256(encode(" ".join(text.split()))).digest() for text in part.texts if text.strip()}
+def _warn_of_overlap(parts: dict[str, Examples], texts: dict[str, set[bytes]]) -> None:
+    ids = {
+        name: {id_key(each) for each in part.ids if part.own_ids and not is_missing(each)}
         for name, part in parts.items()
     }
-    groups = {name: set(map(identity, part.groups or [])) for name, part in parts.items()}
-    for kind, values in (("text", texts), ("group", groups)):
+    groups = {
+        name: {identity(group) for group in part.groups or () if not str(group).startswith(BY_ID)}
+        for name, part in parts.items()
+    }
+    unit = "id" if parts["train"].notes is None else "patient"
+    for kind, values in (("text", texts), ("group", groups), (unit, ids)):
         for first, second in itertools.combinations(parts, 2):
             if count := len(values[first] & values[second]):
                 logger.warning(

@@ -2,15 +2,40 @@
 
 import datetime
 import numbers
+import re
 import sys
 from typing import Any
 
 import numpy as np
 
 from skin_tf.data import limits
+from skin_tf.data.patients import NOTE_BREAK
 from skin_tf.errors import UserError
 
 Label = str | int | float | bool
+
+_MISSING_WORDS = {
+    "null",
+    "(null)",
+    "<null>",
+    "[null]",
+    "\\n",
+    "na",
+    "n/a",
+    "#n/a",
+    "<na>",
+    "nan",
+    "nat",
+    "none",
+    "nil",
+    "missing",
+    "undefined",
+    ".",
+    "-",
+    "--",
+    "?",
+}
+_CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def plain(value: Any) -> Any:
@@ -29,6 +54,21 @@ def is_missing(value: Any) -> bool:
     return value is None or (pandas is not None and (value is pandas.NA or value is pandas.NaT))
 
 
+def spells_missing(value: Any) -> bool:
+    """True for what databases and spreadsheets print for a missing value. It may also be meant as written."""
+    return isinstance(value, str) and len(value) < 30 and value.strip().lower() in _MISSING_WORDS
+
+
+def id_key(value: Any) -> str:
+    """Is equal for one id in two formats, such as 7, 7.0 and "7". Case counts."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+
+
+def printable(text: str) -> str:
+    """Spells out the characters that would steer a terminal. Line breaks stay."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
 def as_text(value: Any, where: str) -> str:
     if isinstance(value, str):
         text = str(value)
@@ -43,5 +83,9 @@ def as_text(value: Any, where: str) -> str:
         text = str(value)
     else:
         raise UserError(f"{where}: the text is a {type(value).__name__}. Give each document as one string.")
-    limits.check_document_size(len(text), where)
+    if len(text) > limits.MAX_DOCUMENT_CHARACTERS and NOTE_BREAK in text:  # A patient's notes, joined.
+        notes = text.count(NOTE_BREAK) + 1
+        limits.check_case_size(notes, len(text) - (notes - 1) * len(NOTE_BREAK), where)
+    else:
+        limits.check_document_size(len(text), where)
     return text

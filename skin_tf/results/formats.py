@@ -1,4 +1,4 @@
-"""Predictions as lines of JSON, CSV or TSV."""
+"""Predictions as lines of JSON, or as the rows of a table."""
 
 import csv
 import datetime
@@ -13,22 +13,25 @@ from typing import Any
 from skin_tf.data.documents import Document
 from skin_tf.data.labels import LabelSet
 from skin_tf.data.values import plain
-from skin_tf.results.records import Prediction
+from skin_tf.results.records import Prediction, in_notes
 
 _EVIDENCE_FIELDS = ("text", "start", "end", "score")
 _READING_FIELDS = ("tokens", "truncated", "read")
 _OWN_NAMES = {
-    *("id", "label", "labels", "confidence", "probabilities", "evidence", *_READING_FIELDS),
+    *("id", "label", "labels", "confidence", "probabilities", "evidence", "unfamiliar", *_READING_FIELDS),
     *(f"evidence_{name}" for name in (*_EVIDENCE_FIELDS, "label")),
 }
+TYPED = "typed"  # In place of a delimiter: each row of the table is a JSON array, for `binary.py` to convert.
 _LABEL_SEPARATOR = ";"
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 _NEGATIVE_NUMBER = re.compile(r"-(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
 
-def kept_names(keep_columns: Sequence[str], class_names: Sequence[str] = ()) -> dict[str, str]:
+def kept_names(
+    keep_columns: Sequence[str], class_names: Sequence[str] = (), also_taken: Sequence[str] = ()
+) -> dict[str, str]:
     """Maps each kept column to its name in the results, with `input_` before one that is taken."""
-    taken = _OWN_NAMES | {f"p_{name}".casefold() for name in class_names}
+    taken = _OWN_NAMES | set(also_taken) | {f"p_{name}".casefold() for name in class_names}
     names = {}
     for column in dict.fromkeys(keep_columns):
         name = column
@@ -42,9 +45,23 @@ def kept_names(keep_columns: Sequence[str], class_names: Sequence[str] = ()) -> 
 class ResultFormat:
     """Spells results as a table with `delimiter`, or as JSON Lines if that is None."""
 
-    def __init__(self, delimiter: str | None, labels: LabelSet, keep_columns: Sequence[str]) -> None:
+    def __init__(
+        self,
+        delimiter: str | None,
+        labels: LabelSet,
+        keep_columns: Sequence[str],
+        *,
+        patients: bool = False,
+        decisions: bool = False,
+    ) -> None:
         self._delimiter, self._labels = delimiter, labels
-        self._kept = kept_names(keep_columns, labels.names)
+        # These follow the kept columns, so that no column moves for a script that counts them.
+        self._last = [
+            *(("evidence_note_id", "evidence_date") if patients else ()),
+            "unfamiliar",
+            *(("decision",) if decisions else ()),
+        ]
+        self._kept = kept_names(keep_columns, labels.names, self._last)
         self._evidence_fields = (*_EVIDENCE_FIELDS, "label") if labels.multi_label else _EVIDENCE_FIELDS
 
     def header(self) -> str:
@@ -56,11 +73,15 @@ class ResultFormat:
             *(f"evidence_{name}" for name in self._evidence_fields),
             *_READING_FIELDS,
             *self._kept.values(),
+            *self._last,
         ]
         return _table([names], self._delimiter)
 
     def rows(self, documents: Sequence[Document], predictions: Sequence[Prediction]) -> str:
-        pairs = zip(documents, predictions, strict=True)
+        pairs = (
+            (document, in_notes(prediction, document.notes))
+            for document, prediction in zip(documents, predictions, strict=True)
+        )
         if self._delimiter is None:
             return "".join(self._line(*pair) for pair in pairs)
         return _table((self._cells(*pair) for pair in pairs), self._delimiter)
@@ -75,16 +96,20 @@ class ResultFormat:
         if isinstance(label, list) and not any(_LABEL_SEPARATOR in name for name in self._labels.names):
             label = _LABEL_SEPARATOR.join(map(str, label))
         best = vars(prediction.evidence[0]) if prediction.evidence else {}
+        fields = vars(prediction) | {f"evidence_{name}": value for name, value in best.items()}
         return [
             *(document.id, label, prediction.confidence),
             *prediction.probabilities.values(),
             *(best.get(name) for name in self._evidence_fields),
             *(getattr(prediction, name) for name in _READING_FIELDS),
             *(document.kept.get(column) for column in self._kept),
+            *(fields.get(name) for name in self._last),
         ]
 
 
 def _table(rows: Iterable[Sequence[Any]], delimiter: str) -> str:
+    if delimiter == TYPED:
+        return "".join(json.dumps([_flat(value) for value in row]) + "\n" for row in rows)
     buffer = io.StringIO()
     csv.writer(buffer, delimiter=delimiter).writerows([_cell(value) for value in row] for row in rows)
     return buffer.getvalue()
@@ -92,12 +117,15 @@ def _table(rows: Iterable[Sequence[Any]], delimiter: str) -> str:
 
 def _cell(value: Any) -> Any:
     """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
-    value = _for_json(value)
-    if isinstance(value, list | dict):
-        return json.dumps(value, ensure_ascii=False)
+    value = _flat(value)
     if isinstance(value, str) and _FORMULA.match(value) and not _NEGATIVE_NUMBER.fullmatch(value):
         return f"'{value}"
     return value
+
+
+def _flat(value: Any) -> Any:
+    value = _for_json(value)
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value
 
 
 def _for_json(value: Any) -> Any:

@@ -1,8 +1,11 @@
 """What a model says about one document."""
 
-from dataclasses import dataclass
+import bisect
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
+from skin_tf.data.patients import Note
 from skin_tf.data.values import Label
 
 
@@ -62,3 +65,27 @@ class Prediction:
             "unfamiliar": self.unfamiliar,
             **({} if self.decision is None else {"decision": self.decision}),
         }
+
+
+def in_notes(prediction: Prediction, notes: Sequence[Note] | None) -> Prediction:
+    """Takes a prediction on a patient's joined notes to one whose evidence names a note and counts in it.
+
+    A passage that runs over several notes is cut to the one that holds most of it. `segments` and
+    `excerpts` still count in the joined string.
+    """
+    if not notes:
+        return prediction
+
+    def placed(window: Evidence) -> Evidence:
+        first = bisect.bisect_right(notes, window.start, key=lambda note: note.start) - 1
+        last = bisect.bisect_right(notes, window.end, key=lambda note: note.start)
+        note = max(
+            notes[first:last], key=lambda note: min(note.end, window.end) - max(note.start, window.start)
+        )
+        start, end = (min(max(offset, note.start), note.end) for offset in (window.start, window.end))
+        text = window.text[start - window.start : end - window.start]
+        return replace(
+            window, start=start - note.start, end=end - note.start, text=text, note_id=note.id, date=note.date
+        )
+
+    return replace(prediction, evidence=[placed(window) for window in prediction.evidence])

@@ -1,26 +1,31 @@
 """Writes predictions to a file or to stdout, chunk by chunk."""
 
+import functools
+import gzip
 import logging
 import sys
+import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
 from skin_tf.data.documents import Document
+from skin_tf.data.examples import Examples
 from skin_tf.data.labels import LabelSet
 from skin_tf.errors import UserError
 from skin_tf.files import check_writable
-from skin_tf.results.formats import ResultFormat, kept_names
+from skin_tf.results.binary import CONVERTERS, MAX_SHEET_ROWS
+from skin_tf.results.formats import TYPED, ResultFormat, kept_names
 from skin_tf.results.records import Prediction
 from skin_tf.results.resumable import ResumableFile
 
 logger = logging.getLogger(__name__)
 
-_DELIMITERS = {".csv": ",", ".tsv": "\t"}
+_DELIMITERS = {".csv": ",", ".tsv": "\t", **dict.fromkeys(CONVERTERS, TYPED)}
 _MISLEADING_ENDINGS = {
-    *(".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".pq", ".feather", ".arrow", ".pkl", ".xml", ".html"),
-    *(".gz", ".bz2", ".xz", ".zst", ".zip"),
+    *(".xlsm", ".xls", ".ods", ".feather", ".arrow", ".pkl", ".xml", ".html", ".bz2", ".xz", ".zst", ".zip"),
+    *(f"{ending}.gz" for ending in CONVERTERS),
 }
 
 
@@ -33,10 +38,45 @@ def check_predictions_path(path: Path | None, keep_columns: Sequence[str]) -> No
             logger.warning("The results use the name %r, so the input's column is kept as %r.", column, name)
 
 
-def _check_target(path: Path) -> None:
-    if path.suffix.lower() in _MISLEADING_ENDINGS:
+def check_predictions_count(path: Path | None, count: int) -> None:
+    if path is not None and _ending(path) == ".xlsx" and count > MAX_SHEET_ROWS:
         raise UserError(
-            f"Cannot write predictions as {path.suffix}. End --predictions in .jsonl, .csv or .tsv."
+            f"A sheet holds up to {MAX_SHEET_ROWS:,} results. End --predictions in .parquet or .csv."
+        )
+
+
+def write_predictions(
+    path: Path,
+    examples: Examples,
+    predictions: Sequence[Prediction],
+    labels: LabelSet,
+    keep_columns: Sequence[str],
+) -> None:
+    """Writes the predictions for labelled documents, as `predict` would write them."""
+    check_predictions_count(path, len(examples))
+    documents = [
+        Document(
+            examples.ids[row],
+            "",
+            kept={name: examples.columns[name][row] for name in keep_columns},
+            notes=examples.notes[row] if examples.notes else None,
+        )
+        for row in range(len(examples))
+    ]
+    job = uuid.uuid4().hex  # There is nothing to resume.
+    with PredictionWriter(path, labels, keep_columns, job, patients=bool(examples.notes)) as writer:
+        writer.write(documents, predictions)
+
+
+def _ending(path: Path) -> str:
+    return "".join(path.suffixes[-2 if path.suffix.lower() == ".gz" else -1 :]).lower()
+
+
+def _check_target(path: Path) -> None:
+    if {_ending(path), _ending(path).removesuffix(".gz")} & _MISLEADING_ENDINGS:
+        raise UserError(
+            f"Cannot write predictions as {_ending(path)}. End --predictions in .jsonl, .csv or .tsv "
+            "(each also with .gz), .xlsx or .parquet."
         )
     check_writable(path, "--predictions")
 
@@ -45,13 +85,25 @@ class PredictionWriter:
     """A context manager. The file appears on a clean exit; after any other, the same `job` resumes.
 
     Once entered, `rows_done` is the number of rows that earlier runs wrote, which the caller must skip.
+    `patients` and `decisions` add their columns to a table; so does a first prediction with a decision.
     """
 
-    def __init__(self, path: Path | None, labels: LabelSet, keep_columns: Sequence[str], job: str) -> None:
+    def __init__(
+        self,
+        path: Path | None,
+        labels: LabelSet,
+        keep_columns: Sequence[str],
+        job: str,
+        *,
+        patients: bool = False,
+        decisions: bool = False,
+    ) -> None:
         self._path = None if path is None else Path(path)
-        delimiter = None if self._path is None else _DELIMITERS.get(self._path.suffix.lower())
-        self._format = ResultFormat(delimiter, labels, keep_columns)
-        self._job = repr((job, labels, list(keep_columns)))
+        self._ending = "" if self._path is None else _ending(self._path)
+        delimiter = _DELIMITERS.get(self._ending.removesuffix(".gz"))
+        self._format_for = functools.partial(ResultFormat, delimiter, labels, keep_columns, patients=patients)
+        self._format = self._format_for(decisions=decisions)
+        self._job = repr((job, self._format.header(), labels, list(keep_columns)))
         self._file: ResumableFile | None = None
         self.rows_done = 0
 
@@ -64,6 +116,8 @@ class PredictionWriter:
         return self
 
     def write(self, documents: Sequence[Document], predictions: Sequence[Prediction]) -> None:
+        if predictions and predictions[0].decision is not None:
+            self._format = self._format_for(decisions=True)
         text = self._format.rows(documents, predictions)
         if self._path is None:
             sys.stdout.write(text)
@@ -79,7 +133,7 @@ class PredictionWriter:
             if error_type is None:
                 self._append("", 0)  # An empty input still gets its header.
                 with self._write_errors():
-                    self._file.finish()
+                    self._file.finish(CONVERTERS.get(self._ending))
                 finished = True
         finally:
             if not finished:
@@ -88,8 +142,11 @@ class PredictionWriter:
     def _append(self, text: str, rows: int) -> None:
         assert self._file is not None, "Use PredictionWriter in a with statement."
         header = "" if self._file.size else self._format.header()
+        data = (header + text).encode("utf-8", "backslashreplace")
+        if self._ending.endswith(".gz") and (data or not self._file.size):
+            data = gzip.compress(data, 6, mtime=0)  # Gzip files joined end to end are one gzip file.
         with self._write_errors():
-            self._file.append((header + text).encode("utf-8", "backslashreplace"), rows)
+            self._file.append(data, rows)
 
     @contextmanager
     def _write_errors(self) -> Iterator[None]:

@@ -32,7 +32,16 @@ MISTAKES = {
     f"--stage=predict {USE} --input=good.csv --predictions=good.csv": "is an input file",
     f"--stage=predict {USE} --input=good.csv --keep_columns=age": "age",
     f"--stage=predict {USE} --input=good.csv --shard_index=1": "below --num_shards",
-    f"--stage=eval {USE} --input=unseen.csv --metrics=m.json": "row 3",
+    f"--stage=eval {USE} --input=unseen.csv --metrics=m.json": "No label of unseen.csv",
+    f"--stage=eval {USE} --input=good.csv --metrics={RUN}/run.json": "run folder's own files",
+    f"--stage=predict {USE} --input=good.csv --report={RUN}/metrics.json": "run folder's own files",
+    f"{TRAIN} --test_file=good.csv --metrics=out/../out/RUN.json": "run folder's own files",
+    f"{TRAIN} --test_file=good.csv --report={RUN}/model-skim-fc5190d4/model.json": "run folder's own files",
+    "--train_file=good.csv --output_dir=new --metrics=new": "run folder's own files",
+    f"{TRAIN} --text_column=label --label_column=text": "swapped",
+    f"{TRAIN} --allow_empty": "is for --stage=predict",
+    f"{TRAIN} --date_column=id": "needs --patient_column",
+    "--train_file=\x1b[2J.csv --output_dir=out": "\\x1b[2J.csv",
     f"--stage=export {USE} --export_dir=good.csv": "is a file",
 }
 EACH = """
@@ -52,7 +61,7 @@ def results(tmp_path_factory):
     folder = tmp_path_factory.mktemp("mistakes")
     toy.write_csv(folder / "good.csv", *toy.notes(12))
     toy.write_csv(folder / "other.csv", *toy.notes(12), header=("id", "note", "diagnosis"))
-    toy.write_csv(folder / "unseen.csv", ["the patient", "the patient"], ["A", "Z"])
+    toy.write_csv(folder / "unseen.csv", ["the patient", "the patient"], ["Y", "Z"])
     (folder / "latin.csv").write_bytes("text,label\nthe patient café,A\n".encode("cp1252"))
     code = f"import os; os.chdir({str(folder)!r}); import sys; sys.path.insert(0, {str(toy.ROOT)!r})\n{EACH}"
     return json.loads(toy.run_python(code, input=json.dumps(list(MISTAKES))))

@@ -1,7 +1,5 @@
 import csv
 import datetime
-import gzip
-import io
 import json
 import os
 import subprocess
@@ -16,26 +14,9 @@ from hypothesis import strategies as st
 
 from skin_tf.data import ReadOptions, check_input, find_split_files, read_documents
 from skin_tf.errors import UserError
+from tests.data.saving import HEADER, json_lines, read, refusal, save, table
 
-HEADER = ["id", "text", "label"]
 ROWS = [["007", 'Café, "quoted"; and\na second line', "a"], ["2", "NA", "b"], ["null", "", "a"]]
-
-
-def table(rows, **dialect):
-    buffer = io.StringIO()
-    csv.writer(buffer, **dialect).writerows(rows)
-    return buffer.getvalue()
-
-
-def json_lines(rows, header=HEADER):
-    return "".join(json.dumps(dict(zip(header, row, strict=True))) + "\n" for row in rows)
-
-
-def save(path, content):
-    data = content.encode() if isinstance(content, str) else content
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(gzip.compress(data) if path.suffix == ".gz" else data)
-    return path
 
 
 def save_workbook(path, **sheets):
@@ -48,17 +29,7 @@ def save_workbook(path, **sheets):
     return path
 
 
-def read(path, labelled=True, **options):
-    documents = read_documents(str(path), ReadOptions(**options), labelled=labelled)
-    return [[document.id, document.text, document.label] for document in documents]
-
-
-def refusal(path, **options):
-    with pytest.raises(UserError) as error:
-        read(path, **options)
-    return str(error.value)
-
-
+RECORDS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
 SAVED_WAYS = {
     "plain.csv": table([HEADER, *ROWS], lineterminator="\n"),
     "bom.CSV": "\ufeff" + table([HEADER, *ROWS], quoting=csv.QUOTE_ALL),
@@ -71,6 +42,16 @@ SAVED_WAYS = {
     "trailing_delimiter.csv": table([HEADER, *([*row, ""] for row in ROWS)]),
     "joined.csv": table([HEADER, ROWS[0]]) + "\ufeff" + table([HEADER, *ROWS[1:]]),
     "packed.csv.gz": table([HEADER, *ROWS]),
+    "backslashes.csv": table([HEADER, *ROWS], quoting=csv.QUOTE_ALL, doublequote=False, escapechar="\\"),
+    "spaced.csv": table([HEADER, *ROWS], quoting=csv.QUOTE_ALL).replace('","', '", "'),
+    "spaced_rows.csv": table([HEADER]) + table(ROWS, quoting=csv.QUOTE_ALL).replace('","', '", "'),
+    "console.csv": table([HEADER, ["--", "----", "-"], *ROWS, [], ["(3 rows affected)"]], delimiter="|"),
+    "array.json": json.dumps(RECORDS),
+    "indented.json": "\ufeff" + json.dumps(RECORDS, indent=1),
+    "wrapped.json.gz": json.dumps({"count": 3, "rows": RECORDS}),
+    "objects.json": "\n".join(json.dumps(record, indent=2) for record in RECORDS),
+    "columns.json": json.dumps({name: dict(enumerate(row[name] for row in RECORDS)) for name in HEADER}),
+    "joined.jsonl": json_lines(ROWS[:1]) + "\ufeff" + json_lines(ROWS[1:]),
     "plain.jsonl": json_lines(ROWS),
     "windows.jsonl.gz": "\ufeff" + json_lines(ROWS, ["Id", " TEXT", "labels"]).replace("\n", "\r\n\r\n"),
 }
@@ -137,7 +118,16 @@ def test_a_missing_column_lists_those_found(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "row", ["a1,Smith has a cough. Seen today,a", "Smith has a bad cough,Smith is well now"]
+    "row",
+    [
+        "a1,Smith has a cough. Seen today,a",
+        "Smith has a bad cough,Smith is well now",
+        "Smith,cough,home\nJones,fever,home",
+        "MR12,Smith,cough\nMR13,Jones,fever",
+        "Ann Smith,HIV positive\nBo Jones,chest pain",
+        "Smith,1970-01-02,cough",
+        "Smith coughs",
+    ],
 )
 def test_a_file_with_no_header_is_not_quoted(tmp_path, row):
     assert "Smith" not in refusal(save(tmp_path / "a.csv", row))
@@ -238,7 +228,6 @@ def test_wrong_paths_say_what_to_do(tmp_path):
     assert "does not exist" in refusal(tmp_path / "absent.csv")
     assert "No file matches" in refusal(tmp_path / "*.tsv")
     assert "is a pipe" in refusal(tmp_path / "pipe.csv")
-    assert "is a pipe" in refusal("/dev/stdin")
     assert "Cannot tell the format" in refusal(tmp_path / "old.xls")
     assert "several formats" in refusal(tmp_path)
     assert "not a text encoding" in refusal(tmp_path, encoding="hex")

@@ -75,7 +75,6 @@ def test_labels_match_across_formats(tmp_path, classes):
     ("cells", "expected"),
     [
         (["Yes", "no", "yes"], r"'Yes' \(.*row 2\) and 'yes' \(.*row 4\)"),
-        (["a", "", "b"], "row 3 has no label"),
         (["a", "a"], "at least two classes"),
         ([f"c{number}" for number in range(30)], "different label"),
     ],
@@ -85,11 +84,14 @@ def test_label_mistakes(tmp_path, cells, expected):
         from_csv(tmp_path, cells)
 
 
-def test_an_unseen_label_is_reported_with_its_row():
+def test_an_unseen_label_is_reported_with_its_row_and_has_no_right_answer(caplog):
     labels = LabelSet(("a", "b"))
-    assert examples_from_memory(["x"], [" B"], labels).targets.tolist() == [[0, 1]]
-    with pytest.raises(UserError, match="Row 1 .* 'c', which training never saw"):
-        examples_from_memory(["x", "y"], ["a", "c"], labels)
+    assert examples_from_memory(["x", "y"], [" B", "c"], labels).targets.tolist() == [[0, 1], [0, 0]]
+    assert "1 row(s) have a label that training never saw: 'c' (first: Row 1" in caplog.text
+    several = examples_from_memory(["x", "y"], [["a", "c"], {"c": 1, "b": 0}], LabelSet(("a", "b"), True))
+    assert several.targets.tolist() == [[1, 0], [-1, 0]] and "left out of the scores" in caplog.text
+    with pytest.raises(UserError, match="No label .* is one of the model's classes"):
+        examples_from_memory(["x"], ["c"], labels)
     with pytest.raises(UserError, match="single-label"):
         examples_from_memory(["x"], [["a", "b"]], labels)
 
@@ -121,7 +123,8 @@ def test_dicts_saved_as_text(tmp_path, spell):
     cells = [spell(row).replace('"', '""') for row in ({"a": 1, "b": float("nan")}, {"a": 0, "b": True}, {})]
     splits = from_csv(tmp_path, [f'"{cell}"' for cell in cells])
     assert splits.labels == LabelSet(("a", "b"), multi_label=True)
-    assert splits.train.targets.tolist() == [[1, -1], [0, 1], [-1, -1]]
+    assert splits.train.targets.tolist() == [[1, -1], [0, 1]]
+    assert splits.dev.targets.tolist() == [[1, -1], [0, 1], [-1, -1]]
     with pytest.raises(UserError, match="row 2: the label starts like a dict"):
         from_csv(tmp_path, ["{'a': one}"])
 
@@ -175,7 +178,8 @@ def test_texts_from_python():
         None,
         {"a"},
         np.array("a"),
-        [["a", "b"]],
+        [[["a", "b"]]],
+        [{"text": "a"}],
         pd.DataFrame({"a": ["x"], "b": ["y"]}),
     ):
         with pytest.raises(UserError):

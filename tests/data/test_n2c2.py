@@ -42,7 +42,7 @@ def test_2006_records(tmp_path):
     ("source", "train", "dev"),
     [
         ("intuitive", [[-1, 1], [1, 0], [-1, 0]], [[0, -1]]),
-        ("textual", [[-1, 0], [-1, -1], [1, -1]], [[-1, 1]]),
+        ("textual", [[-1, 0], [1, -1]], [[-1, 1]]),
     ],
 )
 def test_2008_judgments_come_from_several_files_and_may_be_missing(folder, source, train, dev):

@@ -4,21 +4,24 @@ import csv
 import io
 import random
 from pathlib import Path
+from typing import Any
 
 from skin_tf.data.demo.notes import DECIDING_SENTENCES, write_note
+from skin_tf.data.descriptions import read_descriptions
 from skin_tf.data.documents import Document
-from skin_tf.data.examples import collect
-from skin_tf.data.splits import Splits
+from skin_tf.data.examples import Task, collect
+from skin_tf.data.splits import Splits, complete_splits
 from skin_tf.errors import UserError
 from skin_tf.files import write_text
 
 _SIZES = {"train": 240, "dev": 48, "test": 48}
 
 
-def demo_splits(seed: int = 0) -> Splits:
-    train, labels = collect(_documents("train", seed), "The demo corpus", None, grouped=False)
+def demo_splits(seed: int = 0, *, descriptions: Any = None, multi_label: bool = False) -> Splits:
+    task = Task(None if descriptions is None else read_descriptions(descriptions), multi_label)
+    train, labels = collect(_documents("train", seed), "The demo corpus", None, grouped=False, task=task)
     dev, test = (collect(_documents(name, seed), name, labels, grouped=False)[0] for name in ("dev", "test"))
-    return Splits(labels, train, dev, test)
+    return complete_splits(labels, train, dev, test, dev_fraction=0, test_fraction=0, seed=seed, task=task)
 
 
 def write_demo(folder: Path, seed: int = 0) -> None:

@@ -17,7 +17,7 @@ from skin_tf.data.columns import Column, Row, count_matches, fold, require
 from skin_tf.data.formats import table
 from skin_tf.data.formats.streams import open_bytes
 from skin_tf.data.options import ReadOptions
-from skin_tf.data.paths import InputFile
+from skin_tf.data.sources import InputFile
 from skin_tf.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -26,9 +26,9 @@ _CELL_CAPACITY = 32_767
 
 
 def read(file: InputFile, columns: Sequence[Column], options: ReadOptions) -> Iterator[Row]:
-    with open_bytes(file.path) as stream:
+    with open_bytes(file) as stream:
         try:
-            with closing(_open(stream, file.path)) as workbook:
+            with closing(_open(stream, file)) as workbook:
                 sheet = _choose_sheet(workbook, columns, options.sheet, file.path)
                 yield from _rows(sheet, columns, f"{file.path}, sheet {sheet.title!r}")
         except (UserError, MemoryError):
@@ -39,10 +39,11 @@ def read(file: InputFile, columns: Sequence[Column], options: ReadOptions) -> It
             ) from None
 
 
-def _open(stream: IO[bytes], path: Path) -> Any:
+def _open(stream: IO[bytes], file: InputFile) -> Any:
+    path = file.path
     with zipfile.ZipFile(stream) as archive:  # zipfile never unpacks more than the stated sizes.
         unpacked = sum(part.file_size for part in archive.infolist())
-    limits.check_unpacked_size(unpacked, path.stat().st_size, path, in_memory=True)
+    limits.check_unpacked_size(unpacked, file.packed_size, path, in_memory=True)
     if unpacked > limits.MAX_WORKBOOK_BYTES:
         raise UserError(
             f"{path} unpacks to over the limit of {limits.MAX_WORKBOOK_BYTES // 2**30} GiB. Save it as CSV."
@@ -90,14 +91,14 @@ def _rows(sheet: Any, columns: Sequence[Column], source: str) -> Iterator[Row]:
     if not head:
         raise table.no_header(source)
     index = table.find_header(head, columns)
-    require(head[index], columns, source)
+    require(head[index], columns, source, head[index + 1 :])
     table.warn_of_title(head[:index], source)
     rows = ((f"{source}, row {number}", cells) for number, cells in enumerate(_values(sheet), start=1))
     full = 0
     for where, cells in table.read_rows(
         head[index], itertools.islice(rows, index + 1, None), columns, source
     ):
-        full += len(str(cells[columns[0]])) == _CELL_CAPACITY
+        full += len(str(cells.get(columns[0]))) == _CELL_CAPACITY
         yield where, cells
     if full:
         logger.warning("%s: %d text(s) fill their cell, so Excel has probably cut them short.", source, full)

@@ -19,7 +19,8 @@ from skin_tf.data import limits
 from skin_tf.data.columns import Column, Row, require
 from skin_tf.data.formats.streams import open_bytes
 from skin_tf.data.options import ReadOptions
-from skin_tf.data.paths import InputFile, expand
+from skin_tf.data.paths import expand
+from skin_tf.data.sources import InputFile
 from skin_tf.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -36,7 +37,7 @@ def read(file: InputFile, columns: Sequence[Column], options: ReadOptions) -> It
     labelled = any(column.flag == "label_column" for column in columns)
     judgments = _read_judgments(options) if labelled and options.label_files else None
     number = unjudged = 0
-    for number, (record, _) in enumerate(_records(path), start=1):
+    for number, (record, _) in enumerate(_records(file), start=1):
         where = f"{path}, record {number}"
         old = record.tag == "RECORD"
         identifier, text = record.get("ID" if old else "id"), record.find("TEXT" if old else "text")
@@ -68,9 +69,9 @@ def read(file: InputFile, columns: Sequence[Column], options: ReadOptions) -> It
 def _read_judgments(options: ReadOptions) -> Judgments:
     sources: dict[str, Judgments] = defaultdict(lambda: defaultdict(dict))
     wanted = options.label_source and options.label_source.lower()
-    for path in (file.path for pattern in options.label_files for file in expand(pattern)):
-        for number, (record, parents) in enumerate(_records(path), start=1):
-            where = f"{path}, judgment {number}"
+    for file in (file for pattern in options.label_files for file in expand(pattern)):
+        for number, (record, parents) in enumerate(_records(file), start=1):
+            where = f"{file.path}, judgment {number}"
             above = {name: value.strip() for parent in parents for name, value in parent.attrib.items()}
             value = _JUDGMENTS.get(record.get("judgment", "?").strip().upper())
             if not {"source", "name"} <= above.keys() or "id" not in record.attrib:
@@ -105,12 +106,13 @@ class _MeteredStream:
         return block
 
 
-def _records(path: Path) -> Iterator[tuple[Element, list[Element]]]:
+def _records(file: InputFile) -> Iterator[tuple[Element, list[Element]]]:
     """Yields each RECORD or doc element with its ancestors, then frees it."""
     parents: list[Element] = []
     elements = 0
-    with open_bytes(path) as file:
-        stream = _MeteredStream(file, path)
+    path = file.path
+    with open_bytes(file) as content:
+        stream = _MeteredStream(content, path)
         try:
             for event, element in iterparse(stream, events=("start", "end")):
                 if event == "start":

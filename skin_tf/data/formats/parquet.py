@@ -11,7 +11,7 @@ from skin_tf.data import limits
 from skin_tf.data.columns import Column, Row, require
 from skin_tf.data.formats.streams import open_bytes
 from skin_tf.data.options import ReadOptions
-from skin_tf.data.paths import InputFile
+from skin_tf.data.sources import InputFile
 from skin_tf.errors import UserError
 
 _BATCH_ROWS = 64
@@ -19,19 +19,18 @@ _SUSPICIOUS_RATIO = 15
 
 
 def read(file: InputFile, columns: Sequence[Column], options: ReadOptions) -> Iterator[Row]:
-    with open_bytes(file.path) as stream:
+    with open_bytes(file) as stream:
         try:
             parquet = pyarrow.parquet.ParquetFile(stream, buffer_size=2**20, pre_buffer=False)
-            yield from _rows(parquet, file.path, columns)
+            yield from _rows(parquet, file.path, file.packed_size, columns)
         except (pyarrow.ArrowException, OSError, UnicodeError, OverflowError):
             raise UserError(f"{file.path} is not a whole Parquet file. Copy or write it again.") from None
 
 
-def _rows(parquet: Any, path: Path, columns: Sequence[Column]) -> Iterator[Row]:
+def _rows(parquet: Any, path: Path, packed: int, columns: Sequence[Column]) -> Iterator[Row]:
     header = parquet.schema_arrow.names
     names = {column: header[index] for column, index in require(header, columns, path).items()}
     wanted = list(dict.fromkeys(names.values()))
-    packed = path.stat().st_size
     unpacked = parquet.metadata.num_rows * limits.BYTES_PER_ROW
     limits.check_unpacked_size(unpacked, packed, path)
     number = 0

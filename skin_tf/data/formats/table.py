@@ -1,17 +1,23 @@
 """What CSV files and sheets share: a header somewhere near the top, then rows of cells."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from skin_tf.data import limits
-from skin_tf.data.columns import Column, Row, count_matches, require
-from skin_tf.errors import UserError
+from skin_tf.data.columns import Column, Row, count_matches, fold_name, require
+from skin_tf.data.paths import EmptyInputError
 
 logger = logging.getLogger(__name__)
 
 HEADER_SEARCH_ROWS = 50
+_ROW_COUNT = re.compile(
+    r"\(?[\d,]+ (rows?|row\(s\)|records?|record\(s\))( (affected|selected|returned|fetched|in set))?\)?\.?"
+    r"( \([\d.]+ sec\))?|completion time: [-+:.\dT]+",
+    re.IGNORECASE,
+)
 
 
 def as_names(cells: Sequence[Any]) -> list[str]:
@@ -47,32 +53,54 @@ def read_rows(
 ) -> Iterator[Row]:
     """Picks the wanted cells of `rows`, which are (where, cells). Absent cells are None."""
     positions = require(header, columns, source)
-    empty_run = skipped = repeated = 0
+    names = [fold_name(name) for name in header]
+    skipped: Counter[str] = Counter()
+    empty_run, started, padded = 0, False, False
     for where, cells in rows:
         # In a table of one column, a quoted empty cell is a document with no text.
         if is_empty(cells) and not (len(header) == len(cells) == 1 and cells[0] is not None):
             empty_run += 1
             limits.check_empty_rows(empty_run, source)
             continue
-        skipped, empty_run = skipped + empty_run, 0
-        if len(header) > 1 and len(cells) == len(header) and _is_header(cells, header):
-            repeated += 1
-            continue
-        yield where, {column: cells[at] if at < len(cells) else None for column, at in positions.items()}
-    if skipped:
-        logger.warning("%s: skipped %d empty row(s).", source, skipped)
-    if repeated:
-        logger.warning("%s: skipped %d repeat(s) of the header.", source, repeated)
+        skipped["empty row(s)"] += empty_run
+        empty_run = 0
+        # There, too, a line of dashes may be a document, unless it underlines the header.
+        if is_decoration(cells) and (len(header) > 1 or padded or not started):
+            skipped["rule(s) or row count(s) of a database console"] += 1
+            padded |= not started
+        elif len(header) > 1 and _repeats(cells, names):
+            skipped["repeat(s) of the header"] += 1
+        else:
+            started = True
+            if padded:  # A console fills each cell to its column's width.
+                cells = [cell.strip(" ") if isinstance(cell, str) else cell for cell in cells]
+            yield where, {column: cells[at] if at < len(cells) else None for column, at in positions.items()}
+    for kind, count in (+skipped).items():
+        logger.warning("%s: skipped %d %s.", source, count, kind)
+
+
+def is_decoration(cells: Sequence[Any]) -> bool:
+    """Whether a row is a rule, or the count of rows that a database prints under its answer."""
+    if not all(cell is None or (isinstance(cell, str) and len(cell) < 100_000) for cell in cells):
+        return False
+    line = ",".join(filter(None, cells)).strip()
+    if line[:1] in "-=+:|":
+        return "--" in line.replace("=", "-") and not line.strip("-=+:|, \t")
+    return bool(_ROW_COUNT.fullmatch(line))
 
 
 def is_empty(cells: Sequence[Any]) -> bool:
     return all(cell is None or (isinstance(cell, str) and not cell.strip()) for cell in cells)
 
 
-def no_header(source: object) -> UserError:
-    return UserError(f"{source} is empty. It needs a row of column names, then one row for each document.")
+def no_header(source: object) -> EmptyInputError:
+    return EmptyInputError(
+        f"{source} is empty. It needs a row of column names, then one row for each document."
+    )
 
 
-def _is_header(cells: Sequence[Any], header: Sequence[str]) -> bool:
-    """Joining files with `cat` repeats the header, and its byte-order mark."""
-    return list(cells[1:]) == list(header[1:]) and str(cells[0]).lstrip("\ufeff").strip('"') == header[0]
+def _repeats(cells: Sequence[Any], names: Sequence[str]) -> bool:
+    """Joining files with `cat` repeats the header."""
+    return len(cells) == len(names) and all(
+        fold_name(str(cell or "")) == name for cell, name in zip(cells, names, strict=True)
+    )

@@ -1,6 +1,7 @@
 """Starts the stage that was asked for, and turns every expected failure into one message."""
 
 import importlib
+import io
 import logging
 import os
 import signal
@@ -26,6 +27,8 @@ _COMMANDS = {
 
 def run() -> NoReturn:
     prepare_process()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A label may not exist in the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, _terminate)
     sys.exit(main(sys.argv[1:]))
 

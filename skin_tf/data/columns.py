@@ -49,8 +49,9 @@ def wanted_columns(options: ReadOptions, *, labelled: bool) -> list[Column]:
 
     columns = [
         Column("text_column", (options.text_column or "text",)),
+        *named("line_column"),
         Column("id_column", (options.id_column or "id",), bool(options.id_column or options.line_column)),
-        *named("patient_column", "date_column", "line_column", "keep_columns"),
+        *named("patient_column", "date_column", "keep_columns"),
     ]
     if (
         labelled or options.patient_column

@@ -61,7 +61,8 @@ def fit_options(
             check_input(pattern, options, labelled=labelled)
             return options
         except MissingColumnError as error:
-            first = first if first and first.flag == error.flag else error
+            # If the default column is missing too, it is the one that was asked for that is worth naming.
+            first = first if first and first.flag.rstrip("s") == error.flag.rstrip("s") else error
             if error.flag not in left:
                 raise first from None
             left.remove(error.flag)

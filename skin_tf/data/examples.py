@@ -195,7 +195,9 @@ def collect(
 def _parse_rows(documents: list[Document], labels: LabelSet | None, source: str) -> list[RowLabels | None]:
     """Each document's labels, or None if it has none."""
     cells = [document.label for document in documents]
-    if (labels is None or labels.multi_label) and (table := as_flag_table(cells, labels and labels.classes)):
+    if (labels is None or labels.multi_label) and (
+        table := as_flag_table(cells, labels.classes if labels else None)
+    ):
         width = max(len(flags or ()) for flags in table)
         names = range(width) if labels is None else labels.classes
         if len(names) != width:

@@ -4,6 +4,7 @@ import ast
 import json
 import logging
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -141,7 +142,8 @@ def _search(passage: str, text: str, marking: Marking) -> list[tuple[int, int]]:
 
     def locate(part: str) -> tuple[int, int] | None:
         part = part.translate(_ALIKE).strip()
-        for words in filter(None, (part.split(), part.strip("'").split())):
+        forms = (part, *(unicodedata.normalize(form, part.strip("'")) for form in ("NFC", "NFD")))
+        for words in filter(None, map(str.split, dict.fromkeys(forms))):
             pattern = r"\s*".join(map(re.escape, words))
             for search in (rf"(?<!\w){pattern}(?!\w)", pattern, f"(?i){pattern}"):
                 compiled = re.compile(search)

@@ -43,6 +43,13 @@ def warn_of_odd_classes(labels: LabelSet, source: str) -> None:
             "%s: %s is read as a class. If it means that the label is missing, give --missing_values='%s'.",
             *(source, " and ".join(map(repr, blanks)), ",".join(blanks)),
         )
+    for name in sorted(names):
+        if name != (bare := name.strip(" .,;:!\"'")) and bare in names:
+            logger.warning(
+                "%s: the class %s is also written with a sign at one end, which makes another class. "
+                "If they are one, spell them alike.",
+                *(source, show(bare)),
+            )
     if any(map(NUMBER_LIST.fullmatch, names)) and all(map(BARE_LIST.fullmatch, names)):
         logger.warning(
             "%s: the labels look like lists of numbers, but each is read as one class. If the numbers are "

@@ -35,7 +35,9 @@ def join_notes(notes: Sequence[LooseNote]) -> tuple[str, list[Note], list[int]]:
     order = sorted(range(len(notes)), key=lambda position: _rank(notes[position]))
     placed, start = [], 0
     for text, identifier, _, moment in (notes[position] for position in order):
-        placed.append(Note(identifier, moment and moment.date().isoformat(), start, start + len(text)))
+        placed.append(
+            Note(identifier, moment.date().isoformat() if moment else None, start, start + len(text))
+        )
         start += len(text) + len(NOTE_BREAK)
     return NOTE_BREAK.join(notes[position].text.replace("\x1e", "\x1d") for position in order), placed, order
 

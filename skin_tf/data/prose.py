@@ -8,7 +8,7 @@ from skin_tf.data.values import spells_missing
 
 logger = logging.getLogger(__name__)
 
-_START = 2_000  # Characters that are looked at.
+_START = 600  # Characters that are looked at.
 _CONVERT = "Convert them to plain text first."
 _KINDS = {
     "are RTF": (re.compile(r"\A\s*\{\\rtf"), _CONVERT),

@@ -87,7 +87,7 @@ def load_splits(
 
     With `descriptions`, a file or a dict, there need be no `train`, nor any label in it.
     """
-    described = None if descriptions is None else read_descriptions(descriptions)
+    described = None if descriptions is None else read_descriptions(descriptions, options.encoding)
     task = Task(described, bool(multi_label), patients=bool(options.patient_column))
     piles = [unlabelled] if unlabelled else []
     # Highlights are wanted of train alone, and the columns that go with scores of what is scored.
@@ -98,7 +98,8 @@ def load_splits(
         if not (described and train and error.flag == "label_column" and not options.label_column):
             raise
         logger.warning("%s has no column of labels, so its documents count as unlabelled.", train)
-        train, train_options, piles = None, options, [train, *piles]
+        piles.insert(0, train)
+        train, train_options = None, options
     dev_options = (
         fit_options(dev, options, ["evidence_column", *for_scores], labelled=True) if dev else options
     )

@@ -15,25 +15,22 @@ from skin_tf.errors import UserError
 Label = str | int | float | bool
 
 _MISSING_WORDS = {
-    "null",
-    "(null)",
-    "<null>",
-    "[null]",
-    "\\n",
-    "na",
-    "n/a",
-    "#n/a",
-    "<na>",
-    "nan",
-    "nat",
-    "none",
-    "nil",
-    "missing",
-    "undefined",
-    ".",
-    "-",
-    "--",
-    "?",
+    *(
+        "null",
+        "(null)",
+        "<null>",
+        "[null]",
+        "\\n",
+        "na",
+        "n/a",
+        "<na>",
+        "nan",
+        "nat",
+        "none",
+        "nil",
+        "missing",
+    ),
+    *("undefined", ".", "-", "--", "?", "#n/a", "#div/0!", "#ref!", "#value!", "#name?", "#null!", "#num!"),
 }
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 

@@ -78,7 +78,7 @@ def test_an_empty_night(predict, tmp_path):
 
 
 def test_a_file_in_another_encoding_is_the_one_blamed(predict, layout, tmp_path):
-    layout.update(text_column="note", id_column="mrn")
+    layout.update(text_column="note", id_column="mrn", line_column="line")
     save(tmp_path / "in" / "1.txt", "fine")
     assert predict("--input=in")[1][0]["id"] == "1.txt"
     save(tmp_path / "in" / "2.txt", "café".encode("cp1252"))

@@ -380,3 +380,8 @@ def test_weights_follow_their_rows():
     for wrong in ([1], [1, -1], [1, float("nan")], [0, 0], ["a", "b"]):
         with pytest.raises(UserError, match="weight"):
             from_memory(["x", "y"], [0, 1], weights=wrong)
+
+
+def test_a_label_with_a_stray_sign_is_pointed_out(caplog):
+    from_memory(list("xyz"), ["home", "home.", "ward"])
+    assert "'home' is also written with a sign" in caplog.text

@@ -185,3 +185,8 @@ def test_columns_for_scores_are_needed_only_where_scores_are_given(tmp_path):
     assert load(train, None, test, **options).test.columns == {"site": ["north"], "age": ["70"]}
     with pytest.raises(UserError, match="no column 'site'"):
         load(train, subgroup_columns=("site",))
+
+
+def test_a_passage_matches_in_either_unicode_form():
+    splits = from_memory(["A cafe\u0301.", "A caf\xe9."], [0, 1], evidence=["caf\xe9", "cafe\u0301"])
+    assert splits.train.highlights == [[Highlight(2, 7)], [Highlight(2, 6)]]

@@ -162,7 +162,8 @@ def _survey(file: InputFile, encoding: str, layout: _Layout) -> tuple[str | None
     header = layout.header
     named = max(index for index, name in enumerate(header) if name.strip()) + 1
     shapes: list[set[str]] = [set() for _ in header]
-    short, suspects = None, []
+    short: str | None = None
+    suspects: list[tuple[str, list[list[str]]]] = []
     width = empty_run = 0
     for number, (where, cells, lines) in enumerate(_parse(file, encoding, layout)):
         empty_run = empty_run + 1 if table.is_empty(cells) else 0

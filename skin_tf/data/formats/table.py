@@ -81,11 +81,11 @@ def read_rows(
 
 def is_decoration(cells: Sequence[Any]) -> bool:
     """Whether a row is a rule, or the count of rows that a database prints under its answer."""
-    if not all(cell is None or (isinstance(cell, str) and len(cell) < 100_000) for cell in cells):
+    if not all(cell is None or isinstance(cell, str) for cell in cells):
         return False
-    line = ",".join(filter(None, cells)).strip()
+    line = ",".join([cell[:200] for cell in cells if cell]).strip()
     if line[:1] in "-=+:|":
-        return "--" in line.replace("=", "-") and not line.strip("-=+:|, \t")
+        return "--" in line.replace("=", "-") and not "".join(filter(None, cells)).strip("-=+:| \t")
     return bool(_ROW_COUNT.fullmatch(line))
 
 

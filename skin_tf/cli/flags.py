@@ -15,9 +15,10 @@ from skin_tf.errors import UserError
 from skin_tf.registry import MODELS, entry_for
 
 _TRAINING = ("skim", "joint", "train")
-_READING = (*_TRAINING, "compare", "eval", "predict")
-OUTPUTS = ("predictions", "metrics", "report")  # Flags that name a file to write.
-STAGES = (*_READING, "export", "download")
+_LEARNING = (*_TRAINING, "compare", "cv")
+_READING = (*_LEARNING, "eval", "predict", "review")
+OUTPUTS = ("predictions", "metrics", "report", "card")  # Flags that name a file to write.
+STAGES = (*_READING, "export", "serve", "download")
 
 
 @dataclass(frozen=True)
@@ -25,22 +26,20 @@ class Options:
     """A parsed command line. A flag's `stages` are those that heed it."""
 
     stage: str = setting("train", "What to do.", choices=STAGES)
-    output_dir: str | None = setting(None, "The run folder.", kind=str, stages=(*_READING, "export"))
+    output_dir: str | None = setting(None, "The run folder.", kind=str, stages=(*_READING, "export", "serve"))
     data_dir: str | None = setting(
         None, "A folder with train.* and, optionally, dev.* and test.*.", kind=str, stages=_READING
     )
     train_file: str | None = setting(
-        None, "Training documents: a file, a folder or a pattern.", kind=str, stages=(*_TRAINING, "compare")
+        None, "Training documents: a file, a folder or a pattern.", kind=str, stages=_LEARNING
     )
-    dev_file: str | None = setting(
-        None, "Documents to choose and calibrate on.", kind=str, stages=(*_TRAINING, "compare")
-    )
+    dev_file: str | None = setting(None, "Documents to choose and calibrate on.", kind=str, stages=_LEARNING)
     unlabelled_file: str | None = setting(
-        None, "Documents without labels, to train with.", kind=str, stages=(*_TRAINING, "compare")
+        None, "Documents without labels, to train with.", kind=str, stages=_LEARNING
     )
     test_file: str | None = setting(None, "Documents to score at the end.", kind=str, stages=_READING)
     test_fraction: float = setting(
-        0.0, "Share of train to hold out as test.", least=0, below=1, stages=(*_TRAINING, "compare")
+        0.0, "Share of train to hold out as test.", least=0, below=1, stages=_LEARNING
     )
     demo: bool = setting(False, "Use the built-in synthetic corpus.", stages=_READING)
     overwrite: bool = setting(
@@ -48,15 +47,15 @@ class Options:
     )
     input: str | None = setting(
         None,
-        "Documents to score or predict: a file, a folder, a pattern, or - for stdin.",
+        "Documents to work on: a file, a folder, a pattern, or - for stdin.",
         kind=str,
-        stages=("eval", "predict"),
+        stages=("eval", "predict", "review"),
     )
     metrics: str | None = setting(
         None,
         "Where the scores go. Default: metrics.json in the run folder.",
         kind=str,
-        stages=(*_TRAINING, "eval"),
+        stages=(*_TRAINING, "eval", "cv"),
     )
     predictions: str | None = setting(
         None,
@@ -67,6 +66,12 @@ class Options:
     report: str | None = setting(
         None, "An HTML report to write.", kind=str, stages=(*_TRAINING, "eval", "predict")
     )
+    card: str | None = setting(
+        None,
+        "An HTML model card to write. It holds no patient text.",
+        kind=str,
+        stages=(*_TRAINING, "eval", "cv"),
+    )
     num_shards: int = setting(
         1, "Parts to cut the input into, for a job scheduler.", least=1, stages=("predict",)
     )
@@ -74,6 +79,18 @@ class Options:
     export_dir: str | None = setting(
         None, "Where versions go. Default: export/ in the run folder.", kind=str, stages=("export",)
     )
+    port: int | None = setting(
+        None,
+        "Default: 8501 for serve, 8502 for review; 0 takes a free one.",
+        kind=int,
+        least=0,
+        most=65535,
+        stages=("serve", "review"),
+    )
+    host: str = setting(
+        "127.0.0.1", "The address to listen on. Any but the loopback needs a token.", stages=("serve",)
+    )
+    model_name: str = setting("skin", "The NAME in /v1/models/NAME.", stages=("serve",))
     models: str = setting(
         "linear,skin", "Models to compare, each NAME[:setting=value...]; or all.", stages=("compare",)
     )
@@ -105,8 +122,11 @@ SkIn classifies long documents: a small BERT skims every segment, and a larger o
   skim       Train SkIn's skimmer, which is a classifier by itself.
   joint      Add the reader to the skimmer in --output_dir.
   eval       Score a labelled --input.
+  cv         Score --model by cross-validation, and keep no model.
   predict    Give one result for each row of --input.
   export     Write a SavedModel for TF Serving to --export_dir.
+  serve      Answer TF Serving's REST calls on --port.
+  review     Label --input in a browser, with the model learning as you go.
   compare    Train --models on one split, and write a table and a plot.
   download   Fill --checkpoints_dir with the encoders, for a machine with no network.
 
@@ -120,7 +140,7 @@ _MAIN_FLAGS = (
     *("patient_column", "date_column", "evidence_column", "unlabelled_file"),
     *("recipe", "skim_encoder", "read_encoder", "num_train_epochs", "train_batch_size", "learning_rate"),
     *("class_weight", "read_threshold", "seed", "overwrite", "input", "predictions", "metrics", "report"),
-    *("export_dir", "models", "checkpoints_dir"),
+    *("card", "export_dir", "models", "checkpoints_dir"),
 )
 _OWN = {spec.name: spec for spec in settings_of(Options)}
 _READ = {spec.name: spec for spec in dataclasses.fields(ReadOptions)}

@@ -18,8 +18,11 @@ _COMMANDS = {
     "joint": "train.train",
     "train": "train.train",
     "eval": "score.evaluate",
+    "cv": "cv.cross_validate",
     "predict": "predict.predict",
     "export": "export.export",
+    "serve": "serve.serve",
+    "review": "review.review",
     "compare": "compare.compare",
     "download": "download.download_encoders",
 }

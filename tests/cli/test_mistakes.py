@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from skin_tf.cli.flags import FLAGS, help_text
+from skin_tf.cli.flags import FLAGS, help_text, parse
 from tests import toy
 
 RUN = toy.ROOT / "tests" / "fixtures" / "format_1" / "run"
@@ -39,6 +39,9 @@ MISTAKES = {
     f"{TRAIN} --test_file=good.csv --report={RUN}/model-skim-fc5190d4/model.json": "run folder's own files",
     "--train_file=good.csv --output_dir=new --metrics=new": "run folder's own files",
     f"{TRAIN} --text_column=label --label_column=text": "swapped",
+    f"{TRAIN} --card=out/run.json": "run folder's own files",
+    f"{TRAIN} --port=80": "is for --stage=serve|review",
+    "--stage=serve --port=70000": "--port",
     f"{TRAIN} --allow_empty": "is for --stage=predict",
     f"{TRAIN} --date_column=id": "needs --patient_column",
     "--train_file=\x1b[2J.csv --output_dir=out": "\\x1b[2J.csv",
@@ -77,3 +80,18 @@ def test_one_message_before_tensorflow_is_imported(results, command):
 def test_help_fits_two_screens_and_helpfull_has_every_flag():
     assert len(help_text(full=False).splitlines()) <= 80
     assert all(f"--{spec.name} " in help_text(full=True) for spec in FLAGS.values())
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        (
+            "--stage=cv --train_file=a.csv --metrics=m.json --card=c.html",
+            {"card": "c.html", "output_dir": None},
+        ),
+        ("--stage=serve --output_dir=run --port=0", {"port": 0, "host": "127.0.0.1", "model_name": "skin"}),
+        ("--stage=review --output_dir=run --input=a.csv", {"port": None, "input": "a.csv"}),
+    ],
+)
+def test_stages_take_their_flags(command, expected):
+    assert expected.items() <= vars(parse(command.split())).items()

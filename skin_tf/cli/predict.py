@@ -74,7 +74,7 @@ def _fill(writer: PredictionWriter, documents: Iterator[Document], total: int, o
     if writer.rows_done:
         logger.info("Resuming after %d of %d documents.", writer.rows_done, total)
     position = 0 if options.report else writer.rows_done  # A report needs every document.
-    texts: list[str] = []
+    quoted: list[Document] = []
     shown: list[Prediction] = []
     truncated = 0
     with progress_bar("predicting", total, "doc", position) as bar:
@@ -88,11 +88,13 @@ def _fill(writer: PredictionWriter, documents: Iterator[Document], total: int, o
             truncated += sum(prediction.truncated for prediction in predictions)
             bar.update(len(chunk))
             if options.report:
-                texts += [document.text for document in chunk]
+                quoted += chunk
                 shown += predictions
     classifier.warn_of_truncation(truncated)
     if options.report:
         from skin_tf.report.page import write_report
 
-        write_report(Path(options.report), texts, shown)
+        notes = [document.notes for document in quoted]
+        texts = [document.text for document in quoted]
+        write_report(Path(options.report), texts, shown, notes=notes if any(notes) else None)
         logger.info("The report is in %s.", options.report)

@@ -102,6 +102,13 @@ def test_shards_count_patients_and_evidence_names_the_note(predict, layout, tmp_
     ]
 
 
+def test_a_report_names_a_patients_notes(predict, layout, tmp_path):
+    layout.update(patient_column="mrn")
+    save(tmp_path / "a.csv", "id,mrn,text\nfirst-note,p,Well\nsecond-note,p,A fever\n")
+    assert predict("--input=a.csv --report=r.html")[0] == 0
+    assert "second-note" in (tmp_path / "r.html").read_text()
+
+
 def test_joint_remembers_the_data_flags_of_skim(layout, tmp_path, monkeypatch):
     rows = [[f"café {row}", "ab"[row % 2], row // 4] for row in range(40)]
     save(tmp_path / "a.csv", table([["note", "label", "ward"], *rows]).encode("cp1252"))

@@ -1,1 +1,1 @@
-"""Export to a SavedModel."""
+"""The SavedModel export, and a server that gives the same answers."""

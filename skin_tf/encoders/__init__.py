@@ -1,4 +1,4 @@
-"""Pretrained BERT checkpoints, as a KerasHub backbone and its vocabulary.
+"""Pretrained encoders, each as a Keras backbone and its vocabulary.
 
 TensorFlow and Keras are imported only when weights are loaded, so a wrong name or path shows at once.
 """

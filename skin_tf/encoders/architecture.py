@@ -1,51 +1,34 @@
-"""A BERT config file, as the arguments of KerasHub's `BertBackbone`."""
+"""The architectures that an encoder can have, by the `model_type` of its config."""
 
-import logging
-from collections.abc import Mapping
 from typing import Any
 
+from skin_tf.encoders.families.base import Config, Family
+from skin_tf.encoders.families.bert import Bert
+from skin_tf.encoders.families.distilbert import DistilBert
+from skin_tf.encoders.families.modernbert import ModernBert
+from skin_tf.encoders.families.roberta import Roberta, XlmRoberta
 from skin_tf.errors import UserError
 
-logger = logging.getLogger(__name__)
-
-_ARGUMENTS = {
-    "vocab_size": "vocabulary_size",
-    "num_hidden_layers": "num_layers",
-    "num_attention_heads": "num_heads",
-    "hidden_size": "hidden_dim",
-    "intermediate_size": "intermediate_dim",
-    "max_position_embeddings": "max_sequence_length",
-    "type_vocab_size": "num_segments",
+FAMILIES: dict[str, Family] = {
+    "bert": Bert(),
+    "distilbert": DistilBert(),
+    "roberta": Roberta(),
+    "xlm-roberta": XlmRoberta(),
+    "modernbert": ModernBert(),
 }
-# The first value is what a config without the key means.
-_SUPPORTED: dict[str, tuple[Any, ...]] = {
-    "model_type": ("bert",),
-    "hidden_act": ("gelu", "gelu_new", "gelu_fast", "gelu_python", "gelu_pytorch_tanh"),
-    "position_embedding_type": ("absolute",),
-    "is_decoder": (False,),
-}
-_LAYER_NORM_EPSILON = 1e-12
 
 
-def parse_architecture(config: Mapping[str, Any], origin: str) -> dict[str, int]:
-    """Raises if the backbone would compute something other than the model in `config`."""
-    for key, supported in _SUPPORTED.items():
-        if config.get(key, supported[0]) not in supported:
-            raise UserError(
-                f"{origin} has {key}={config[key]!r}, but only {supported[0]!r} is supported. "
-                "Choose an encoder with the original BERT architecture, such as `base`."
-            )
-    for key in _ARGUMENTS:
-        if type(config.get(key)) is not int or config[key] < 1:
-            raise UserError(
-                f"The config of {origin} needs a positive integer for {key}, but has {config.get(key)!r}. "
-                "Use the config that came with the weights."
-            )
-    if config["hidden_size"] % config["num_attention_heads"]:
+def family_name(config: Config, origin: str) -> str:
+    name = str(config.get("model_type", "bert"))  # Google's configs do not say.
+    if name not in FAMILIES:
         raise UserError(
-            f"In the config of {origin}, hidden_size is not a multiple of num_attention_heads. "
-            "Use the config that came with the weights."
+            f"{origin} has model_type={name!r}, which is not supported. Choose an encoder whose architecture "
+            f"is one of {', '.join(family.title for family in FAMILIES.values())}, such as `base`, "
+            "FacebookAI/xlm-roberta-base or answerdotai/ModernBERT-base."
         )
-    if (epsilon := config.get("layer_norm_eps", _LAYER_NORM_EPSILON)) != _LAYER_NORM_EPSILON:
-        logger.warning("%s has layer_norm_eps=%s; BERT's %s is used.", origin, epsilon, _LAYER_NORM_EPSILON)
-    return {argument: config[key] for key, argument in _ARGUMENTS.items()}
+    return name
+
+
+def parse_architecture(config: Config, origin: str) -> dict[str, Any]:
+    """The backbone's arguments. Raises if it would compute something other than the model in `config`."""
+    return FAMILIES[family_name(config, origin)].parse(config, origin)

@@ -1,32 +1,33 @@
-"""A BERT whose lower layers can be frozen, and so computed once for all epochs."""
+"""An encoder of any architecture whose lower layers can be frozen, and so computed once for all epochs."""
 
 from collections.abc import Callable
 from typing import Any
 
 import keras
 from keras import ops
-from keras_hub.models import BertBackbone
 
-from skin_tf.encoders.backbone import bert_slots
+from skin_tf.encoders.architecture import FAMILIES
 from skin_tf.encoders.rows import VALUES_PER_PASS, map_rows
 from skin_tf.encoders.spec import EncoderSpec
-from skin_tf.encoders.transformer import transformer_layer
-from skin_tf.keras_internals import block_of
 from skin_tf.layers.masking import Tensor, count, sequence_mask
 
 
 class Encoder(keras.layers.Layer):
-    """Runs a KerasHub BERT on `[batch, n, tokens]`: each row by itself, between `[CLS]` and `[SEP]`.
+    """Runs a backbone on `[batch, n, tokens]`: each row by itself, between `[CLS]` and `[SEP]`.
 
     Args:
         spec: The architecture and the special tokens.
         trainable_layers: How many of the top layers train. -1 trains all, and the embeddings too.
+        two_segments: Whether tokens after a row's first `[SEP]` are in BERT's second segment.
     """
 
-    def __init__(self, spec: EncoderSpec, trainable_layers: int = -1, **kwargs: Any) -> None:
+    def __init__(
+        self, spec: EncoderSpec, trainable_layers: int = -1, two_segments: bool = False, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         self.cls_id, self.sep_id = spec.cls_id, spec.sep_id
-        self.backbone = BertBackbone(**spec.architecture, dtype=self.dtype_policy, name="bert")
+        self.family, self.two_segments = FAMILIES[spec.family], two_segments
+        self.backbone = self.family.build(spec, dtype=self.dtype_policy, name="bert")
         self.width = self.backbone.hidden_dim
         self.frozen_embeddings = trainable_layers >= 0
         self.frozen_layers = (
@@ -36,19 +37,17 @@ class Encoder(keras.layers.Layer):
             layer.trainable = not self.frozen_embeddings
         for layer in self.backbone.transformer_layers[self.frozen_layers :]:
             layer.trainable = True
-        self.backbone.pooled_dense.trainable = False  # No model here uses the pooler.
+        if hasattr(self.backbone, "pooled_dense"):
+            self.backbone.pooled_dense.trainable = False  # No model here uses the pooler.
         self.int8_layers: Callable[[Tensor, Tensor, int, int], Tensor] | None = None  # See `int8.py`.
         self.built = True
 
     def stored_weights(self) -> dict[str, keras.Variable]:
-        """The weights by their names in a run folder, which are those of Google's checkpoints."""
-        return {name: variable for name, variable, _ in bert_slots(self.backbone)}
+        """The weights by their names in a run folder, which for BERT are those of Google's checkpoints."""
+        return {name: variable for name, variable, _ in self.family.slots(self.backbone)}
 
     def set_dropout(self, rate: float, attention_rate: float) -> None:
-        self.backbone.embeddings_dropout.rate = rate
-        for block in map(block_of, self.backbone.transformer_layers):
-            block.attention_dropout.rate = block.output_dropout.rate = rate
-            block.weights_dropout.rate = attention_rate
+        self.family.set_dropout(self.backbone, rate, attention_rate)
 
     def frame(self, token_ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """Adds `[CLS]` and `[SEP]` to each row that holds a token. Both results are two tokens wider."""
@@ -110,7 +109,7 @@ class Encoder(keras.layers.Layer):
                 states = self.int8_layers(states, attend, first, last)
             else:
                 for layer in self.backbone.transformer_layers[first:last]:
-                    states = transformer_layer(layer, states, attend, training)
+                    states = self.family.run_layer(layer, states, attend, training)
             states = ops.pad(states, [[0, 0], [0, width - used], [0, 0]])
             return pool(ops.reshape(states, (-1, width, self.width)), mask, *extras)
 
@@ -123,7 +122,8 @@ class Encoder(keras.layers.Layer):
         )
 
     def _embed(self, token_ids: Tensor, training: bool) -> Tensor:
-        bert = self.backbone
-        tokens = bert.token_embedding(token_ids)
-        states = tokens + bert.position_embedding(tokens) + bert.segment_embedding(ops.zeros((1, 1), "int32"))
-        return bert.embeddings_dropout(bert.embeddings_layer_norm(states), training=training)
+        segment_ids = ops.zeros((1, 1), "int32")
+        if self.two_segments:
+            separators = ops.cast(ops.equal(token_ids, self.sep_id), "int32")
+            segment_ids = ops.minimum(ops.cumsum(separators, axis=1) - separators, 1)
+        return self.family.embed(self.backbone, token_ids, segment_ids, training)

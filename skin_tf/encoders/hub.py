@@ -1,15 +1,17 @@
-"""Fetches a BERT from Hugging Face into the cache that its client keeps."""
+"""Fetches an encoder from Hugging Face into the cache that its client keeps."""
 
 import logging
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import huggingface_hub
 from huggingface_hub import errors
 
 from skin_tf.encoders.architecture import parse_architecture
-from skin_tf.encoders.checkpoint import Checkpoint
+from skin_tf.encoders.checkpoint import Checkpoint, describe
 from skin_tf.encoders.source import CONFIG_FILES, Source
+from skin_tf.encoders.tokenizer_files import tokenizer_files
 from skin_tf.encoders.weight_files import choose_weight_files
 from skin_tf.errors import UserError
 
@@ -18,40 +20,56 @@ logger = logging.getLogger(__name__)
 _TIMEOUT_SECONDS = 10  # A hospital's firewall often drops a request without refusing it.
 
 
-def fetch(repository: str) -> Checkpoint:
+def fetch(repository: str, revision: str | None = None) -> Checkpoint:
     """Uses the network only if the cache has no whole copy."""
-    for name in CONFIG_FILES:
-        cached = huggingface_hub.try_to_load_from_cache(repository, name)
-        if isinstance(cached, str):
-            with suppress(UserError):
-                return Checkpoint(Path(cached).parent)
+    pin = {"revision": revision} if revision else {}
+    if cached := _cached(repository, pin):
+        return cached
     try:
-        folder = _download(repository)
+        folder = _download(repository, pin)
     except UserError:
         raise
     except Exception as error:  # The client lets through the errors of whichever HTTP library it uses.
+        if pin and (cached := _cached(repository, {})):
+            logger.warning(
+                "Cannot fetch revision %s of %s, so %s is used.", revision, repository, cached.path
+            )
+            return cached
         raise UserError(_explain(error, repository)) from error
     return Checkpoint(folder)
 
 
-def _download(repository: str) -> Path:
-    listing = huggingface_hub.model_info(repository, timeout=_TIMEOUT_SECONDS).siblings or []
+def _cached(repository: str, pin: dict[str, Any]) -> Checkpoint | None:
+    for name in CONFIG_FILES:
+        cached = huggingface_hub.try_to_load_from_cache(repository, name, **pin)
+        if isinstance(cached, str):
+            with suppress(UserError):
+                return Checkpoint(Path(cached).parent)
+    return None
+
+
+def _download(repository: str, pin: dict[str, Any]) -> Path:
+    def get(name: str) -> Source:
+        return Source(Path(huggingface_hub.hf_hub_download(repository, name, **pin)).parent, repository)
+
+    listing = huggingface_hub.model_info(repository, timeout=_TIMEOUT_SECONDS, **pin).siblings or []
     names = {file.rfilename for file in listing if "/" not in file.rfilename}
     config_file = next((name for name in CONFIG_FILES if name in names), None)
     if config_file is None:
-        raise UserError(f"{repository} has no config.json. Choose a BERT encoder, such as `base`.")
+        raise UserError(f"{repository} has no config.json. Choose an encoder such as `base`.")
 
     # All that can be refused is refused before the large download.
-    folder = Path(huggingface_hub.hf_hub_download(repository, config_file)).parent
-    parse_architecture(Source(folder).read_json(config_file), repository)
-    weight_files = choose_weight_files(names, repository)
+    source = get(config_file)
+    parse_architecture(source.read_json(config_file), repository)
+    weight_files = choose_weight_files(names, repository, lambda name: get(name).read_json(name))
+    for name in tokenizer_files(names):
+        source = get(name)
+    describe(source)
 
     logger.info("Downloading %s from Hugging Face.", repository)
-    small_files = {"tokenizer_config.json", "vocab.txt" if "vocab.txt" in names else "tokenizer.json"} & names
-    # Weights come last, so that a copy that has them has the casing too.
-    for name in [*sorted(small_files), *weight_files]:
-        huggingface_hub.hf_hub_download(repository, name)
-    return folder
+    for name in weight_files:  # They come last, so a copy that has them has the tokenizer too.
+        get(name)
+    return source.path
 
 
 def _explain(error: Exception, repository: str) -> str:
@@ -61,7 +79,7 @@ def _explain(error: Exception, repository: str) -> str:
         return (
             f"There is no folder {repository}, and Hugging Face gives no model of that name "
             f"(HTTP {error.response.status_code}). Use tiny, e5, minilm, base, a Hugging Face name, "
-            "a folder or a zip. For a private model, run `hf auth login` first."
+            "a folder or an archive. For a private model, run `hf auth login` first."
         )
     if isinstance(error, OSError) and error.errno and not isinstance(error, ConnectionError | TimeoutError):
         return (

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,12 +22,14 @@ class Int8Layers:
     text is needed, and a row's result does not depend on the other rows.
     """
 
-    def __init__(self, layers: Sequence[Any], width: int) -> None:
+    def __init__(
+        self, layers: Sequence[Any], width: int, run_layer: Callable[..., Any] = transformer_layer
+    ) -> None:
         @tf.function(input_signature=[tf.TensorSpec([1, None, width])], autograph=False)
         def one_row(states: tf.Tensor) -> tf.Tensor:
             mask = tf.ones(tf.shape(states)[:2], tf.bool)
             for layer in layers:
-                states = transformer_layer(layer, states, mask, training=False)
+                states = run_layer(layer, states, mask, training=False)
             return states
 
         with quietly():
@@ -61,7 +63,7 @@ def quantize(encoder: Encoder) -> None:
     layers, cut = encoder.backbone.transformer_layers, encoder.frozen_layers
     # An encoder runs its frozen layers, the others, or both.
     parts = {
-        start: Int8Layers(layers[start:stop], encoder.width)
+        start: Int8Layers(layers[start:stop], encoder.width, encoder.family.run_layer)
         for start, stop in ((0, cut), (cut, len(layers)))
         if start < stop
     }

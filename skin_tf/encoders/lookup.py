@@ -1,5 +1,6 @@
 """From the name that a user gives an encoder to its checkpoint."""
 
+import dataclasses
 import logging
 import os
 import re
@@ -7,7 +8,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from skin_tf.encoders.architecture import FAMILIES
 from skin_tf.encoders.checkpoint import Checkpoint
+from skin_tf.encoders.source import ARCHIVE_ENDINGS
 from skin_tf.encoders.vocabulary import Vocabulary
 from skin_tf.errors import UserError
 from skin_tf.files import atomic_path, check_writable
@@ -19,18 +22,29 @@ REPOSITORIES = {
     "base": "google-bert/bert-base-uncased",
     "e5": "intfloat/e5-small-v2",
     "minilm": "sentence-transformers/all-MiniLM-L6-v2",
+    "nli": "cross-encoder/nli-MiniLM2-L6-H768",
+}
+# Pinned, so that a later upload changes no one's results.
+REVISIONS = {
+    REPOSITORIES["tiny"]: "30b0a37ccaaa32f332884b96992754e246e48c5f",
+    REPOSITORIES["base"]: "86b5e0934494bd15c9632b12f734a8a67f723594",
+    REPOSITORIES["e5"]: "ffb93f3bd4047442299a41ebb6fa998a38507c52",
+    REPOSITORIES["minilm"]: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    REPOSITORIES["nli"]: "b95119ce93d3e065de6214e38cd4a97b0f2f2c6d",
 }
 _SHORT_NAMES = {repository: name for name, repository in REPOSITORIES.items()}
 _GOOGLE_NAMES = {"tiny": "uncased_L-2_H-128_A-2", "base": "uncased_L-12_H-768_A-12"}
 _CHECKOUT = Path(__file__).parents[2]
-_REPOSITORY_PATTERN = re.compile(r"(?!.*(--|\.\.|\.zip$|\.git$))(\w[\w.-]*/)?\w([\w.-]{0,94}\w)?", re.ASCII)
+_REPOSITORY_PATTERN = re.compile(
+    r"(?!.*(--|\.\.|\.(zip|tar|gz|tgz|git)$))(\w[\w.-]*/)?\w([\w.-]{0,94}\w)?", re.ASCII
+)
 
 
 def locate(name: str, checkpoints_dir: Path | None = None) -> Checkpoint:
     """Finds an encoder, downloading it if need be, and checks all but its weights.
 
     Args:
-        name: `tiny`, `e5`, `minilm`, `base`, a Hugging Face name, a folder or a zip.
+        name: `tiny`, `e5`, `minilm`, `base`, `nli`, a Hugging Face name, a folder, a zip or a tar.
         checkpoints_dir: Where to look for a named encoder before Hugging Face. By default `checkpoints/` in
             the working directory, then in the checkout.
     """
@@ -55,7 +69,7 @@ def locate(name: str, checkpoints_dir: Path | None = None) -> Checkpoint:
         if not is_mistyped_path:
             from skin_tf.encoders import hub  # Its client is slow to import.
 
-            return hub.fetch(repository)
+            return hub.fetch(repository, REVISIONS.get(repository))
     raise UserError(
         f"There is no folder or zip at {path.absolute()}. Check the path, "
         "or use tiny, e5, minilm, base or a Hugging Face name."
@@ -63,11 +77,13 @@ def locate(name: str, checkpoints_dir: Path | None = None) -> Checkpoint:
 
 
 def load_backbone(name: str, checkpoints_dir: Path | None = None) -> tuple[Any, Vocabulary]:
-    """Returns the `keras_hub.models.BertBackbone` that `locate` finds, and its vocabulary."""
+    """Returns the backbone that `locate` finds, such as KerasHub's `BertBackbone`, and its vocabulary."""
     checkpoint = locate(name, checkpoints_dir)
-    import keras_hub
-
-    backbone = keras_hub.models.BertBackbone(**checkpoint.architecture)
+    spec = checkpoint.spec
+    if (spec.family, checkpoint.vocabulary.kind) == ("bert", Vocabulary.kind):
+        # Programs count on these being Google's BERT, and the same after `save`, which would not keep erf.
+        spec = dataclasses.replace(spec, exact_gelu=False)
+    backbone = FAMILIES[spec.family].build(spec)
     checkpoint.load_into(backbone)
     return backbone, checkpoint.vocabulary
 
@@ -103,5 +119,7 @@ def _folder_names(repository: str) -> list[str]:
 
 
 def _find_in(folder: Path, repository: str) -> Path | None:
-    paths = (folder / f"{name}{ending}" for name in _folder_names(repository) for ending in ("", ".zip"))
+    paths = (
+        folder / f"{name}{ending}" for name in _folder_names(repository) for ending in ("", *ARCHIVE_ENDINGS)
+    )
     return next(filter(os.path.exists, paths), None)

@@ -1,24 +1,27 @@
 """Reads the weights of any format by the names in Google's checkpoints."""
 
+import json
 import pickle
+import re
 from collections.abc import Callable, Collection, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from skin_tf.encoders.garden import OBJECT_GRAPH_KEY, garden_keys
-from skin_tf.encoders.weight_files import PYTORCH, SAFETENSORS
+from skin_tf.encoders.weight_files import PYTORCH, SAFETENSORS, SHARD_INDEX
 from skin_tf.errors import UserError
 
 # Takes a name such as "pooler/dense/kernel". Returns what the file calls that weight, and its value if the
-# file has it. Kernels come inputs first.
+# file has it. Kernels come inputs first. A name that starts with "/" lies outside the encoder, in a head.
 Weights = Callable[[str], tuple[str, np.ndarray | None]]
 
 
 def open_weights(file: Path, origin: str) -> AbstractContextManager[Weights]:
-    opener = {SAFETENSORS: _open_safetensors, PYTORCH: _open_pytorch}.get(file.name, _open_tensorflow)
-    return opener(file, origin)
+    openers = {SAFETENSORS: _open_safetensors, SHARD_INDEX: _open_safetensors, PYTORCH: _open_pytorch}
+    return openers.get(file.name, _open_tensorflow)(file, origin)
 
 
 @contextmanager
@@ -50,11 +53,18 @@ def _open_safetensors(file: Path, origin: str) -> Iterator[Weights]:
     import ml_dtypes  # noqa: F401  Teaches NumPy bfloat16.
     import safetensors
 
-    try:
-        with safetensors.safe_open(file, framework="numpy") as tensors:
-            yield _hugging_face_weights(set(tensors.keys()), tensors.get_tensor)
-    except (safetensors.SafetensorError, OSError) as error:
-        raise _damaged(file, origin) from error
+    names = (
+        set(json.loads(file.read_bytes())["weight_map"].values()) if file.name == SHARD_INDEX else [file.name]
+    )
+    with ExitStack() as stack:
+        holders: dict[str, Any] = {}
+        for name in sorted(names):
+            try:
+                shard = stack.enter_context(safetensors.safe_open(file.with_name(name), framework="numpy"))
+            except (safetensors.SafetensorError, OSError) as error:
+                raise _damaged(file.with_name(name), origin) from error
+            holders |= dict.fromkeys(shard.keys(), shard)
+        yield _hugging_face_weights(holders, lambda key: holders[key].get_tensor(key))
 
 
 @contextmanager
@@ -78,10 +88,12 @@ def _open_pytorch(file: Path, origin: str) -> Iterator[Weights]:
 
 
 def _hugging_face_weights(keys: Collection[str], read: Callable[[str], np.ndarray]) -> Weights:
-    scope = _scope(keys, "embeddings.word_embeddings.weight", default="")
+    modern_scope = _scope(keys, "embeddings.tok_embeddings.weight", default="")
+    scope = _scope(keys, "embeddings.word_embeddings.weight", default=modern_scope)
 
     def weights(name: str) -> tuple[str, np.ndarray | None]:
-        path = scope + name.replace("layer_", "layer.").replace("/", ".")
+        path = name[1:] if name.startswith("/") else scope + name
+        path = re.sub(r"layer_(?=\d)", "layer.", path).replace("/", ".")
         layer, _, kind = path.rpartition(".")
         if kind.endswith("_embeddings"):
             key = f"{path}.weight"

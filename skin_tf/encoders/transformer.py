@@ -7,52 +7,80 @@ layer's einsums. `benchmarks/runtimes.py` times both.
 import math
 from typing import Any
 
+import keras
 from keras import ops
 
 from skin_tf.keras_internals import block_of
 from skin_tf.layers.masking import Tensor
 
 
+def set_arithmetic(backbone: Any, exact_gelu: bool, epsilon: float) -> None:
+    """KerasHub fixes these for each backbone, where a checkpoint's config may choose them."""
+    backbone.embeddings_layer_norm.epsilon = epsilon
+    for block in map(block_of, backbone.transformer_layers):
+        block.attention_norm.epsilon = block.output_norm.epsilon = epsilon
+        block.intermediate.activation = keras.activations.gelu if exact_gelu else _tanh_gelu
+
+
 def transformer_layer(layer: Any, states: Tensor, mask: Tensor, training: bool) -> Tensor:
-    """`layer(states, padding_mask=mask)` for a `TransformerEncoder` of a `BertBackbone`."""
+    """`layer(states, padding_mask=mask)` for a `TransformerEncoder` of a BERT-like backbone."""
     rows, tokens, width = ops.shape(states)
     block, head_size = block_of(layer), width // layer.num_heads
     states = ops.reshape(states, (-1, width))
 
     query, key, value = (
-        ops.transpose(ops.reshape(_dense(part, states), (rows, tokens, layer.num_heads, head_size)), order)
-        for part, order in (
-            (block.query, (0, 2, 1, 3)),
-            (block.key, (0, 2, 3, 1)),
-            (block.value, (0, 2, 1, 3)),
-        )
+        ops.reshape(dense(part, states), (rows, tokens, layer.num_heads, head_size))
+        for part in (block.query, block.key, block.value)
     )
-    scores = ops.matmul(query * (1 / math.sqrt(head_size)), key)  # [rows, heads, tokens, tokens]
-    weights = ops.softmax(scores + (ops.cast(mask, scores.dtype)[:, None, None, :] - 1) * 1e4)
-    if training:
-        weights = block.weights_dropout(weights, training=True)
-    attended = ops.reshape(ops.transpose(ops.matmul(weights, value), (0, 2, 1, 3)), (-1, width))
-    update = _dense(block.attention_output, attended)
+    attended = attend(query, key, value, mask[:, None, None, :], block.weights_dropout if training else None)
+    update = dense(block.attention_output, attended)
     if training:
         update = block.attention_dropout(update, training=True)
-    states = _normalize(block.attention_norm, states + update)
+    states = normalize(block.attention_norm, states + update)
 
-    inner = _dense(block.intermediate, states)
-    if training:  # The same tanh GELU, in a form whose gradient is much cheaper.
-        inner *= ops.sigmoid(inner * (1 + 0.044715 * ops.square(inner)) * math.sqrt(8 / math.pi))
-        update = block.output_dropout(_dense(block.output, inner), training=True)
-    else:
-        update = _dense(block.output, ops.gelu(inner, approximate=True))
-    return ops.reshape(_normalize(block.output_norm, states + update), (rows, tokens, width))
+    is_exact = block.intermediate.activation is keras.activations.gelu
+    update = dense(block.output, gelu(dense(block.intermediate, states), is_exact, training))
+    if training:
+        update = block.output_dropout(update, training=True)
+    return ops.reshape(normalize(block.output_norm, states + update), (rows, tokens, width))
 
 
-def _dense(layer: Any, inputs: Tensor) -> Tensor:
+def attend(query: Tensor, key: Tensor, value: Tensor, visible: Tensor, dropout: Any) -> Tensor:
+    """Three of `[rows, tokens, heads, size]` to `[rows * tokens, width]`. `visible` masks the scores."""
+    heads, size = query.shape[2:]
+    query, key = ops.transpose(query, (0, 2, 1, 3)), ops.transpose(key, (0, 2, 3, 1))
+    scores = ops.matmul(query * (1 / math.sqrt(size)), key)  # [rows, heads, tokens, tokens]
+    weights = ops.softmax(scores + (ops.cast(visible, scores.dtype) - 1) * 1e4)
+    if dropout is not None:
+        weights = dropout(weights, training=True)
+    attended = ops.matmul(weights, ops.transpose(value, (0, 2, 1, 3)))
+    return ops.reshape(ops.transpose(attended, (0, 2, 1, 3)), (-1, heads * size))
+
+
+def gelu(inputs: Tensor, exact: bool, training: bool) -> Tensor:
+    if not training:  # Runtimes know this form, and fuse it.
+        return ops.gelu(inputs, approximate=not exact)
+    # The same functions, in forms whose gradients are much cheaper.
+    if exact:
+        return inputs * (0.5 + 0.5 * ops.erf(inputs * math.sqrt(0.5)))
+    return inputs * ops.sigmoid(inputs * (1 + 0.044715 * ops.square(inputs)) * math.sqrt(8 / math.pi))
+
+
+def dense(layer: Any, inputs: Tensor) -> Tensor:
     kernel = ops.reshape(ops.cast(layer.kernel, inputs.dtype), (inputs.shape[-1], -1))
-    return ops.add(ops.matmul(inputs, kernel), ops.reshape(ops.cast(layer.bias, inputs.dtype), (-1,)))
+    outputs = ops.matmul(inputs, kernel)
+    if layer.bias is None:
+        return outputs
+    return ops.add(outputs, ops.reshape(ops.cast(layer.bias, inputs.dtype), (-1,)))
 
 
-def _normalize(layer: Any, inputs: Tensor) -> Tensor:
+def normalize(layer: Any, inputs: Tensor) -> Tensor:
     exact = ops.cast(inputs, "float32")
     centred = exact - ops.mean(exact, axis=-1, keepdims=True)
     scale = ops.rsqrt(ops.mean(ops.square(centred), axis=-1, keepdims=True) + layer.epsilon)
-    return ops.cast(centred * scale * layer.gamma + layer.beta, inputs.dtype)
+    outputs = centred * scale * layer.gamma
+    return ops.cast(outputs if layer.beta is None else outputs + layer.beta, inputs.dtype)
+
+
+def _tanh_gelu(inputs: Tensor) -> Tensor:
+    return ops.gelu(inputs, approximate=True)

@@ -1,24 +1,36 @@
-"""A WordPiece vocabulary, and how text is normalized for it."""
+"""A tokenizer's pieces and rules, as plain values. `text/tokenizer.py` makes TensorFlow ops of them."""
 
+import dataclasses
 import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar, NamedTuple
 
-from skin_tf.encoders.source import Source
-from skin_tf.errors import UserError
 
-_SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]")
-_BERT_TOKENIZERS = ("BertTokenizer", "PreTrainedTokenizer", "TokenizersBackend")
+class AddedToken(NamedTuple):
+    """A string that is one token wherever it stands, even inside a word."""
+
+    text: str
+    id: int
+    normalized: bool = True  # Whether it is looked for after normalization, or before.
+    single_word: bool = False  # Whether it counts only between word boundaries.
+    lstrip: bool = False  # Whether it swallows the white space before it.
+    rstrip: bool = False
 
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """Word pieces, in the order of their ids."""
+    """Word pieces, in the order of their ids. Subclasses hold the other kinds of pieces."""
+
+    kind: ClassVar[str] = "word_piece"
 
     tokens: tuple[str, ...] = field(repr=False)
     lower_case: bool
     strip_accents: bool
+    unicode_form: str = ""  # Such as "NFC". It is applied first.
+    split_ideographs: bool = True  # Whether WordPiece takes each CJK ideograph as a word.
+    special: tuple[str, ...] = ("[CLS]", "[SEP]", "[PAD]", "[UNK]")  # In this order. No text gives these.
+    added: tuple[AddedToken, ...] = field(default=(), repr=False)
 
     @functools.cached_property
     def ids(self) -> Mapping[str, int]:
@@ -27,66 +39,64 @@ class Vocabulary:
 
     @property
     def cls_id(self) -> int:
-        return self.ids["[CLS]"]
+        return self.ids[self.special[0]]
 
     @property
     def sep_id(self) -> int:
-        return self.ids["[SEP]"]
+        return self.ids[self.special[1]]
 
     @property
     def pad_id(self) -> int:
-        return self.ids["[PAD]"]
+        return self.ids[self.special[2]]
 
     @property
     def unknown_id(self) -> int:
-        return self.ids["[UNK]"]
+        return self.ids[self.special[3]]
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            "lower_case": self.lower_case,
-            "strip_accents": self.strip_accents,
-            "tokens": list(self.tokens),
-        }
+        """Leaves out what has its default, so a plain BERT's is as it has always been."""
+        values = {} if self.kind == Vocabulary.kind else {"kind": self.kind}
+        for each in dataclasses.fields(self):
+            if (value := getattr(self, each.name)) != each.default:
+                values[each.name] = list(value) if isinstance(value, tuple) else value  # type: ignore[assignment]
+        return values
 
     @classmethod
     def from_json(cls, value: Mapping[str, Any]) -> "Vocabulary":
-        return cls(tuple(value["tokens"]), value["lower_case"], value["strip_accents"])
+        values: dict[str, Any] = {
+            name: tuple(each) if isinstance(each, list) else each for name, each in value.items()
+        }
+        values["added"] = tuple(AddedToken(*token) for token in values.get("added", ()))
+        return _KINDS[values.pop("kind", Vocabulary.kind)](**values)
 
 
-def read_vocabulary(source: Source) -> Vocabulary:
-    settings = source.read_json("tokenizer_config.json") if "tokenizer_config.json" in source.names else {}
-    tokenizer_class = str(settings.get("tokenizer_class") or "BertTokenizer")
-    if not any(name in tokenizer_class for name in _BERT_TOKENIZERS):
-        raise UserError(
-            f"{source} needs {tokenizer_class}. Choose an encoder with BERT's WordPiece tokenizer."
-        )
+@dataclass(frozen=True)
+class BytePairVocabulary(Vocabulary):
+    """Byte-level BPE, as in RoBERTa and ModernBERT. In `tokens`, each character stands for a byte."""
 
-    tokens = _read_tokens(source)
-    if missing := [token for token in _SPECIAL_TOKENS if token not in tokens]:
-        raise UserError(
-            f"The vocabulary of {source} lacks {', '.join(missing)}. "
-            "Use the vocab.txt that came with the weights."
-        )
-    lower_case = settings.get("do_lower_case")
-    if lower_case is None:
-        lower_case = _looks_uncased(tokens)
-    strip_accents = settings.get("strip_accents")
-    return Vocabulary(tokens, bool(lower_case), bool(lower_case if strip_accents is None else strip_accents))
+    kind = "byte_pair"
+
+    merges: tuple[str, ...] = field(default=(), repr=False)  # "left right", the most pressing first.
+    prefix_space: bool = False  # Whether a text's first word gets the space that the others have.
 
 
-def _read_tokens(source: Source) -> tuple[str, ...]:
-    if "vocab.txt" in source.names:
-        # Not splitlines(): some vocabularies hold U+2028 or U+0085, and every later id would shift.
-        return tuple(line.strip() for line in source.read_text("vocab.txt").removesuffix("\n").split("\n"))
-    if "tokenizer.json" in source.names:
-        model = source.read_json("tokenizer.json").get("model", {})
-        if model.get("type", "WordPiece") == "WordPiece" and (ids := model.get("vocab")):
-            by_id = {index: token for token, index in ids.items()}
-            return tuple(by_id.get(index, "") for index in range(max(by_id) + 1))
-    raise UserError(f"{source} has no WordPiece vocabulary. Add the vocab.txt that came with the weights.")
+@dataclass(frozen=True)
+class UnigramVocabulary(Vocabulary):
+    """SentencePiece's unigram model, as in XLM-R."""
+
+    kind = "unigram"
+
+    scores: tuple[float, ...] = field(default=(), repr=False)  # The log-probabilities of the first tokens.
+    character_map: str = field(default="", repr=False)  # SentencePiece's compiled normalizer, in base 64.
+    keeps_repeated_spaces: bool = False  # Whether white space before more of it is a token.
+    keeps_final_space: bool = False
 
 
-def _looks_uncased(tokens: tuple[str, ...]) -> bool:
-    """A few capitals do not count: people add terms of their own to uncased vocabularies."""
-    words = [token for token in tokens if not token.startswith(("[", "<"))]
-    return sum(word != word.lower() for word in words) <= 0.02 * len(words)
+_KINDS = {each.kind: each for each in (Vocabulary, BytePairVocabulary, UnigramVocabulary)}
+
+
+def read_vocabulary(source: Any) -> Vocabulary:
+    """`tokenizer_files.read_vocabulary`, under the name that programs know."""
+    from skin_tf.encoders import tokenizer_files
+
+    return tokenizer_files.read_vocabulary(source)

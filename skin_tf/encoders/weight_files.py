@@ -2,18 +2,30 @@
 
 import importlib.util
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from typing import Any
 
 from skin_tf.errors import UserError
 
 SAFETENSORS = "model.safetensors"
+SHARD_INDEX = "model.safetensors.index.json"
 PYTORCH = "pytorch_model.bin"
 
 
-def choose_weight_files(names: Collection[str], origin: str) -> tuple[str, ...]:
-    """Returns one file, or a TensorFlow checkpoint's index followed by its shards."""
+def choose_weight_files(
+    names: Collection[str], origin: str, read_json: Callable[[str], dict[str, Any]] | None = None
+) -> tuple[str, ...]:
+    """Returns one file, or an index followed by its shards. `read_json` opens an index of safetensors."""
     if SAFETENSORS in names:
         return (SAFETENSORS,)
+    if SHARD_INDEX in names and read_json:
+        files = read_json(SHARD_INDEX).get("weight_map")
+        if not files or not isinstance(files, dict):
+            raise UserError(f"{SHARD_INDEX} in {origin} lists no weights. Copy it again.")
+        shards = sorted(set(map(str, files.values())))
+        if missing := [shard for shard in shards if shard not in names]:
+            raise UserError(f"{origin} has {SHARD_INDEX} but not {', '.join(missing)}. Copy every shard.")
+        return (SHARD_INDEX, *shards)
     prefixes = [name.removesuffix(".index") for name in names if name.endswith(".index")]
     if prefixes:
         prefix = max(prefixes, key=_training_step)

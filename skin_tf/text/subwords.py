@@ -1,0 +1,85 @@
+"""What all tokenizers share: added tokens, a normal form, and offsets into the original text."""
+
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+import tensorflow_text
+
+from skin_tf.encoders.vocabulary import Vocabulary
+from skin_tf.text.added_tokens import AddedTokens
+from skin_tf.text.characters import GAP, Pieces, Stream, decode, range_of, rewritten
+
+
+class Tokens(NamedTuple):
+    """Pieces, without [CLS] and [SEP]. Each field is int32 `[batch, None]`.
+
+    `text[start:end]` is the source of a piece, with any accents or control characters dropped right after it.
+    Offsets count code points and never decrease. Pieces of one character (a Hangul syllable) share its span.
+    """
+
+    ids: tf.RaggedTensor
+    starts: tf.RaggedTensor
+    ends: tf.RaggedTensor
+
+
+class Tokenizer(tf.Module):
+    """A subclass gives `_split`, and sets up whatever its `_normalize` needs before it calls `__init__`."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        super().__init__(name=f"{vocabulary.kind}_tokenizer")
+        self._unicode_form = vocabulary.unicode_form
+        raw = {token.text: token for token in vocabulary.added if not token.normalized}
+        others = [token for token in vocabulary.added if token.normalized]
+        with tf.init_scope(), tf.device("CPU"):
+            spellings = self._spellings([token.text for token in others]) if others else []
+            normalized = {text: token for text, token in zip(spellings, others, strict=True) if text}
+            self._raw_tokens = AddedTokens(raw) if raw else None
+            self._normalized_tokens = AddedTokens(normalized) if normalized else None
+
+    def tokenize(self, texts: tf.Tensor) -> Tokens:
+        """Tokenizes `string[batch]`."""
+        texts = tf.ensure_shape(tf.convert_to_tensor(texts, tf.string), [None])
+        with tf.device("CPU"):
+            (stream, text_splits), added = decode(texts), []
+            if self._raw_tokens:
+                stream, pieces = self._raw_tokens.cut_from(stream)
+                added.append(pieces)
+            stream = self._normalize(stream)
+            if self._normalized_tokens:
+                stream, pieces = self._normalized_tokens.cut_from(stream)
+                added.append(pieces)
+            ids, starts, ends = merged(self._split(stream), *added)
+
+            row_splits = tf.searchsorted(starts, text_splits, out_type=tf.int64)
+            origins = tf.gather(text_splits, range_of(starts, text_splits))
+            rows = tf.RaggedTensor.from_row_splits(ids, row_splits, validate=False)
+            return Tokens(rows, rows.with_values(starts - origins), rows.with_values(ends - origins))
+
+    def _normalize(self, stream: Stream) -> Stream:
+        if not (form := self._unicode_form):
+            return stream
+        return tf.cond(
+            tf.reduce_any((stream.codes > 127) & (stream.codes != GAP)),  # No normal form changes ASCII.
+            lambda: rewritten(stream, lambda text: tensorflow_text.normalize_utf8(text, form)),
+            lambda: stream,
+        )
+
+    def _split(self, stream: Stream) -> Pieces:
+        """Tokenizes normalized characters. No piece covers a gap."""
+        raise NotImplementedError
+
+    def _spellings(self, texts: list[str]) -> list[str]:
+        codes = self._normalize(decode(tf.constant(texts))[0]).codes.numpy()
+        return [
+            "".join(map(chr, part[:-1])) for part in np.split(codes, np.flatnonzero(codes == GAP) + 1)[:-1]
+        ]
+
+
+def merged(*groups: Pieces) -> Pieces:
+    """The pieces of all groups, in the order of the text."""
+    if len(groups) == 1:
+        return groups[0]
+    joined = Pieces(*(tf.concat(field, 0) for field in zip(*groups, strict=True)))
+    order = tf.argsort(joined.starts, stable=True)
+    return Pieces(*(tf.gather(field, order) for field in joined))

@@ -201,12 +201,7 @@ def _with_special_and_added(
         )
         for entry in sorted(entries, key=lambda entry: entry["id"])
     ]
-    beyond = {token.id: token.text for token in added if token.id >= len(vocabulary.tokens)}
-    tokens = vocabulary.tokens + tuple(
-        beyond.get(index, "") for index in range(len(vocabulary.tokens), max(beyond, default=0) + 1)
-    )
-
-    known, special = set(tokens), []
+    known, special = {*vocabulary.tokens, *(token.text for token in added)}, []
     for key, usual in _SPECIAL.items():
         named = settings.get(key)
         named = named["content"] if isinstance(named, dict) else named
@@ -215,6 +210,10 @@ def _with_special_and_added(
         raise UserError(
             f"The vocabulary of {source} lacks {', '.join(missing)}. Use the one that came with the weights."
         )
+    # Other added tokens only hold their ids' places: they are not pieces to build words from.
+    beyond = {token.id: token.text if token.text in special else "" for token in added}
+    places = range(len(vocabulary.tokens), max(beyond, default=0) + 1)
+    tokens = vocabulary.tokens + tuple(beyond.get(index, "") for index in places)
     # A note that spells out "[SEP]" is still only text.
     added = [token for token in added if token.text and token.text not in special]
     return dataclasses.replace(vocabulary, tokens=tokens, special=tuple(special[:4]), added=tuple(added))

@@ -19,7 +19,8 @@ class AddedTokens:
     """
 
     def __init__(self, tokens: Mapping[str, AddedToken]) -> None:
-        spellings = sorted(tokens, key=len, reverse=True)
+        # In this order a token comes before its own prefixes, and RE2 can share what neighbours start with.
+        spellings = sorted(tokens, reverse=True)
         self._pattern = "|".join("".join(f"\\x{{{ord(each):x}}}" for each in text) for text in spellings)
         self._spellings = tf.constant(spellings)
         self._ids, self._single_word, self._lstrip, self._rstrip = (

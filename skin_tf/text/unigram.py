@@ -1,6 +1,7 @@
 """SentencePiece's unigram tokenizer, as in XLM-R, with the ids that Hugging Face gives the pieces."""
 
 import base64
+import unicodedata
 
 import numpy as np
 import tensorflow as tf
@@ -13,7 +14,7 @@ from skin_tf.text.characters import GAP, Pieces, Stream, bytes_of, encode, indic
 from skin_tf.text.subwords import Tokenizer, merged
 
 _WORD_START = "▁"
-_WHITE_SPACE = [chr(code) for code in range(0x3001) if chr(code).isspace() and not 0x1C <= code <= 0x1F]
+_BLANK_CATEGORIES = ("Cc", "Cf", "Zl", "Zp", "Zs")
 # SentencePiece adds scores in float32, where rounding would choose between "0", "00" and "00", "0". On this
 # grid a word's sums are exact, so such ties fall as they do in Hugging Face's float64.
 _SCORE_STEP = 2.0**-15
@@ -81,9 +82,17 @@ def _normalizer_only(vocabulary: UnigramVocabulary) -> ModelProto:
 
 
 def _separating_spaces(vocabulary: UnigramVocabulary) -> list[int]:
-    """The white space that ends a word. The normalizer deletes some, such as a vertical tab."""
+    """What ends a word. The normalizer deletes some white space, and makes spaces of other characters."""
     model = _normalizer_only(vocabulary)
     model.pieces.add(piece="<unk>", type=_Piece.UNKNOWN)
     model.pieces.add(piece=_WORD_START)
     normalize = SentencePieceProcessor(model_proto=model.SerializeToString()).normalize
-    return [ord(space) for space in _WHITE_SPACE if normalize(f"a{space}b") != normalize("ab")]
+    spaced, joined = normalize("a b"), normalize("ab")
+    candidates = [
+        each for each in map(chr, range(0x10000)) if unicodedata.category(each) in _BLANK_CATEGORIES
+    ]
+    return [
+        ord(each)
+        for each in [*candidates, "\ufffd"]
+        if (result := normalize(f"a{each}b")) == spaced or (each.isspace() and result != joined)
+    ]

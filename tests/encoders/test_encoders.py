@@ -10,6 +10,7 @@ import huggingface_hub
 import pytest
 
 from skin_tf.encoders import download, locate
+from skin_tf.encoders.lookup import REPOSITORIES, REVISIONS
 from skin_tf.errors import UserError
 from tests.encoders.bert_files import (
     CONFIG,
@@ -18,6 +19,7 @@ from tests.encoders.bert_files import (
     write_google,
     write_hugging_face,
 )
+from tests.encoders.toy_models import shard, write_model
 
 
 @pytest.fixture
@@ -36,7 +38,7 @@ def publish(hub, repository_folder, cache):
     cache.mkdir()
     files = [SimpleNamespace(rfilename=file.name) for file in repository_folder.iterdir()]
     hub.model_info.side_effect = lambda *_, **__: SimpleNamespace(siblings=files)
-    hub.hf_hub_download.side_effect = lambda _, name: shutil.copy(repository_folder / name, cache)
+    hub.hf_hub_download.side_effect = lambda _, name, **__: shutil.copy(repository_folder / name, cache)
 
 
 def test_download_then_locate_offline_without_tensorflow(tmp_path):
@@ -76,6 +78,7 @@ print("tensorflow" in sys.modules or "keras" in sys.modules)
         ("tiny", "tiny"),
         ("base", "uncased_L-12_H-768_A-12"),
         ("tiny", "uncased_L-2_H-128_A-2.zip"),
+        ("base", "uncased_L-12_H-768_A-12.tar.gz"),
         ("lab/clinical-bert", "lab--clinical-bert"),
         ("lab/clinical-bert", "clinical-bert"),
     ],
@@ -85,6 +88,10 @@ def test_checkpoints_folder_comes_first(hub, tmp_path, name, stored_as):
     stored = tmp_path / "checkpoints" / stored_as
     if stored.suffix == ".zip":
         shutil.make_archive(str(stored.with_suffix("")), "zip", write_hugging_face(tmp_path / "files"))
+    elif stored.suffix == ".gz":
+        shutil.make_archive(
+            str(stored).removesuffix(".tar.gz"), "gztar", write_hugging_face(tmp_path / "files")
+        )
     else:
         write_hugging_face(stored)
     assert locate(name).path == stored
@@ -116,7 +123,7 @@ def test_cached_copy_needs_no_network_unless_it_is_partial(hub, tmp_path):
 def test_downloads_only_what_is_needed_and_prefers_tensorflow_to_pickle(hub, tmp_path):
     repository = write_google(tmp_path / "remote", random_weights(), "model.ckpt-150000")
     needed = sorted(os.listdir(repository))
-    for name in ("pytorch_model.bin", "flax_model.msgpack", "model.ckpt-150000.meta", "tokenizer.json"):
+    for name in ("pytorch_model.bin", "flax_model.msgpack", "model.ckpt-150000.meta", "README.md"):
         (repository / name).touch()
     publish(hub, repository, tmp_path / "cache")
     (folder,) = download(["lab/bert"], tmp_path / "checkpoints")
@@ -133,6 +140,40 @@ def test_pickle_without_pytorch_is_refused_before_its_download(hub, tmp_path, mo
     assert os.listdir(tmp_path / "cache") == ["config.json"]
 
 
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        (
+            {"model_type": "mpnet"},
+            "lab/model has model_type='mpnet'.*BERT, DistilBERT, RoBERTa, XLM-R, ModernBERT",
+        ),
+        ({"tokenizer": {"model": {"type": "WordLevel"}}}, "lab/model needs a WordLevel.*WordPiece"),
+        ({"vocab_size": 20}, "vocabulary of lab/model has"),
+    ],
+)
+def test_refusal_comes_before_the_weights(hub, tmp_path, changes, message):
+    publish(hub, write_model(tmp_path / "remote", "bert", **changes), tmp_path / "cache")
+    with pytest.raises(UserError, match=message):
+        locate("lab/model")
+    assert "model.safetensors" not in os.listdir(tmp_path / "cache")
+
+
+def test_a_default_encoder_is_pinned_but_another_revision_serves_offline(hub, tmp_path, caplog):
+    assert REVISIONS.keys() == set(REPOSITORIES.values())
+    older = write_model(tmp_path / "older", "roberta")
+    hub.try_to_load_from_cache.side_effect = lambda _, name, revision=None: (
+        revision is None and str(older / name)
+    )
+    assert locate("nli", tmp_path).path == older
+    assert "Cannot fetch revision" in caplog.text
+
+    remote = shard(write_model(tmp_path / "remote", "roberta"))
+    publish(hub, remote, tmp_path / "cache")
+    assert sorted(os.listdir(locate("nli", tmp_path).path)) == sorted(os.listdir(remote))
+    calls = hub.model_info.mock_calls + hub.hf_hub_download.mock_calls
+    assert {call.kwargs["revision"] for call in calls} == {REVISIONS[REPOSITORIES["nli"]]}
+
+
 def test_wrong_name(hub):
     response = mock.Mock(status_code=404, headers={})
     hub.model_info.side_effect = huggingface_hub.errors.RepositoryNotFoundError("", response=response)
@@ -140,7 +181,9 @@ def test_wrong_name(hub):
         locate("tinny")
 
 
-@pytest.mark.parametrize("name", ["./bert", "/no/such/bert", "models/bret", "bert.zip", "a/b/c", "my bert"])
+@pytest.mark.parametrize(
+    "name", ["./bert", "/no/such/bert", "models/bret", "bert.zip", "bert.tar.gz", "a/b/c", "my bert"]
+)
 def test_mistyped_path_is_not_sent_to_the_network(hub, tmp_path, name):
     (tmp_path / "models").mkdir()
     with pytest.raises(UserError, match="no folder or zip at"):
@@ -151,7 +194,7 @@ def test_mistyped_path_is_not_sent_to_the_network(hub, tmp_path, name):
 @pytest.mark.parametrize(
     "change",
     [
-        {"model_type": "roberta"},
+        {"model_type": "longformer"},
         {"hidden_act": "relu"},
         {"position_embedding_type": "relative_key"},
         {"hidden_size": None},

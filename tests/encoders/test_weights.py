@@ -100,6 +100,11 @@ def test_model_garden_checkpoint(garden, load):
     assert_agrees(load(garden[1]), garden[0])
 
 
+def test_model_gardens_tar(garden, load, tmp_path):
+    archive = shutil.make_archive(str(tmp_path / "bert"), "gztar", garden[1].parent, garden[1].name)
+    assert_agrees(load(archive), garden[0])
+
+
 def test_model_garden_pretrainer_around_the_subclassed_encoder(garden, load, tmp_path):
     encoder = networks.BertEncoderV2(
         vocab_size=10,

@@ -39,7 +39,8 @@ class EntailmentSpec:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "EntailmentSpec":
-        return cls(**stored | {"encoder": EncoderSpec(**stored["encoder"])})
+        values: dict[str, Any] = {**stored, "encoder": EncoderSpec(**stored["encoder"])}
+        return cls(**values)
 
 
 @keras.saving.register_keras_serializable(package="skin_tf")

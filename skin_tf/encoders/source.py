@@ -74,7 +74,7 @@ class Source:
     def digests(self, names: Iterable[str]) -> Iterator[str]:
         for name in names:
             with self._reading(), self._open(name) as file:
-                yield hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+                yield hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
 
     def copy(self, names: Iterable[str], folder: Path) -> None:
         for name in names:

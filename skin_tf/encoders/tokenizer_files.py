@@ -165,7 +165,7 @@ def _unigram(source: Source, whole: Json, settings: Json) -> Vocabulary:
 
 def _xlm_roberta_sentencepiece(source: Source, whole: Json, settings: Json) -> Vocabulary:
     from google.protobuf.message import DecodeError
-    from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec
+    from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec  # type: ignore[attr-defined]
 
     try:
         model = ModelProto.FromString(source.read_bytes(_SENTENCEPIECE))

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_text
 from sentencepiece import SentencePieceProcessor
-from sentencepiece.sentencepiece_model_pb2 import ModelProto
+from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
 
 from skin_tf.encoders.vocabulary import UnigramVocabulary
 from skin_tf.text.characters import GAP, Pieces, Stream, bytes_of, encode, indices, shifted, words_of

@@ -1,7 +1,9 @@
 """The Python interface: a scikit-learn estimator over any of the models."""
 
+import dataclasses
 import itertools
 import logging
+import numbers
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,20 +19,23 @@ from sklearn.utils.validation import check_is_fitted
 from skin_tf.config import SETTINGS, Config, Runtime, checked, pick
 from skin_tf.data import Examples, LabelSet, Splits, as_texts, examples_from_memory, splits_from_memory
 from skin_tf.data.labels import identity
+from skin_tf.data.memory import as_cases, iter_cases
 from skin_tf.errors import UserError
 from skin_tf.files import check_writable
 from skin_tf.registry import departures, resolve
-from skin_tf.results.records import Prediction
+from skin_tf.results.records import Prediction, in_notes
 from skin_tf.startup import import_tensorflow
 from skin_tf.storage.run_folder import RunFolder
 from skin_tf.training.run import train
 
 if TYPE_CHECKING:
-    from skin_tf.pipeline import Pipeline
+    from skin_tf.pipeline import Cuts, Pipeline
+    from skin_tf.report.about import About, DataSet
 
 logger = logging.getLogger(__name__)
 
 AnyPath = str | PathLike[str]
+_ALSO_PICKLED = ("_metadata_request", "held_out_probabilities_")  # The first holds `set_fit_request`.
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
@@ -38,7 +43,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     Args:
         model: `skin`, or a baseline such as `linear`.
-        recipe: `tuned` or `paper`: a named set of defaults.
+        recipe: `tuned`, `quick` or `paper`: a named set of defaults.
         **settings: Any training flag of the command line, such as `read_encoder="base"` or
             `skim_num_train_epochs=4`. `None` leaves a setting to the recipe.
 
@@ -47,6 +52,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         model: Once fitted, the `keras.Model`. Before that, its name.
         config_: Once fitted, every setting as it was used.
         history_: Once fitted, a row for each epoch.
+        held_out_probabilities_: After `fit`, each labelled text's probabilities from the folds that left
+            it out, in the order given. NaN for a text that never was.
     """
 
     def __init__(self, model: str = "skin", recipe: str = "tuned", **settings: Any) -> None:
@@ -57,40 +64,67 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def fit(
         self,
-        texts: Any,
-        labels: Any,
+        texts: Any = None,
+        labels: Any = None,
         *,
         groups: Any = None,
         dev: tuple[Any, Any] | None = None,
+        sample_weight: Any = None,
+        evidence: Any = None,
+        unlabelled: Any = None,
         output_dir: AnyPath | None = None,
         stage: str | None = None,
         overwrite: bool = False,
+        X: Any = None,
+        y: Any = None,
     ) -> Self:
         """Trains the model.
 
         Args:
-            texts: A list, an array or a pandas column.
-            labels: One for each text. For multi-label, a list of labels for each, or a table of 0 and 1.
-            groups: Texts of one group, such as a patient, stay on one side of the dev split.
-            dev: `(texts, labels)` to choose the epoch and calibrate on. Default: a part of `texts`.
+            texts: A list, an array or a pandas column. A patient is a list of notes, oldest first.
+            labels: One for each text, or `None`. For multi-label, a list for each, or a table of 0 and 1.
+            groups: Texts of one group, such as a patient, stay together in every split and fold.
+            dev: `(texts, labels)` for the trained encoders to hold out. Default: a part of `texts`.
+            sample_weight: How much each text counts.
+            evidence: For each text, its highlights: `(start, end)`, `(start, end, label)` or a passage.
+            unlabelled: More texts, with no labels.
             output_dir: A run folder to keep checkpoints and the model in. The same call resumes there.
             stage: Only this stage, `skim` or `joint`. `joint` needs the `output_dir` of `skim`.
             overwrite: Whether to replace a model in `output_dir`.
+            X, y: scikit-learn's names for `texts` and `labels`.
         """
+        order: list[int] = []
 
         def read(config: Config) -> Splits:
-            return splits_from_memory(
-                texts, labels, groups=groups, dev=dev, dev_fraction=config.dev_fraction, seed=config.seed
+            splits = splits_from_memory(
+                X if texts is None else texts,
+                y if labels is None else labels,
+                groups=groups,
+                dev=dev,
+                dev_fraction=config.dev_fraction,
+                seed=config.seed,
+                weights=sample_weight,
+                evidence=evidence,
+                unlabelled=unlabelled,
+                multi_label=config.multi_label,
             )
+            order.extend(np.argsort((splits.train if dev else splits.train.joined(splits.dev)).ids))
+            return splits
 
         with self.fitting(read, output_dir, stage, overwrite):
+            if "probabilities" in self.pipeline_.held_out:
+                self.held_out_probabilities_ = self.pipeline_.held_out["probabilities"][order]
             return self
 
     @contextmanager
     def fitting(
-        self, read: Callable[[Config], Splits], output_dir: AnyPath | None, stage: str | None, overwrite: bool
+        self,
+        read: Splits | Callable[[Config], Splits],
+        output_dir: AnyPath | None,
+        stage: str | None,
+        overwrite: bool,
     ) -> Iterator[None]:
-        """`fit`, on the splits that `read` gives. The run counts as unfinished until the block ends."""
+        """`fit`, on splits or a function that reads them. The run is unfinished until the block ends."""
         folder = None if output_dir is None else RunFolder(Path(output_dir))
         with train(read, folder, self._given(), None if stage == "train" else stage, overwrite) as pipeline:
             self._adopt(pipeline)
@@ -112,39 +146,76 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
         `read_threshold` overrules the setting, for this call alone.
         """
-        texts = as_texts(texts)
+        texts, notes = as_cases(texts)
         ids = range(len(texts)) if ids is None else list(ids)
         if len(ids) != len(texts):
             raise UserError(f"There are {len(texts)} texts but {len(ids)} ids.")
         predictions = list(self.explain_lazily(texts, ids, read_threshold=read_threshold))
         self.warn_of_truncation(sum(prediction.truncated for prediction in predictions))
-        return predictions
+        return list(map(in_notes, predictions, notes)) if notes else predictions
 
     def explain_lazily(
-        self, texts: Iterable[str], ids: Iterable[Any] | None = None, *, read_threshold: float | None = None
+        self, texts: Iterable[Any], ids: Iterable[Any] | None = None, *, read_threshold: float | None = None
     ) -> Iterator[Prediction]:
-        """Like `explain`, for a stream of strings of any length."""
-        return self._ready().predict(
-            texts, itertools.count() if ids is None else ids, self._threshold(read_threshold)
+        """Like `explain`, for a stream of any length."""
+        cases, again = itertools.tee(iter_cases(texts))
+        ids = itertools.count() if ids is None else ids
+        predictions = self._ready().predict((text for text, _ in cases), ids, self._cuts(read_threshold))
+        return (
+            in_notes(prediction, notes) for prediction, (_, notes) in zip(predictions, again, strict=False)
         )
+
+    def suggest(self, texts: Any, n: int) -> list[int]:
+        """The positions of the `n` texts to label next, best first. Before `fit`, a varied sample."""
+        from skin_tf.training.suggest import suggest, varied
+
+        if not isinstance(n, numbers.Integral) or n < 0:
+            raise UserError(f"n must be a whole number, 0 or more, not {n!r}.")
+        texts, seed = as_texts(texts), self._given().get("seed", 0)
+        if not (hasattr(self, "pipeline_") and len(texts)):
+            return varied(texts, n, seed)
+        answers = [
+            (each["probabilities"], each["confidence"])
+            for each in self.pipeline_.answers(texts, self._cuts())
+        ]
+        probabilities, confidence = map(np.array, zip(*answers, strict=True))
+        targets = self.pipeline_.held_out.get("targets", np.zeros((0, len(self.classes_))))
+        return suggest(texts, probabilities, confidence, targets, n, seed)
 
     def evaluate(self, texts: Any, labels: Any) -> dict[str, Any]:
         """Scores the model, with 95% intervals. `docs/report.md` defines the scores."""
         examples = examples_from_memory(texts, labels, self.labels)
         return self.score_predictions(self.explain(examples.texts), examples)
 
-    def score_predictions(self, predictions: Sequence[Prediction], examples: Examples) -> dict[str, Any]:
-        """`evaluate`, for predictions that were made already."""
+    def score_predictions(
+        self,
+        predictions: Sequence[Prediction],
+        examples: Examples,
+        columns: dict[str, list[Any]] | None = None,
+    ) -> dict[str, Any]:
+        """`evaluate`, for predictions that were made already. It also scores by the values of `columns`."""
         from skin_tf.evaluation.metrics import Outcomes, score
 
-        scores = score(Outcomes.from_predictions(predictions, examples.targets), intervals=True)
+        outcomes = Outcomes.from_predictions(predictions, examples.targets, examples.groups)
+        if not self.model.spec.by_sentence:  # It can tell only an empty text.
+            outcomes = dataclasses.replace(outcomes, unfamiliar=None)
+        scores = score(outcomes, intervals=True, columns=columns or None)
         scores["truncated"] = sum(prediction.truncated for prediction in predictions)
-        if self.model.read_threshold is not None:
+        if "joint" in self.model.spec.stages:
             scores["share_read"] = float(np.mean([prediction.read for prediction in predictions]))
         return scores
 
-    def score(self, texts: Any, labels: Any, sample_weight: Any = None) -> float:
+    def score(
+        self,
+        texts: Any = None,
+        labels: Any = None,
+        sample_weight: Any = None,
+        *,
+        X: Any = None,
+        y: Any = None,
+    ) -> float:
         """The share of texts with every known label right, as scikit-learn's `score` is."""
+        texts, labels = X if texts is None else texts, y if labels is None else labels
         if not self.labels.multi_label:  # A label that a training fold never saw is simply missed.
             pairs = zip(self.predict(texts).tolist(), np.ravel(np.asarray(labels, object)), strict=True)
             return float(
@@ -152,7 +223,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
             )
         examples = examples_from_memory(texts, labels, self.labels)
         right = (self._table(examples.texts, "predicted") == examples.targets) | (examples.targets < 0)
-        return float(np.average(right.all(axis=1), weights=sample_weight))
+        weights = None if sample_weight is None else np.asarray(sample_weight)[examples.ids]
+        return float(np.average(right.all(axis=1), weights=weights))
+
+    def about(self, scored: "DataSet | None" = None) -> "About":
+        """What a model card says of the model: its version, data, promise and lead over `linear`."""
+        return self.validation_.about(self._given().get("target_accuracy"), scored)
 
     def save(self, path: AnyPath, *, overwrite: bool = False) -> None:
         """Writes a run folder, as the command line does. Only `overwrite` replaces another model."""
@@ -165,7 +241,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     @classmethod
     def load(cls, path: AnyPath, **settings: Any) -> Self:
-        """Opens a run folder at its last finished stage. Takes `read_threshold`, `dtype` and `num_gpus`."""
+        """Opens a run folder at its last finished stage.
+
+        It takes `read_threshold`, `target_accuracy`, `dtype` and `num_gpus`.
+        """
         cls(**settings)  # Refuses unknown names.
         folder, given = RunFolder(Path(path)), checked(settings)
         snapshot, runtime = folder.latest(), Runtime(**pick(Runtime, given))
@@ -179,12 +258,21 @@ class Classifier(ClassifierMixin, BaseEstimator):
         pipeline = load_snapshot(folder, snapshot, runtime.dtype)
         config = pipeline.model.spec.config
         heeded = pick(Runtime, given)
-        if pipeline.model.read_threshold is not None and "read_threshold" in given:
-            heeded["read_threshold"] = given["read_threshold"]
+        usable = [
+            "target_accuracy",
+            *(["read_threshold"] if pipeline.model.read_threshold is not None else []),
+        ]
+        heeded |= {name: given[name] for name in usable if name in given}
         for name in given.keys() - heeded.keys():
             if resolve({name: given[name]}, base=config) != config:
                 logger.warning("--%s is ignored: it does not apply to this model once it is trained.", name)
-        return cls(**departures(config) | heeded)._adopt(pipeline)
+        classifier = cls(**departures(config) | heeded)._adopt(pipeline)
+        if (
+            "target_accuracy" in given
+            and (promise := classifier.validation_.promise(given["target_accuracy"])).cut is None
+        ):
+            logger.warning("%s", promise.describe())
+        return classifier
 
     @classmethod
     def around(cls, pipeline: "Pipeline") -> Self:
@@ -201,7 +289,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
         from skin_tf.serving.export import export
 
         check_writable(target, "--export_dir", folder=True)
-        return export(pipeline, target, self._threshold())
+        return export(pipeline, target, self._cuts())
+
+    def signatures(self) -> dict[str, Callable[..., Any]]:
+        """The export's functions, by name, without writing one."""
+        from skin_tf.serving.export import signatures
+
+        return signatures(self._ready(), self._cuts())
 
     @property
     def model(self) -> Any:
@@ -218,9 +312,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def warn_of_truncation(self, count: int) -> None:
         if count:
-            limit = self.model.wanted_inputs.max_tokens
+            limit, whole = self.model.wanted_inputs.max_tokens, hasattr(self.model, "whole_blend")
+            remedy = " They were answered by the parts that read all of the text." if whole else ""
             logger.warning(
-                "Truncated: %d of the documents, which run past the model's %d tokens.", count, limit
+                "Truncated: %d of the documents, which run past the model's %d tokens.%s",
+                count,
+                limit,
+                remedy,
             )
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -250,18 +348,21 @@ class Classifier(ClassifierMixin, BaseEstimator):
                     for path in Path(scratch).rglob("*")
                     if path.is_file()
                 }
-        return _rebuild, (type(self), self.get_params(), files)
+        kept = {name: value for name, value in vars(self).items() if name in _ALSO_PICKLED}
+        return _rebuild, (type(self), self.get_params(), files), kept
 
     def _given(self) -> dict[str, Any]:
         return checked(self.get_params())
 
     def _adopt(self, pipeline: "Pipeline") -> Self:
+        from skin_tf.validation import Validation
+
         self.pipeline_, self.config_, self.history_ = (
             pipeline,
             pipeline.model.spec.config,
             pipeline.training["history"],
         )
-        classes = pipeline.labels.classes
+        self.validation_, classes = Validation(pipeline), pipeline.labels.classes
         plain_numbers = len({type(label) for label in classes}) == 1 and not isinstance(classes[0], str)
         self.classes_ = np.array(classes, dtype=None if plain_numbers else object)
         return self
@@ -270,13 +371,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         return self.pipeline_
 
-    def _threshold(self, read_threshold: float | None = None) -> float | None:
+    def _cuts(self, read_threshold: float | None = None) -> "Cuts":
+        from skin_tf.pipeline import Cuts
+
         given = self._given() | checked({"read_threshold": read_threshold})
-        return given.get("read_threshold")
+        return Cuts(given.get("read_threshold"), self.validation_.auto_from(given.get("target_accuracy")))
 
     def _table(self, texts: Any, output: str) -> np.ndarray:
         rows, truncated = [], 0
-        for answer in self._ready().answers(as_texts(texts), self._threshold()):
+        for answer in self._ready().answers(as_texts(texts), self._cuts()):
             rows.append(answer[output])
             truncated += int(answer["truncated"])
         self.warn_of_truncation(truncated)

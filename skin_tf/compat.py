@@ -17,7 +17,7 @@ _MOVED = {
     "tallies": ["evaluation.counts"],
     "pretrained": ["encoders"],
     "pretrained.encoders": ["encoders.lookup"],
-    "evaluation.calibration": ["ensemble.calibration"],
+    "evaluation.calibration": ["ensemble.calibration", "ensemble.blending"],
     "evaluation.report": ["report.page"],
     "text.ngrams": ["lexical.ngrams"],
     "training.svms": ["lexical.svms"],

@@ -45,6 +45,7 @@ class StageConfig:
     attention_dropout: float = setting(
         0.0, "Dropout of BERT's attention weights, up to --dropout.", least=0, below=1
     )
+    average_weights: bool = setting(True, "Keep the mean of several epochs' weights, where dev prefers it.")
     label_smoothing: float = setting(0.1, "Target mass spread over the classes.", least=0, below=1)
 
 
@@ -53,8 +54,11 @@ class Config:
     """Everything that decides what a training run produces."""
 
     model: str = setting("skin", "The model.")
-    recipe: str = setting("tuned", "A named set of defaults.", choices=("tuned", "paper"))
+    recipe: str = setting(
+        "tuned", "A named set of defaults. quick trains no encoder.", choices=("tuned", "quick", "paper")
+    )
     seed: int = setting(0, "Seeds the split, the weights and the order.", least=0, below=2**31)
+    multi_label: bool = setting(False, "Labels can occur together, though no labelled row shows it.")
     dev_fraction: float = setting(
         0.15, "Share of train to hold out when there is no dev set.", above=0, below=1
     )
@@ -79,13 +83,19 @@ class Config:
     )
     num_key_segments: int | None = setting(
         None,
-        "Key windows to select. Default: 1, or 3 for multi-label.",
+        "Passages to give as evidence. Default: a few.",
         kind=int,
         least=1,
         most=32,
     )
     read_tokens: int = setting(
-        256, "Tokens of the best excerpts for the reader; 0 gives it the key windows.", least=0, stage="joint"
+        192, "Tokens of the best excerpts for the reader; 0 gives it the key windows.", least=0, stage="joint"
+    )
+    read_documents: int = setting(
+        2500,
+        "The most documents that the readers learn from; 0 is all. Other parts use all.",
+        least=0,
+        stage="joint",
     )
     skim_pooling: str = setting(
         "attention", "How a segment's tokens become one vector.", choices=("attention", "mean")
@@ -99,13 +109,26 @@ class Config:
         choices=("blend", "concat"),
         stage="joint",
     )
-    lexical: bool = setting(True, "Add a TF-IDF branch to SkIn.")
-    naive_bayes: bool = setting(True, "Add an NB-SVM on the same n-grams to the TF-IDF model.")
-    quantities: bool = setting(True, "Add a classifier of named numbers to the TF-IDF model.")
+    fine_tune: bool = setting(True, "Train SkIn's skimmer and reader.")
+    frozen_reader: bool = setting(
+        True, "Add a reader that embeds the best sentences, and does not train.", stage="joint"
+    )
+    lexical: bool = setting(True, "Add the classifiers on n-grams to SkIn.")
+    sentence_scorer: bool = setting(True, "Add a classifier that scores words a sentence at a time.")
+    naive_bayes: bool = setting(True, "Add an NB-SVM to the classifiers on n-grams.")
+    quantities: bool = setting(True, "Add a classifier of named numbers to them.")
+    target_accuracy: float | None = setting(
+        None,
+        "Mark as auto only answers that are this accurate, such as 0.95.",
+        kind=float,
+        above=0,
+        below=1,
+        stage="joint",
+    )
     calibrate: bool = setting(True, "Fit the probabilities on held-out documents.")
     read_threshold: float | None = setting(
         None,
-        "Read only documents skimmed with at most this confidence; 1 reads all. Default: fitted on dev.",
+        "Read only documents skimmed with at most this confidence; 1 reads all. Default: fitted.",
         kind=float,
         least=0,
         most=1,

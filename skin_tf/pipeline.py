@@ -1,8 +1,10 @@
-"""The one path from text to prediction. `eval`, `predict` and the export all take it."""
+"""The one path from text to prediction. `eval`, `predict`, the server, the app and the export all take it."""
 
+import dataclasses
 import functools
 import itertools
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,9 +15,20 @@ from skin_tf.data import LabelSet
 from skin_tf.encoders import Vocabulary
 from skin_tf.ensemble.model import Ensemble, inputs_of
 from skin_tf.ensemble.part import Features
+from skin_tf.registry import PARTS
 from skin_tf.results.records import Evidence, Prediction, Segment
 from skin_tf.text.batching import Batcher
 from skin_tf.text.features import Featurizer
+
+
+@dataclass(frozen=True)
+class Cuts:
+    """What a call may choose, and a model does not store."""
+
+    read_threshold: float | None = None  # `None` is the fitted one.
+    auto_from: float | None = (
+        None  # The confidence at which an answer stands unchecked. `None` decides nothing.
+    )
 
 
 @dataclass(eq=False)
@@ -27,37 +40,75 @@ class Pipeline:
     vocabularies: dict[str, Vocabulary]
     ngrams: dict[str, np.ndarray]  # The sorted hashes of each kind.
     training: dict[str, Any] = field(default_factory=dict)  # The data's fingerprints, the history, the time.
-    held_out: dict[str, np.ndarray] = field(default_factory=dict)  # Parts' out-of-fold logits.
+    held_out: dict[str, np.ndarray] = field(default_factory=dict)  # See `training.stages.Stage`.
 
     @functools.cached_property
     def featurizer(self) -> Featurizer:
-        return self.featurizer_for(self.model.parts)
+        return Featurizer(self.model.wanted_inputs, self.vocabularies, self.ngrams, self.model.spec)
 
     def featurizer_for(self, parts: Iterable[str]) -> Featurizer:
         spec = self.model.spec
-        return Featurizer(inputs_of(parts, spec.config), self.vocabularies, self.ngrams, spec.by_sentence)
+        return Featurizer(inputs_of(parts, spec.config), self.vocabularies, self.ngrams, spec)
 
-    def threshold(self, read_threshold: float | None) -> float:
-        """`read_threshold`, or else the fitted one."""
-        if read_threshold is None and self.model.read_threshold is not None:
-            return float(self.model.read_threshold.numpy())
-        return read_threshold or 0.0
+    def with_only(self, parts: tuple[str, ...]) -> "Pipeline":
+        """Drops the other parts, and the vocabularies that only they used."""
+        spec = self.model.spec
+        kinds = inputs_of(parts, spec.config).ngrams | {"stems"}
+        encoders = {PARTS[name].encoder for name in parts}
+
+        def only(values: dict[str, Any], names: Any) -> dict[str, Any]:
+            return {name: value for name, value in values.items() if name in names}
+
+        spec = dataclasses.replace(
+            spec, parts=parts, ngrams=only(spec.ngrams, kinds), encoders=only(spec.encoders, encoders)
+        )
+        vocabularies, ngrams = only(self.vocabularies, encoders), only(self.ngrams, kinds)
+        return dataclasses.replace(
+            self, model=self.model.with_parts(spec), vocabularies=vocabularies, ngrams=ngrams
+        )
+
+    def part_logits(self, parts: Sequence[str], texts: Iterable[str]) -> Iterator[dict[str, np.ndarray]]:
+        """What these parts say of each text, with every text read. They must build on no others."""
+
+        def run(features: Features) -> Features:
+            logits, context = {}, {"read": tf.ones_like(features["truncated"])}
+            for name in parts:
+                context |= self.model.parts[name](features, dict(context))
+                logits[name] = tf.cast(context["logits"], tf.float32)
+            return logits
+
+        featurizer = self.featurizer_for(parts)
+        return Batcher(featurizer if not self.model.spec.by_sentence else featurizer.tokens, run)(texts)
+
+    def constants(self, cuts: Cuts) -> dict[str, float]:
+        """The features that `answer` needs beside those of the text."""
+        threshold, fitted = cuts.read_threshold, self.model.read_threshold
+        return {
+            "read_threshold": float(0 if fitted is None else fitted.numpy())
+            if threshold is None
+            else threshold,
+            "auto_from": math.inf if cuts.auto_from is None else cuts.auto_from,
+        }
 
     def answer(self, features: Features) -> Features:
         """Runs the model, decides, and turns token positions into character offsets."""
         outputs, task = self.model(features, training=False), self.model.task
+        confidence = task.confidence(outputs["probabilities"], self.model.thresholds)
         answers = {
             **{f"{name}_logits": outputs[f"{name}_logits"] for name in self.model.parts},
-            "probabilities": outputs["probabilities"],
+            **{name: outputs[name] for name in ("probabilities", "read", "unfamiliar")},
             "predicted": task.decide(outputs["probabilities"], self.model.thresholds),
-            "confidence": task.confidence(outputs["probabilities"], self.model.thresholds),
-            "read": outputs["read"],
+            "confidence": confidence,
+            "automatic": (confidence >= features.get("auto_from", math.inf)) & ~outputs["unfamiliar"],
             "tokens": features["tokens"],
             "truncated": features["truncated"],
         }
+        # A model with none still gives one column, of padding: TF Serving's rows cannot be empty.
+        nothing = tf.zeros_like(features["tokens"])[:, None]
         for part in ("evidence", "segment"):
-            # A model with none still gives one column, of padding: TF Serving's rows cannot be empty.
-            nothing = tf.zeros_like(features["tokens"])[:, None]
+            if f"{part}_start" in outputs:
+                answers |= {f"{part}_{name}": outputs[f"{part}_{name}"] for name in ("start", "end", "score")}
+                continue
             first, stop = outputs.get(f"{part}_first", nothing), outputs.get(f"{part}_stop", nothing)
             found = stop > first
             for name, positions in (("start", first), ("end", stop - 1)):
@@ -66,31 +117,38 @@ class Pipeline:
                 answers[f"{part}_{name}"] = tf.where(found, offsets, -1)
             answers[f"{part}_score"] = tf.where(found, outputs.get(f"{part}_score", 0.0), 0.0)
         answers["evidence_class"] = outputs.get("evidence_class", nothing)
+
         if "read_positions" in outputs:
-            positions = outputs["read_positions"]
-            answers["read_positions"] = positions
-            for name in ("start", "end"):
-                answers[f"read_{name}s"] = tf.gather(
-                    features[f"token_{name}s"], tf.maximum(positions, 0), batch_dims=1
-                )
-        return answers
+            unit, positions = "token", outputs["read_positions"]
+        elif "read_sentences" in outputs:
+            unit, mask = "sentence", outputs["read_sentences"]
+            positions = tf.where(mask, tf.range(tf.shape(mask)[1]), -1)
+        else:
+            return answers
+        for name in ("starts", "ends"):
+            answers[f"read_{name}"] = tf.gather(
+                features[f"{unit}_{name}"], tf.maximum(positions, 0), batch_dims=1
+            )
+        return answers | {"read_positions": positions}
 
     def predict(
-        self, texts: Iterable[str], ids: Iterable[Any], read_threshold: float | None = None
+        self, texts: Iterable[str], ids: Iterable[Any], cuts: Cuts | None = None
     ) -> Iterator[Prediction]:
         """Yields a prediction for each text, in order, holding only a chunk of them at a time."""
-        texts, again = itertools.tee(texts)
-        for answer, text, document_id in zip(self.answers(texts, read_threshold), again, ids, strict=False):
-            yield self._record(answer, text, document_id)
+        (texts, again), decides = itertools.tee(texts), cuts is not None and cuts.auto_from is not None
+        answers = zip(self.answers(texts, cuts), again, ids, strict=False)
+        return (self._record(answer, text, document_id, decides) for answer, text, document_id in answers)
 
-    def answers(self, texts: Iterable[str], read_threshold: float | None = None) -> Iterator[Features]:
-        return self._batcher(texts, read_threshold=self.threshold(read_threshold))
+    def answers(self, texts: Iterable[str], cuts: Cuts | None = None) -> Iterator[Features]:
+        return self._batcher(texts, **self.constants(cuts or Cuts()))
 
     @functools.cached_property
     def _batcher(self) -> Batcher:
-        return Batcher(self.featurizer, self.answer, extras=["read_threshold"])
+        return Batcher(self.featurizer, self.answer, extras=list(self.constants(Cuts())))
 
-    def _record(self, answer: dict[str, np.ndarray], text: str, document_id: Any) -> Prediction:
+    def _record(
+        self, answer: dict[str, np.ndarray], text: str, document_id: Any, decides: bool
+    ) -> Prediction:
         classes, multi_label = self.labels.classes, self.labels.multi_label
         values = {name: value.tolist() for name, value in answer.items() if not name.startswith("read_")}
         chosen = list(itertools.compress(classes, values["predicted"]))
@@ -113,12 +171,14 @@ class Pipeline:
             truncated=values["truncated"],
             read=values["read"],
             segments=[Segment(start, end, weight) for start, end, weight in segments if start >= 0],
-            excerpts=_excerpts(answer) if values["read"] else (),
+            excerpts=_excerpts(answer) if values["read"] and "read_positions" in answer else (),
+            unfamiliar=values["unfamiliar"],
+            decision=("auto" if values["automatic"] else "review") if decides else None,
         )
 
 
 def _excerpts(answer: dict[str, np.ndarray]) -> tuple[tuple[int, int], ...]:
-    """Joins the tokens that were read into stretches of characters."""
+    """Joins the tokens, or the sentences, that were read into stretches of characters."""
     was_read = answer["read_positions"] >= 0
     positions, once = np.unique(answer["read_positions"][was_read], return_index=True)
     starts = answer["read_starts"][was_read][once][np.diff(positions, prepend=-2) > 1]

@@ -19,12 +19,14 @@ class PartEntry:
         used: Whether a model with these settings has it.
         encoder: The setting that names its pretrained encoder.
         stage: The stage that fits it, counted from 0.
+        needs: The parts whose outputs it builds on.
     """
 
     path: str
     used: Callable[[Config], bool]
     encoder: str | None = None
     stage: int = 0
+    needs: tuple[str, ...] = ()
 
     def load(self) -> Any:
         return pkgutil.resolve_name(f"skin_tf{self.path}" if self.path.startswith(".") else self.path)
@@ -43,18 +45,26 @@ class Entry:
 
     tuned: dict[str, Any] = field(default_factory=dict)
     paper: dict[str, Any] = field(default_factory=dict)
-    fixed: dict[str, Any] = field(default_factory=lambda: {"lexical": False})
+    fixed: dict[str, Any] = field(default_factory=lambda: {"lexical": False, "read_documents": 0})
     stages: tuple[str, ...] = ("train",)
 
 
+_SKIMMERS = ("skimmer", "paper_skimmer")
+LINEAR_PARTS = ("stems", "phrases", "characters")  # Those of `--model=linear`.
+
+
+def _lexical(switch: str = "lexical") -> Callable[[Config], bool]:
+    return lambda config: config.lexical and getattr(config, switch)
+
+
 def _skims_by(pooling: str) -> Callable[[Config], bool]:
-    return lambda config: config.model == "skin" and config.skim_pooling == pooling
+    return lambda config: config.model == "skin" and config.fine_tune and config.skim_pooling == pooling
 
 
 def _reads(as_in_paper: bool) -> Callable[[Config], bool]:
     def used(config: Config) -> bool:
         is_paper = (config.skim_pooling, config.read_pooling, config.fusion) == ("mean", "mean", "concat")
-        return config.model == "skin" and is_paper == as_in_paper
+        return config.model == "skin" and config.fine_tune and is_paper == as_in_paper
 
     return used
 
@@ -65,17 +75,28 @@ def _baseline(name: str, path: str) -> dict[str, PartEntry]:
 
 # In the order in which they run. The names are part of the stored format.
 PARTS: dict[str, PartEntry] = {
-    "words": PartEntry(".lexical.bags:Words", lambda config: config.lexical),
-    "characters": PartEntry(".lexical.bags:Characters", lambda config: config.lexical),
-    "naive_bayes": PartEntry(
-        ".lexical.bags:NaiveBayes", lambda config: config.lexical and config.naive_bayes
+    "stems": PartEntry(".lexical.bags:Stems", _lexical()),
+    "phrases": PartEntry(".lexical.bags:Phrases", _lexical()),
+    "characters": PartEntry(".lexical.bags:Characters", _lexical()),
+    "rare_characters": PartEntry(
+        ".lexical.bags:RareCharacters", lambda config: config.lexical and config.model == "skin"
     ),
-    "character_bayes": PartEntry(".lexical.bags:CharacterBayes", lambda config: False),  # Format 1 has it.
-    "quantities": PartEntry(".lexical.bags:Quantities", lambda config: config.lexical and config.quantities),
+    "naive_bayes": PartEntry(".lexical.bags:NaiveBayes", _lexical("naive_bayes")),
+    "quantities": PartEntry(".lexical.bags:Quantities", _lexical("quantities")),
+    "sentences": PartEntry(".lexical.sentence_scorer:SentenceScorer", _lexical("sentence_scorer")),
+    **{
+        name.lower(): PartEntry(f".storage.format_1_parts:{name}", lambda config: False)
+        for name in ("Tfidf", "Presence", "Numbers")
+    },
     "skimmer": PartEntry(".models.skimmer:Skimmer", _skims_by("attention"), "skim_encoder"),
     "paper_skimmer": PartEntry(".models.paper:PaperSkimmer", _skims_by("mean"), "skim_encoder"),
-    "reader": PartEntry(".models.reader:Reader", _reads(as_in_paper=False), "read_encoder", 1),
-    "paper_reader": PartEntry(".models.paper:PaperReader", _reads(as_in_paper=True), "read_encoder", 1),
+    "frozen_reader": PartEntry(
+        ".models.frozen_reader:FrozenReader", _lexical("frozen_reader"), "read_encoder", 1
+    ),
+    "reader": PartEntry(".models.reader:Reader", _reads(as_in_paper=False), "read_encoder", 1, _SKIMMERS),
+    "paper_reader": PartEntry(
+        ".models.paper:PaperReader", _reads(as_in_paper=True), "read_encoder", 1, _SKIMMERS
+    ),
     **_baseline("bert", "truncated:TruncatedBert"),
     **_baseline("cnn", "cnn:Cnn"),
     **_baseline("cnn_bert_emb", "cnn:CnnOnBertEmbeddings"),
@@ -111,7 +132,11 @@ TABLE_4: dict[str, Any] = {
     "skim_pooling": "mean",
     "read_pooling": "mean",
     "fusion": "concat",
+    "frozen_reader": False,
+    "read_documents": 0,
+    "average_weights": False,
     "lexical": False,
+    "sentence_scorer": False,
     "naive_bayes": False,
     "quantities": False,
     "calibrate": False,
@@ -132,6 +157,7 @@ TABLE_4: dict[str, Any] = {
     "num_train_epochs": 4,
 }
 
+_QUICK = {"fine_tune": False, "trainable_layers": 0}
 _FINE_TUNED = {"read_encoder": "base", "learning_rate": 5e-5, "gradient_accumulation_steps": 4}
 _CNN = {
     "read_encoder": "base",
@@ -149,7 +175,7 @@ MODELS: dict[str, Entry] = {
     "skin": Entry(
         stages=STAGE_PREFIXES,
         fixed={},
-        tuned={"skim_learning_rate": 5e-4, "skim_num_train_epochs": 6},
+        tuned={"skim_learning_rate": 5e-4, "skim_num_train_epochs": 4, "joint_num_train_epochs": 2},
         paper={
             "skim_learning_rate": 1e-4,
             "skim_num_train_epochs": 12,
@@ -157,7 +183,10 @@ MODELS: dict[str, Entry] = {
             "joint_gradient_accumulation_steps": 4,
         },
     ),
-    "linear": Entry({"naive_bayes": False, "quantities": False}, fixed={"lexical": True, "calibrate": True}),
+    "linear": Entry(
+        dict.fromkeys(("naive_bayes", "quantities", "sentence_scorer"), False),
+        fixed={"lexical": True, "calibrate": True},
+    ),
     "bert": Entry({**_FINE_TUNED, "segment_length": 510}, {"segment_length": 510}),
     "cnn": Entry(_CNN, _PAPER_CNN),
     "cnn_bert_emb": Entry(_CNN, _PAPER_CNN),
@@ -188,10 +217,15 @@ def resolve(
     ):
         chosen = Config(**pick(Config, given))
         entry = entry_for(chosen.model)
-        defaults = entry.tuned if chosen.recipe == "tuned" else TABLE_4 | entry.paper
+        recipes = {"tuned": entry.tuned, "quick": entry.tuned | _QUICK, "paper": TABLE_4 | entry.paper}
+        defaults = recipes[chosen.recipe]
         base = _override(Config(stages=dict.fromkeys(entry.stages, StageConfig())), defaults, None)
     config = _override(base, given, running)
     config = dataclasses.replace(config, **entry_for(config.model).fixed)
+    if not parts_for(config, list(config.stages)[:1]):
+        raise UserError(
+            "With --lexical=false and no trained skimmer, nothing is left to skim. Turn one of them on."
+        )
     for name in given:
         stage = name.split("_")[0]
         if stage in STAGE_PREFIXES and SETTINGS[name].name != name and stage not in config.stages:
@@ -217,7 +251,11 @@ def ineffective(given: dict[str, Any], config: Config) -> list[str]:
     if config.skim_pooling == "mean" and given.get("read_tokens"):  # Excerpts need token scores.
         names.append("read_tokens")
     if not config.lexical:
-        names += [name for name in ("naive_bayes", "quantities") if given.get(name)]
+        names += [
+            name
+            for name in ("naive_bayes", "quantities", "sentence_scorer", "frozen_reader")
+            if given.get(name)
+        ]
     return names
 
 

@@ -4,9 +4,12 @@ from typing import Any
 
 import numpy as np
 from keras import ops
+from scipy import ndimage, special
 
-from skin_tf.evaluation.counts import micro_f1
+from skin_tf.evaluation.counts import f1, mark_outcomes
 from skin_tf.layers.masking import Tensor
+
+_POSITIVES_FOR_HALF_TRUST = 50
 
 
 class Task:
@@ -130,13 +133,20 @@ class MultiLabelTask(Task):
         return ops.min(ops.where(said_yes, probabilities, 1 - probabilities), axis=1)
 
     def fit_thresholds(self, probabilities: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """One threshold for all labels, the best for micro-F1: dev has too few positives for one each."""
-        grid = np.linspace(0.02, 0.98, 49)
-        f1 = np.array([micro_f1(targets, probabilities >= threshold) for threshold in grid])
-        # The top of a smoothed curve carries over to new data better than a spike does.
-        smooth = np.convolve(np.pad(f1, 4, mode="edge"), np.hanning(9), mode="valid")
-        best = grid[np.argmax(smooth - 1e-6 * np.abs(grid - 0.5))]
-        return np.full(self.num_classes, best, "float32")
+        """Each label's best for F1, drawn towards the best for micro-F1 if it has few positives."""
+        grid = np.linspace(-3, 3, 49)  # In logits.
+        counts = np.stack(
+            [mark_outcomes(targets, probabilities >= special.expit(cut)).sum(axis=1) for cut in grid], axis=1
+        )
+
+        def best(counts: np.ndarray, centre: float) -> np.ndarray:
+            # The top of a smoothed curve carries over to new data better than a spike does.
+            smooth = ndimage.gaussian_filter1d(np.nan_to_num(f1(counts)), 1.5, axis=0, mode="nearest")
+            return grid[np.argmax(smooth - 1e-6 * np.abs(grid - centre)[:, None], axis=0)]
+
+        shared, positives = best(counts.sum(axis=2, keepdims=True), 0.0)[0], (targets == 1).sum(axis=0)
+        cuts = shared + (best(counts, shared) - shared) * positives / (positives + _POSITIVES_FOR_HALF_TRUST)
+        return special.expit(cuts).astype("float32")
 
     def prior_logits(self, targets: np.ndarray) -> np.ndarray:
         return np.log(((targets == 1).sum(axis=0) + 1.0) / ((targets == 0).sum(axis=0) + 1.0))

@@ -172,7 +172,7 @@ def _run_trial(contender: Contender, options: Options, key: str) -> None:
     splits = _splits(options)
     assert splits.test is not None
     classifier, texts = Classifier(**contender.settings), splits.test.texts
-    with classifier.fitting(lambda config: splits, contender.folder, contender.stage, options.overwrite):
+    with classifier.fitting(splits, contender.folder, contender.stage, options.overwrite):
         list(classifier.explain_lazily(itertools.islice(texts, 8)))  # Traces the graph.
         started = time.perf_counter()
         predictions = list(classifier.explain_lazily(texts))

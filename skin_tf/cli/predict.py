@@ -49,14 +49,16 @@ def predict(options: Options) -> None:
             options.num_shards,
             sources,
         )
-        labels = LabelSet.from_json(folder.description(folder.latest())["labels"])
+        stored = folder.description(folder.latest())
+        labels = LabelSet.from_json(stored["labels"])
         writer = PredictionWriter(
             target,
             labels,
             reading.keep_columns,
             hashlib.sha256(repr(job).encode()).hexdigest(),
             patients=bool(reading.patient_column),
-            decisions=options.settings.get("target_accuracy") is not None,
+            decisions=options.settings.get("target_accuracy", stored["spec"]["config"]["target_accuracy"])
+            is not None,
         )
         with writer, without_warnings():  # The first pass gave them.
             if total or options.report:
@@ -69,6 +71,7 @@ def _fill(writer: PredictionWriter, documents: Iterator[Document], total: int, o
     from skin_tf.classifier import Classifier
 
     classifier = Classifier.load(options.run_folder, **options.settings)
+    from skin_tf.evaluation.drift import Drift
     from skin_tf.text.batching import chunks
 
     if writer.rows_done:
@@ -76,7 +79,8 @@ def _fill(writer: PredictionWriter, documents: Iterator[Document], total: int, o
     position = 0 if options.report else writer.rows_done  # A report needs every document.
     quoted: list[Document] = []
     shown: list[Prediction] = []
-    truncated = 0
+    truncated, reference = 0, classifier.validation_.drift_reference()
+    drift = Drift(reference) if reference else None
     with progress_bar("predicting", total, "doc", position) as bar:
         for chunk in chunks(itertools.islice(documents, position, None), lambda document: document.text):
             predictions = list(
@@ -86,15 +90,31 @@ def _fill(writer: PredictionWriter, documents: Iterator[Document], total: int, o
             writer.write(chunk[written:], predictions[written:])
             position += len(chunk)
             truncated += sum(prediction.truncated for prediction in predictions)
+            for prediction in predictions:
+                if drift:
+                    drift.add(prediction)
             bar.update(len(chunk))
             if options.report:
                 quoted += chunk
                 shown += predictions
     classifier.warn_of_truncation(truncated)
+    if drift:
+        logger.info("%s", drift.summary())
+        for warning in drift.warnings():
+            logger.warning("%s", warning)
     if options.report:
+        from skin_tf.report.about import DataSet
         from skin_tf.report.page import write_report
 
+        thresholds = classifier.model.thresholds.numpy() if classifier.labels.multi_label else None
         notes = [document.notes for document in quoted]
         texts = [document.text for document in quoted]
-        write_report(Path(options.report), texts, shown, notes=notes if any(notes) else None)
+        write_report(
+            Path(options.report),
+            texts,
+            shown,
+            about=classifier.about(DataSet("Input", total)),
+            notes=notes if any(notes) else None,
+            thresholds=thresholds,
+        )
         logger.info("The report is in %s.", options.report)

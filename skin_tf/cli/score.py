@@ -1,4 +1,4 @@
-"""`--stage=eval`."""
+"""`--stage=eval`, and the scores that end a training run."""
 
 import dataclasses
 import logging
@@ -11,68 +11,150 @@ from skin_tf.data import Examples, LabelSet, load_examples
 from skin_tf.files import check_writable, write_json
 from skin_tf.progress import progress_bar
 from skin_tf.results.records import Prediction
+from skin_tf.results.writer import check_predictions_count, check_predictions_path, write_predictions
 from skin_tf.storage.run_folder import METRICS, RunFolder
 
 if TYPE_CHECKING:
     from skin_tf.classifier import Classifier
+    from skin_tf.report.about import About
 
 logger = logging.getLogger(__name__)
 
 
 def evaluate(options: Options) -> None:
-    folder = RunFolder(options.run_folder)
+    folder, target = RunFolder(options.run_folder), Path(options.predictions) if options.predictions else None
     with input_files(options, labelled=True) as (pattern, reading, files):
         check_outputs(options, files)
-        check_writable(_metrics_path(options), "--metrics")
+        check_writable(Path(options.metrics or folder.path / METRICS), "--metrics")
+        check_predictions_path(target, reading.keep_columns)
         examples = load_examples(
             pattern, reading, LabelSet.from_json(folder.description(folder.latest())["labels"])
         )
+    check_predictions_count(target, len(examples))
     if options.report:
         check_report_size(len(examples))
 
     from skin_tf.classifier import Classifier
 
-    score_examples(Classifier.load(folder.path, **options.settings), examples, options)
+    classifier = Classifier.load(folder.path, **options.settings)
+    predictions = score_examples(classifier, examples, options, files[0].name if len(files) == 1 else None)
+    if target:
+        write_predictions(target, examples, predictions, classifier.labels, reading.keep_columns)
+        logger.info("%d predictions are in %s.", len(predictions), target)
 
 
-def score_examples(classifier: "Classifier", examples: Examples, options: Options) -> None:
-    """Prints the scores, and writes them and the report."""
-    from skin_tf.evaluation.metrics import format_scores
-    from skin_tf.evaluation.read_curve import read_curve
+def score_examples(
+    classifier: "Classifier", examples: Examples, options: Options, source: str | None = None
+) -> list[Prediction]:
+    from skin_tf.report.about import DataSet
+
+    about = classifier.about(DataSet("Test", len(examples), examples.fingerprint(), source))
+    if about.promise:
+        logger.log(
+            logging.INFO if about.promise.cut is not None else logging.WARNING, "%s", about.promise.describe()
+        )
+    predictions = _predict(
+        classifier, examples, "scoring", keep_text=bool(options.report or options.predictions)
+    )
+    publish_scores(classifier, examples, predictions, about, options)
+    return predictions
+
+
+def score_held_out(classifier: "Classifier", options: Options) -> None:
+    """With no test set, the answers for held-out training documents are the best estimate there is."""
+    from skin_tf.evaluation.metrics import score
+
+    validation, about = classifier.validation_, classifier.about()
+    if about.promise:
+        logger.log(
+            logging.INFO if about.promise.cut is not None else logging.WARNING, "%s", about.promise.describe()
+        )
+    if validation.outcomes is None:
+        return
+    folds = classifier.config_.folds if validation.is_out_of_fold else None
+    print(
+        f"Out of fold, over {folds} folds. The blend was fitted on these too; --stage=cv is stricter."
+        if folds
+        else "On dev, which also chose the epoch. --stage=cv or a test set is stricter."
+    )
+    _write_scores(
+        score(validation.outcomes, intervals=True), dataclasses.replace(about, folds=folds), options
+    )
+
+
+def publish_scores(
+    classifier: "Classifier",
+    examples: Examples,
+    predictions: list[Prediction],
+    about: "About",
+    options: Options,
+) -> None:
+    """Prints the scores, and writes them, the card and the report."""
     from skin_tf.report.page import write_report
 
-    predictions = _predict(classifier, examples, "scoring", keep_text=bool(options.report))
-    scores = classifier.score_predictions(predictions, examples)
+    columns = {name: examples.columns[name] for name in options.reading.get("subgroup_columns", ())}
+    scores = classifier.score_predictions(predictions, examples, columns)
     classifier.warn_of_truncation(scores["truncated"])
-    write_json(_metrics_path(options), scores)
+    _write_scores(scores, about, options)
+    if options.report:
+        gated = classifier.model.read_threshold is not None and not about.folds
+        write_report(
+            Path(options.report),
+            examples.texts,
+            predictions,
+            targets=examples.targets,
+            read_curve=_read_curve(classifier, examples, predictions) if gated else None,
+            about=about,
+            notes=examples.notes,
+            thresholds=classifier.model.thresholds.numpy()
+            if classifier.labels.multi_label and not about.folds
+            else None,
+            groups=examples.groups,
+            columns=columns or None,
+        )
+        logger.info("The report is in %s.", options.report)
+
+
+def _write_scores(scores: dict, about: "About", options: Options) -> None:
+    from skin_tf.evaluation.metrics import format_scores
+    from skin_tf.report.card import write_card
+
     print(format_scores(scores))
-    logger.info("The scores are in %s.", _metrics_path(options))
-    if not options.report:
-        return
-    curve = None
-    if classifier.model.read_threshold is not None:
-        # Each document has been answered in one of the two ways. The curve needs the other too.
-        ways = {True: list(predictions), False: list(predictions)}
-        for read, answers in ways.items():
-            missing = [index for index, prediction in enumerate(predictions) if prediction.read != read]
-            with classifier.reading_up_to(float(read)):
-                for index, answer in zip(
-                    missing, _predict(classifier, examples.subset(missing), "report"), strict=True
-                ):
-                    answers[index] = answer
-        curve = read_curve(ways[False], ways[True], examples.targets)
-    write_report(
-        Path(options.report), examples.texts, predictions, targets=examples.targets, read_curve=curve
-    )
-    logger.info("The report is in %s.", options.report)
+    if path := options.metrics or (options.stage != "cv" and options.run_folder / METRICS):
+        write_json(Path(path), scores | {"about": about.to_json()})
+        logger.info("The scores are in %s.", path)
+    if options.card:
+        write_card(Path(options.card), scores, about)
+        logger.info("The model card is in %s.", options.card)
+
+
+def _read_curve(
+    classifier: "Classifier", examples: Examples, predictions: list[Prediction]
+) -> list[tuple[float, float]]:
+    """Each document has been answered in one of the two ways. The curve needs the other too."""
+    from skin_tf.evaluation.read_curve import read_curve
+
+    ways = {True: list(predictions), False: list(predictions)}
+    for read, answers in ways.items():
+        missing = [index for index, prediction in enumerate(predictions) if prediction.read != read]
+        others = _predict(classifier, examples.subset(missing), "report", read_threshold=float(read))
+        for index, answer in zip(missing, others, strict=True):
+            answers[index] = answer
+    return read_curve(ways[False], ways[True], examples.targets)
 
 
 def _predict(
-    classifier: "Classifier", examples: Examples, title: str, keep_text: bool = False
+    classifier: "Classifier",
+    examples: Examples,
+    title: str,
+    keep_text: bool = False,
+    read_threshold: float | None = None,
 ) -> list[Prediction]:
     predictions = []
     with progress_bar(title, len(examples), "doc") as bar:
-        for prediction in classifier.explain_lazily(examples.texts, examples.ids):
+        for prediction in classifier.explain_lazily(
+            examples.texts, examples.ids, read_threshold=read_threshold
+        ):
             predictions.append(
                 prediction
                 if keep_text
@@ -80,7 +162,3 @@ def _predict(
             )
             bar.update()
     return predictions
-
-
-def _metrics_path(options: Options) -> Path:
-    return Path(options.metrics) if options.metrics else options.run_folder / METRICS

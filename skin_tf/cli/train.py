@@ -5,7 +5,7 @@ import logging
 from skin_tf.classifier import Classifier
 from skin_tf.cli.flags import Options
 from skin_tf.cli.inputs import check_report_size, read_splits
-from skin_tf.cli.score import score_examples
+from skin_tf.cli.score import score_examples, score_held_out
 from skin_tf.config import Config, Runtime, pick
 from skin_tf.data import Splits
 from skin_tf.errors import UserError
@@ -20,8 +20,11 @@ def train(options: Options) -> None:
     def read(config: Config) -> Splits:
         nonlocal test
         splits = read_splits(options, config)
-        if (test := splits.test) is None and (options.report or options.metrics):
-            raise UserError("--report and --metrics need a test set. Give --test_file or --test_fraction.")
+        if (test := splits.test) is None and (options.report or options.reading.get("subgroup_columns")):
+            raise UserError(
+                "--report and --subgroup_columns need a test set. Give --test_file or --test_fraction, "
+                "or use --stage=cv."
+            )
         if test is not None and options.report:
             check_report_size(len(test))
         return splits
@@ -29,5 +32,7 @@ def train(options: Options) -> None:
     with classifier.fitting(read, options.run_folder, options.stage, options.overwrite):
         if is_chief(Runtime(**pick(Runtime, options.settings))):
             logger.info("The model is in %s.", options.run_folder)
-            if test is not None:
+            if test is None:
+                score_held_out(classifier, options)
+            else:
                 score_examples(classifier, test, options)

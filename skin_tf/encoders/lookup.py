@@ -104,7 +104,7 @@ def download(names: Sequence[str], checkpoints_dir: Path) -> list[Path]:
             paths.append(checkpoint.path)
             continue
         paths.append(checkpoints_dir / _folder_names(repository)[0])
-        with atomic_path(paths[-1]) as partial:
+        with atomic_path(paths[-1], shared=True) as partial:
             partial.mkdir()
             checkpoint.copy_to(partial)
     return paths

@@ -1,133 +1,92 @@
-"""What is fitted on held-out logits: the blends' weights, the thresholds, and when to skip the reader."""
+"""What held-out logits decide: which parts stay, their weights, the thresholds, and when to read."""
 
-import dataclasses
+import functools
 import logging
-from dataclasses import dataclass
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
-from scipy import optimize, special
 
-from skin_tf.config import Config
-from skin_tf.evaluation.counts import f1, mark_outcomes, micro_f1
-from skin_tf.task import Task
+from skin_tf.ensemble.blending import Blended, HeldOut, Logits, covered, fit_weights
+from skin_tf.evaluation.counts import f1, mark_outcomes
+from skin_tf.registry import PARTS
 
 logger = logging.getLogger(__name__)
 
-Logits = dict[str, np.ndarray]  # By part.
-
-# Standard deviations of the priors. They matter when few documents are held out, and fade as more are.
-_SHARE_SPREAD = 0.5
-_DEV_SHARE_SPREAD = 0.3  # Around 0, for a part that only dev can held_out.
-_CLASS_BIAS_SPREAD = 0.3
-_SHARED_BIAS_SPREAD = 3.0
-_MOST_DEV_SHARPENING = 1.5
-# Skipping the reader may add this much to the loss, as a share of it.
-READ_TOLERANCE = 0.03
+READ_TOLERANCE = 0.03  # Skipping the reader may add this much to the loss, as a share of it.
+LEAST_GAIN = 0.01  # A part with an encoder stays only if it takes this share off the loss.
 
 
-@dataclass(frozen=True)
-class HeldOut:
-    """Scores logits against the targets of documents that they were not fitted on."""
+class Calibration:
+    """Fits an ensemble to `logits`, which has an entry for each of its parts."""
 
-    task: Task
-    targets: np.ndarray
-    class_weights: np.ndarray | None = None
+    def __init__(self, model: Any, held_out: HeldOut, logits: Logits) -> None:
+        self._model, self._held_out, self._logits = model, held_out, logits
+        self._blend = functools.cache(self._fit)
 
-    @classmethod
-    def of(cls, task: Task, targets: np.ndarray, train_targets: np.ndarray, config: Config) -> "HeldOut":
-        balanced = config.class_weight == "balanced"
-        return cls(task, targets, task.balanced_weights(train_targets) if balanced else None)
+    def useful_parts(self, required: Collection[str]) -> tuple[str, ...]:
+        """Leaves out, dearest first, each part that does not earn its cost."""
+        model, names = self._model, self._model.spec.parts
+        if not (model.spec.config.calibrate and model.spec.by_sentence):
+            return names
+        for name in reversed(names):
+            rest = tuple(each for each in names if each != name)
+            needed = name in required or any(name in PARTS[each].needs for each in rest)
+            if needed or not set(rest) & set(model.ungated):
+                continue
+            if PARTS[name].encoder:
+                rows = covered(self._logits[name])
+                within, without = (
+                    self._held_out.subset(rows).loss(self._blend(each).logits[rows]) for each in (names, rest)
+                )
+                names = names if within < (1 - LEAST_GAIN) * without else rest
+            else:  # It may count in a blend that leaves out the dearer parts.
+                blends = model.blends_among(names).values()
+                heard = any(np.any(self._blend(each).weights[name]) for each in blends if name in each)
+                names = names if heard else rest
+        return names
 
-    def subset(self, rows: np.ndarray) -> "HeldOut":
-        return dataclasses.replace(self, targets=self.targets[rows])
-
-    def probabilities(self, logits: np.ndarray) -> np.ndarray:
-        return np.asarray(self.task.probabilities(logits))
-
-    def loss(self, logits: np.ndarray) -> float:
-        return float(np.mean(self.task.loss(self.targets, logits, weights=self.class_weights)))
-
-    def score(self, logits: np.ndarray, thresholds: np.ndarray | float = 0.5) -> float:
-        """Micro-F1, which for single-label is accuracy."""
-        return micro_f1(self.targets, self.decide(logits, thresholds))
-
-    def decide(self, logits: np.ndarray, thresholds: np.ndarray | float) -> np.ndarray:
-        return np.asarray(self.task.decide(self.probabilities(logits), thresholds))
-
-
-def calibrate(model: Any, held_out: HeldOut, folded: Logits, on_dev: Logits, dev_rows: np.ndarray) -> None:
-    """Sets an ensemble's blends and thresholds.
-
-    Args:
-        folded: Out-of-fold logits for every row, from the parts that were cross-validated.
-        on_dev: The other parts' logits for `dev_rows`.
-    """
-    config, dev = model.spec.config, held_out.subset(dev_rows)
-
-    def blend(layer: Any, names: tuple[str, ...]) -> np.ndarray:
-        """Returns the logits of all rows if every part has them, and else those of dev."""
-        ours, others = ({name: each[name] for name in names if name in each} for each in (folded, on_dev))
-        if config.calibrate:
-            weights, bias = fit_weights(held_out, ours, others, dev_rows)
-        else:  # Under Eq. 14, the reader has heard the skimmer already.
-            heard = [
-                name
-                for name in names
-                if not (config.fusion == "concat" and "skimmer" in name and names != model.ungated)
-            ]
-            weights, bias = {name: (name in heard) / len(heard) for name in names}, np.zeros(layer.bias.shape)
-        layer.set_weights([np.array([weights[name] for name in names]), bias])
-        rows = dev_rows if on_dev else slice(None)
-        return bias + sum(
-            weights[name] * (ours[name][rows] if name in ours else others[name]) for name in names
+    def apply(self, model: Any) -> np.ndarray:
+        """Sets the weights of `model`, which has some of the parts. Returns its held-out probabilities."""
+        config, task = model.spec.config, model.task
+        for layer, names in model.blends_among(model.spec.parts).items():
+            blend, blended = getattr(model, layer), self._blend(names)
+            scale = [np.broadcast_to(blended.weights[name], blend.scale.shape[1:]) for name in names]
+            blend.set_weights([np.array(scale), blended.bias])
+        logits = self._blend(model.spec.parts).logits.copy()
+        rows = covered(logits)
+        thresholds = task.fit_thresholds(
+            self._held_out.probabilities(logits[rows]), self._held_out.targets[rows]
         )
+        model.thresholds.assign(thresholds)
+        if model.read_threshold is not None:
+            skimmed, threshold = self._blend(model.ungated).logits, config.read_threshold
+            if threshold is None:
+                judges = min((covered(self._logits[name]) for name in model.spec.parts), key=len)
+                threshold = fit_read_threshold(
+                    self._held_out.subset(judges), skimmed[judges], logits[judges], thresholds
+                )
+            model.read_threshold.assign(threshold)
+            read = np.asarray(task.confidence(self._held_out.probabilities(skimmed), thresholds)) <= threshold
+            logger.info("--read_threshold is %.3f, which reads %.0f%%.", threshold, 100 * read[rows].mean())
+            logits = np.where(read[:, None], logits, skimmed)
+        return self._held_out.probabilities(logits)
 
-    judged, logits = dev if on_dev else held_out, blend(model.blend, model.spec.parts)
-    thresholds = model.task.fit_thresholds(judged.probabilities(logits), judged.targets)
-    model.thresholds.assign(thresholds)
-    scores = (model.task.main_metric, judged.score(logits, thresholds), judged.loss(logits))
-    logger.info("%s: %s %.3f, loss %.3f.", "Dev" if on_dev else "Out of fold", *scores)
-    if model.read_threshold is not None:
-        skimmed, threshold = blend(model.skim_blend, model.ungated), config.read_threshold
-        if threshold is None:
-            threshold = fit_read_threshold(judged, skimmed, logits, thresholds)
-        model.read_threshold.assign(threshold)
-        confidence = model.task.confidence(judged.probabilities(skimmed), thresholds)
-        share = np.mean(np.asarray(confidence) <= threshold)
-        logger.info("--read_threshold is %.3f, which reads %.0f%% of those.", threshold, 100 * share)
-
-
-def fit_weights(
-    held_out: HeldOut, folded: Logits, on_dev: Logits, dev_rows: np.ndarray
-) -> tuple[dict[str, float], np.ndarray]:
-    """Each part's weight, and the bias. Dev decides only how far to move from the blend of `folded`."""
-    dev = held_out.subset(dev_rows)
-    if not (folded and on_dev):
-        logits = folded or on_dev
-        scale, bias = fit_blend(held_out if folded else dev, np.stack(list(logits.values()), axis=1))
-        return dict(zip(logits, scale, strict=True)), bias
-    weights, bias = fit_weights(held_out, folded, {}, dev_rows)
-    base = (bias + sum(weight * folded[name] for name, weight in weights.items()))[dev_rows]
-    # A dev set that is easy by chance asks for sharper logits of every part, so that factor is taken out.
-    sharpening = np.clip(_scale_alone(dev, base), 1 / _MOST_DEV_SHARPENING, _MOST_DEV_SHARPENING)
-    scales = np.array([sharpening, *(_scale_alone(dev, each) for each in on_dev.values())])
-    stacked = np.stack([base, *on_dev.values()], axis=1) * scales[:, None]
-    shares, shift = _fit(dev, stacked, np.eye(len(scales))[0], _DEV_SHARE_SPREAD)
-    kept, *added = shares * scales / sharpening
-    weights = {name: kept * weight for name, weight in weights.items()}
-    return weights | dict(zip(on_dev, added, strict=True)), kept * bias + shift / sharpening
-
-
-def fit_blend(held_out: HeldOut, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the `scale` and `bias` of a `Blend` for `logits`, `[documents, parts, classes]`.
-
-    Each part first gets its own temperature. Their shares then start from equal, and never go below 0.
-    """
-    count = logits.shape[1]
-    own_scales = np.array([_scale_alone(held_out, logits[:, index]) for index in range(count)])
-    shares, bias = _fit(held_out, logits * own_scales[:, None], 1 / count, _SHARE_SPREAD)
-    return shares * own_scales, bias
+    def _fit(self, names: tuple[str, ...]) -> Blended:
+        model, logits = self._model, {name: self._logits[name] for name in names}
+        if model.spec.config.calibrate:
+            return fit_weights(self._held_out, logits, model.blend.per_class)
+        # Under Eq. 14, the reader has heard the skimmer already.
+        fused = (
+            {each for name in names for each in PARTS[name].needs}
+            if model.spec.config.fusion == "concat"
+            else ()
+        )
+        heard = [name for name in names if name not in fused]
+        weights = {name: (name in heard) / len(heard) for name in names}
+        return Blended(
+            weights, np.zeros(model.spec.num_classes), np.mean([logits[name] for name in heard], axis=0)
+        )
 
 
 def fit_read_threshold(
@@ -154,49 +113,3 @@ def fit_read_threshold(
         return 1.0
     skipped = allowed[-1] + 1
     return 0.0 if skipped == len(order) else float(confidence[order[skipped - 1 : skipped + 1]].mean())
-
-
-def _scale_alone(held_out: HeldOut, logits: np.ndarray) -> float:
-    return float(_fit(held_out, logits[:, None], 1.0, 10.0)[0][0])
-
-
-def _fit(
-    held_out: HeldOut, part_logits: np.ndarray, start: Any, spread: float
-) -> tuple[np.ndarray, np.ndarray]:
-    documents, count, classes = part_logits.shape
-    part_logits, multi_label, weights = (
-        part_logits.astype("float64"),
-        held_out.task.multi_label,
-        held_out.class_weights,
-    )
-    positive = held_out.targets == 1
-    # As in Platt scaling, targets stop short of certainty: a faultless dev set proves no faultless model.
-    doubt = 2 / (documents + 2)
-    targets = positive * (1 - doubt) + doubt / held_out.task.num_choices
-    if weights is None:
-        importance = np.ones((documents, 1))
-    else:
-        importance = (
-            np.where(positive, weights[1], weights[0]) if multi_label else (positive @ weights)[:, None]
-        )
-    importance = importance * (held_out.targets >= 0)
-    centre = np.r_[np.full(count, start), np.zeros(classes + 1)]
-    spreads = np.r_[np.full(count, spread), np.full(classes, _CLASS_BIAS_SPREAD), _SHARED_BIAS_SPREAD]
-
-    def objective(values: np.ndarray) -> tuple[float, np.ndarray]:
-        logits = np.einsum("e,nec->nc", values[:count], part_logits) + values[count:-1] + values[-1]
-        if multi_label:
-            losses, probabilities = np.logaddexp(0, logits) - targets * logits, special.expit(logits)
-        else:
-            losses, probabilities = (
-                -targets * special.log_softmax(logits, axis=1),
-                special.softmax(logits, axis=1),
-            )
-        error = importance * (probabilities - targets)
-        gradient = np.r_[np.einsum("nc,nec->e", error, part_logits), error.sum(axis=0), error.sum()]
-        distance = (values - centre) / spreads
-        return (importance * losses).sum() + distance @ distance / 2, gradient + distance / spreads
-
-    bounds = [(0, None)] * count + [(None, None)] * (classes + 1)
-    best = optimize.minimize(objective, centre, jac=True, bounds=bounds, method="L-BFGS-B", tol=1e-12).x
-    return best[:count], best[count:-1] + best[-1]

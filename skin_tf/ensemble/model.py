@@ -7,27 +7,33 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from skin_tf.config import Config
+from skin_tf.ensemble.evidence import leads_of, sentence_evidence
 from skin_tf.ensemble.part import Features, Inputs, Part
 from skin_tf.ensemble.spec import ModelSpec
 from skin_tf.layers import Blend
 from skin_tf.layers.masking import Tensor
+from skin_tf.lexical.familiarity import Familiarity
 from skin_tf.models.selection import window_evidence
 from skin_tf.registry import PARTS
 from skin_tf.task import make_task
 
 _POLICIES = {"fp32": "float32", "bf16": "mixed_bfloat16", "fp16": "mixed_float16"}
 
+_WIDEST_MARGIN = 12.0  # Between logits, so that no probability rounds to 0 or 1.
+
 
 @keras.saving.register_keras_serializable(package="skin_tf")
 class Ensemble(keras.Model):
-    """Maps features to `logits` and `probabilities`, `[batch, classes]`, and `read`, `[batch]`.
+    """Maps features to `logits` and `probabilities`, `[batch, classes]`, and to `read` and `unfamiliar`.
 
     Each part's own answer is `<name>_logits`. With gated parts, `skim_blend` first combines the others, and
     its answer stands if its confidence is above `read_threshold`. A feature of that name overrules the
-    fitted one. With a skimmer, the outputs include those of `selection.window_evidence`.
+    fitted one. A document that is too long for the skimmer is answered by `whole_blend`, of the parts that
+    saw all of it. The evidence is that of `evidence.sentence_evidence` or `selection.window_evidence`.
 
     Args:
         parts: Any of `spec.parts` that exist already. The others are made, with seeded weights.
@@ -35,7 +41,12 @@ class Ensemble(keras.Model):
     """
 
     def __init__(
-        self, spec: ModelSpec, parts: Mapping[str, Part] | None = None, precision: str = "fp32", **kwargs: Any
+        self,
+        spec: ModelSpec,
+        parts: Mapping[str, Part] | None = None,
+        precision: str = "fp32",
+        familiarity: Familiarity | None = None,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**{"name": spec.config.model, "dtype": "float32", **kwargs})
         self.spec, self.task = spec, make_task(spec.num_classes, spec.multi_label)
@@ -44,17 +55,35 @@ class Ensemble(keras.Model):
             for name in spec.parts
         }
         self.ungated = tuple(name for name, part in self.parts.items() if not part.gated)
-        self.blend = self._new_blend(len(spec.parts), "blend")
         self.thresholds = self._new_constant("thresholds", (spec.num_classes,), 0.5)
-        self.read_threshold: keras.Variable | None = None
-        if self.ungated != spec.parts:
-            self.skim_blend = self._new_blend(len(self.ungated), "skim_blend")
-            self.read_threshold = self._new_constant("read_threshold", (), 1.0)
+        for name, heard in self.blends_among(spec.parts).items():
+            blend = Blend(spec.multi_label and spec.by_sentence, name=name)
+            blend.build((None, len(heard), spec.num_classes))
+            setattr(self, name, blend)
+        self.read_threshold = (
+            self._new_constant("read_threshold", (), 1.0) if self.ungated != spec.parts else None
+        )
+        if spec.by_sentence:
+            self.familiarity = familiarity or Familiarity(spec.ngrams["stems"], name="familiarity")
+            self.short_size = self._new_constant("short_size", (), 0.0)
         self.built = True
+
+    def blends_among(self, parts: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
+        """The blends that an ensemble of these parts has, with the parts that each hears."""
+        ungated = tuple(name for name in parts if name in self.ungated)
+        whole = tuple(name for name in ungated if not self.parts[name].inputs(self.spec.config).max_tokens)
+        blends = {"blend": tuple(parts)} | ({} if ungated == tuple(parts) else {"skim_blend": ungated})
+        return blends | (
+            {"whole_blend": whole} if self.spec.shows_sentences and () != whole != ungated else {}
+        )
+
+    def with_parts(self, spec: ModelSpec, precision: str = "fp32") -> "Ensemble":
+        """An ensemble that shares what it can with this one. Its blends are not fitted yet."""
+        return Ensemble(spec, self.parts, precision, getattr(self, "familiarity", None))
 
     @property
     def wanted_inputs(self) -> Inputs:
-        return inputs_of(self.spec.parts, self.spec.config)
+        return inputs_of(self.spec.parts, self.spec.config) | Inputs(ngrams=frozenset(["stems"]))
 
     @property
     def skimmer(self) -> Any:
@@ -66,36 +95,80 @@ class Ensemble(keras.Model):
 
     @property
     def part_weights(self) -> dict[str, float]:
-        return dict(zip(self.spec.parts, self.blend.scale.numpy().tolist(), strict=True))
+        return {
+            name: float(np.mean(scale))
+            for name, scale in zip(self.spec.parts, self.blend.scale.numpy(), strict=True)
+        }
 
     def call(self, features: Features, training: bool = False) -> Features:
+        spec, task, blends = self.spec, self.task, self.blends_among(self.spec.parts)
         heard: dict[str, Tensor] = {}
+        said: dict[str, Tensor] = {}
         context: Features = {}
 
-        def blended(blend: Blend, names: tuple[str, ...]) -> Tensor:
-            for name in names:
+        def blended(layer: str) -> Features:
+            for name in blends[layer]:
                 if name not in heard:
                     context.update(self.parts[name](features, dict(context), training=training))
                     heard[name] = ops.cast(context.pop("logits"), "float32")
-            return blend(ops.stack([heard[name] for name in names], axis=1))
+                    if (contributions := context.pop("contributions", None)) is not None:
+                        said[name] = contributions
+            blend = getattr(self, layer)
+            answer = {
+                "logits": self._tempered(
+                    blend(ops.stack([heard[name] for name in blends[layer]], 1)), features
+                )
+            }
+            if terms := [
+                blend.scale[index] * said[name] for index, name in enumerate(blends[layer]) if name in said
+            ]:
+                answer["contributions"] = sum(terms)
+            return answer
 
-        if self.read_threshold is None:
-            logits = blended(self.blend, self.spec.parts)
-            read = ops.zeros_like(logits[:, 0], dtype="bool")
-        else:
-            skimmed = blended(self.skim_blend, self.ungated)
-            confidence = self.task.confidence(self.task.probabilities(skimmed), self.thresholds)
-            context["read"] = read = confidence <= features.get("read_threshold", self.read_threshold)
-            logits = ops.where(read[:, None], blended(self.blend, self.spec.parts), skimmed)
+        answer = blended("skim_blend" if "skim_blend" in blends else "blend")
+        whole = blended("whole_blend") if "whole_blend" in blends else None
+        read = ops.zeros_like(features["truncated"])
+        if self.read_threshold is not None:
+            threshold = features.get("read_threshold", self.read_threshold)
+            read = task.confidence(task.probabilities(answer["logits"]), self.thresholds) <= threshold
+            if whole:
+                read = ops.logical_and(
+                    read, ops.logical_or(ops.logical_not(features["truncated"]), threshold >= 1)
+                )
+            context["read"] = read
+            if "contributions" in answer:
+                context["leads"] = leads_of(answer["contributions"], spec.multi_label)
+            answer = _either(read, blended("blend"), answer)
+        if whole:
+            answer = _either(features["truncated"], whole, answer)
 
-        outputs = {"logits": logits, "probabilities": self.task.probabilities(logits), "read": read}
+        probabilities = task.probabilities(answer["logits"])
+        outputs = {"logits": answer["logits"], "probabilities": probabilities, "read": read}
         outputs |= {f"{name}_logits": each for name, each in heard.items()}
-        if "read_positions" in context:
-            outputs["read_positions"] = context["read_positions"]
+        outputs |= {name: context[name] for name in ("read_positions", "read_sentences") if name in context}
+        outputs["unfamiliar"] = features.get("blank", ops.equal(features["length"], 0))
+        if spec.by_sentence:
+            outputs["unfamiliar"] = ops.logical_or(outputs["unfamiliar"], self.familiarity(features))
         if self.skimmer is not None:
-            size = self.spec.config.segment_length
-            outputs |= window_evidence(context, outputs["probabilities"], features["length"], size)
+            outputs |= window_evidence(context, probabilities, features["length"], spec.config.segment_length)
+        if spec.shows_sentences and "contributions" in answer:
+            predicted = task.decide(probabilities, self.thresholds)
+            outputs |= sentence_evidence(
+                answer["contributions"], predicted, features, spec.multi_label, spec.config.num_key_segments
+            )
         return outputs
+
+    def _tempered(self, logits: Tensor, features: Features) -> Tensor:
+        """A text that is shorter than nearly all of training's is less sure. No decision changes."""
+        if not (self.spec.by_sentence and self.spec.config.calibrate):
+            return logits
+        sizes = ops.cast(features["size"], "float32")[:, None] + 1
+        if self.spec.multi_label:
+            pivot = ops.log(self.thresholds) - ops.log1p(-self.thresholds)
+        else:
+            pivot = ops.max(logits, axis=1, keepdims=True)
+        margins = (logits - pivot) * ops.sqrt(sizes / ops.maximum(sizes, self.short_size))
+        return pivot + ops.clip(margins, -_WIDEST_MARGIN, _WIDEST_MARGIN)
 
     def get_config(self) -> dict[str, Any]:
         return {"spec": self.spec.to_json(), "name": self.name}
@@ -104,14 +177,19 @@ class Ensemble(keras.Model):
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "Ensemble":
         return cls(ModelSpec.from_json(config["spec"]), name=config["name"])
 
-    def _new_blend(self, parts: int, name: str) -> Blend:
-        blend = Blend(name=name)
-        blend.build((None, parts, self.spec.num_classes))
-        return blend
-
     def _new_constant(self, name: str, shape: tuple[int, ...], value: float) -> keras.Variable:
         initializer = keras.initializers.Constant(value)
         return self.add_weight(name=name, shape=shape, initializer=initializer, trainable=False)
+
+
+def _either(condition: Tensor, yes: Features, no: Features) -> Features:
+    """Chooses for each document. An answer with no contributions borrows the other's."""
+    return {
+        name: ops.where(
+            ops.reshape(condition, (-1,) + (1,) * (len(value.shape) - 1)), value, no.get(name, value)
+        )
+        for name, value in (no | yes).items()
+    }
 
 
 def inputs_of(parts: Iterable[str], config: Config) -> Inputs:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from skin_tf.training.corpus import Corpus
 
 Features = dict[str, Tensor]
+SENTENCE_TOKENS = 96
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,9 @@ class Inputs:
         tail: How many of those come from the end of a longer document.
         second_encoder: If this setting's vocabulary is another, it gives `second_token_ids`, `second_length`
             and `second_owners`: the position of the first vocabulary's token in which each of these starts.
-        ngrams: Kinds of n-gram. Each gives `<kind>_rows`, `_ids` and `_counts`, as `TfidfLinear` takes them.
+        ngrams: Kinds of n-gram. Each gives `<kind>_slots` and the results of `ngrams.count_ngrams`.
+        sentence_encoders: Settings whose vocabulary gives `<setting>_sentence_ids`,
+            `[batch, sentences, SENTENCE_TOKENS]`, and `_lengths`.
     """
 
     encoder: str | None = None
@@ -39,6 +42,7 @@ class Inputs:
     tail: int = 0
     second_encoder: str | None = None
     ngrams: frozenset[str] = frozenset()
+    sentence_encoders: frozenset[str] = frozenset()
 
     def __or__(self, other: "Inputs") -> "Inputs":
         theirs = vars(other)
@@ -53,11 +57,13 @@ class Inputs:
 class Part(keras.layers.Layer):
     """Maps features to `logits`, `[batch, classes]`, and to anything else that later parts can use.
 
+    With `contributions`, `[batch, sentences, classes]`, it also has a say in the evidence.
     A part that has `fit` is quick to fit, so it is cross-validated, and then fitted on all the data.
 
     Call arguments:
         features: What `inputs` asked for.
-        context: What the earlier parts gave beside their logits. A gated part also finds `read`, `[batch]`.
+        context: What the earlier parts gave beside their logits. A gated part also finds `read`, `[batch]`,
+            and `leads`, `[batch, sentences]`: how much each sentence has spoken for any class so far.
     """
 
     gated = False  # Whether it is dear enough to run only for the documents that are still in doubt.
@@ -72,12 +78,25 @@ class Part(keras.layers.Layer):
     def inputs(cls, config: Config) -> Inputs:
         return Inputs()
 
+    def study(self, corpus: "Corpus", rows: np.ndarray) -> None:
+        """Does once what no fold changes. Anything put in `corpus.studied` needs `studied_logits` too."""
+
+    def studied_logits(self, corpus: "Corpus", rows: np.ndarray) -> np.ndarray:
+        """The logits that `call` would give, from what `study` kept."""
+        raise NotImplementedError
+
     def fit(self, corpus: "Corpus", rows: np.ndarray) -> None:
         """Learns from `rows` alone, and forgets any earlier fit."""
         raise NotImplementedError
 
     def call(self, features: Features, context: Features, training: bool = False) -> Features:
         raise NotImplementedError
+
+    def new_weight(self, name: str, *shape: int) -> keras.Variable:
+        """A weight for `fit` to assign."""
+        return self.add_weight(
+            name=name, shape=shape, initializer="zeros", dtype="float32", trainable=False, autocast=False
+        )
 
     def start_from(self, checkpoint: Any) -> None:
         """Loads the pretrained weights of the encoder that the part's registry entry names."""
@@ -96,6 +115,13 @@ class Part(keras.layers.Layer):
                 f"--{cause}={getattr(config, cause)} gives --{setting} {tokens} tokens at a time, and it "
                 f"takes at most {most}. Lower --{cause}."
             )
+
+
+def by_sentence(values: Tensor, slots: Tensor, features: Features) -> Tensor:
+    """Sums `[n, d]` into `[batch, sentences, d]`. `slots` are places in a flattened `[batch, sentences]`."""
+    batch, width = keras.ops.shape(features["sentence_ends"])
+    sums = keras.ops.segment_sum(values, slots, num_segments=batch * width)
+    return keras.ops.reshape(sums, (batch, width, values.shape[-1]))
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,14 @@ class ModelSpec:
     parts: tuple[str, ...] = ()  # Names in `registry.PARTS`, in the order in which they run.
     encoders: dict[str, EncoderSpec] = field(default_factory=dict)  # By the setting that named each.
     ngrams: dict[str, int] = field(default_factory=dict)  # The size of each kind's vocabulary.
-    by_sentence: bool = True  # Else, as in format 1, n-grams come from the text up to the token limit.
+    prefixes: dict[str, str] = field(default_factory=dict)  # What each encoder expects before a sentence.
+    patients: bool = False  # Whether a document is a patient's notes, joined.
+    by_sentence: bool = True  # False for format 1, which knew neither sentences nor what is unfamiliar.
+
+    @property
+    def shows_sentences(self) -> bool:
+        """Whether the evidence is sentences, and not key windows."""
+        return self.by_sentence and self.config.recipe != "paper"
 
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self)

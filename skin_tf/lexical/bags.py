@@ -3,63 +3,111 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from keras import ops
 
 from skin_tf.config import Config
-from skin_tf.ensemble.part import Features, Inputs, Part
+from skin_tf.ensemble.part import Features, Inputs, Part, by_sentence
 from skin_tf.ensemble.spec import ModelSpec
-from skin_tf.layers import PresenceLinear, TfidfLinear
-from skin_tf.lexical.ngrams import feature_prefix
-from skin_tf.lexical.svms import fit_naive_bayes_svms, fit_svms, tfidf
+from skin_tf.layers.masking import Tensor
+from skin_tf.lexical import svms
 
 if TYPE_CHECKING:
-    from skin_tf.training.corpus import Corpus
+    from skin_tf.training.corpus import Corpus, Lesson
+
+# A document's vector is scaled to length 1, which makes each word of a very short one shout. So lengths
+# count as no less than this quantile of training's.
+_SHORT_QUANTILE = 0.05
 
 
 class Bag(Part):
+    """`logits = x W + b`. Each n-gram's term is shared among the sentences that hold it."""
+
     kind: str  # Of n-gram.
-    layer: Any = PresenceLinear
 
     def __init__(self, spec: ModelSpec, **kwargs: Any) -> None:
-        super().__init__(spec, **kwargs)
-        self.linear = self.layer(spec.ngrams[self.kind], spec.num_classes, name="linear")
+        super().__init__(spec, **kwargs | {"dtype": "float32"})
+        self.kernel = self.new_weight("kernel", spec.ngrams[self.kind], spec.num_classes)
+        self.bias = self.new_weight("bias", spec.num_classes)
 
     @classmethod
     def inputs(cls, config: Config) -> Inputs:
         return Inputs(ngrams=frozenset([cls.kind]))
 
+    def values(self, features: Features) -> Tensor:
+        """`x`, for each n-gram of each document. By default, its presence."""
+        return 1.0
+
     def call(self, features: Features, context: Features, training: bool = False) -> Features:
-        prefix = feature_prefix(self.kind, self.spec.by_sentence)
-        names = ("rows", "ids", "counts") if self.layer is TfidfLinear else ("rows", "ids")
-        return {"logits": self.linear(*(features[f"{prefix}_{name}"] for name in names), features["length"])}
+        ids, counts, entries, slots = (
+            features[f"{self.kind}_{name}"] for name in ("ids", "counts", "entries", "slots")
+        )
+        terms = ops.take(self.kernel, ids, axis=0) * (self.values(features) / counts)[:, None]
+        contributions = by_sentence(ops.take(terms, entries, axis=0), slots, features)
+        return {"logits": ops.sum(contributions, axis=1) + self.bias, "contributions": contributions}
 
 
-class Words(Bag):
-    """A class-balanced SVM on sublinear TF-IDF."""
+class Stems(Bag):
+    """Class-balanced SVMs on sublinear TF-IDF."""
 
-    kind, layer, penalty, cost = "words", TfidfLinear, "l2", 1.0
+    kind = "stems"
+
+    def __init__(self, spec: ModelSpec, **kwargs: Any) -> None:
+        super().__init__(spec, **kwargs)
+        self.idf = self.new_weight("idf", spec.ngrams[self.kind])
+        self.shortest = self.new_weight("shortest")
 
     def fit(self, corpus: "Corpus", rows: np.ndarray) -> None:
-        features, idf = tfidf(corpus.counts(self.kind)[rows])
-        fitted = fit_svms(
-            features, corpus.targets[rows], self.task.multi_label, self.penalty, self.cost, self.config.seed
-        )
-        self.linear.set_weights([idf, *fitted])
+        lesson = corpus.lesson(self.kind, rows)
+        documents = lesson.counts[: len(rows)].getnnz(axis=0)
+        idf = svms.idf(documents, len(rows)) * lesson.emphasis * self.heeded(documents, len(rows))
+        features, lengths = svms.tfidf(lesson.counts, idf)
+        shortest = max(np.quantile(lengths[: len(rows)], _SHORT_QUANTILE), 1e-6)
+        self.set_weights([*self.solve(features, lesson), idf, np.array(shortest)])
+
+    def heeded(self, documents: np.ndarray, total: int) -> Any:
+        """Which n-grams count, given how many of the documents hold each."""
+        return True
+
+    def solve(self, features: Any, lesson: "Lesson") -> svms.Weights:
+        return svms.fit_dense(features, lesson.targets, lesson.weights, self.config.seed)
+
+    def values(self, features: Features) -> Tensor:
+        rows, ids, counts = (features[f"{self.kind}_{name}"] for name in ("rows", "ids", "counts"))
+        values = (1 + ops.log(counts)) * ops.take(self.idf, ids)
+        lengths = ops.sqrt(ops.segment_sum(values**2, rows, num_segments=ops.shape(features["length"])[0]))
+        return values / ops.take(ops.maximum(lengths, self.shortest), rows)
 
 
-class Characters(Words):
-    kind, penalty, cost = "characters", "l1", 2.0
+class Phrases(Stems):
+    kind = "phrases"
+
+
+class Characters(Stems):
+    """An L1 penalty picks out a few exact strings, such as codes."""
+
+    kind = "characters"
+
+    def solve(self, features: Any, lesson: "Lesson") -> svms.Weights:
+        return svms.fit_sparse(features, lesson.targets, lesson.weights, self.config.seed, cost=2.0)
+
+
+class RareCharacters(Stems):
+    """Many faint signs of a topic, however a word is spelled. The commonest n-grams would only cost time."""
+
+    kind = "characters"
+
+    def heeded(self, documents: np.ndarray, total: int) -> Any:
+        return documents <= max(0.1 * total, 100)
 
 
 class NaiveBayes(Bag):
-    kind = "words"
+    kind = "phrases"
 
     def fit(self, corpus: "Corpus", rows: np.ndarray) -> None:
-        counts = corpus.counts(self.kind)[rows]
-        self.linear.set_weights(fit_naive_bayes_svms(counts, corpus.targets[rows], self.config.seed))
-
-
-class CharacterBayes(NaiveBayes):
-    kind = "characters"
+        lesson = corpus.lesson(self.kind, rows)
+        present = svms.scale_columns(lesson.counts.sign(), lesson.emphasis)
+        kernel, bias = svms.fit_naive_bayes(present, lesson.targets, lesson.weights, self.config.seed)
+        self.set_weights([kernel * lesson.emphasis[:, None], bias])
 
 
 class Quantities(Bag):
@@ -68,7 +116,7 @@ class Quantities(Bag):
     kind = "quantities"
 
     def fit(self, corpus: "Corpus", rows: np.ndarray) -> None:
-        present, targets = corpus.counts(self.kind)[rows].sign(), corpus.targets[rows]
-        self.linear.set_weights(
-            fit_svms(present, targets, self.task.multi_label, "l1", 0.05, self.config.seed)
-        )
+        lesson = corpus.lesson(self.kind, rows)
+        present = svms.scale_columns(lesson.counts.sign(), lesson.emphasis)
+        kernel, bias = svms.fit_sparse(present, lesson.targets, lesson.weights, self.config.seed, cost=0.05)
+        self.set_weights([kernel * lesson.emphasis[:, None], bias])

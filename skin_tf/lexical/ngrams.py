@@ -11,25 +11,34 @@ import tensorflow as tf
 
 from skin_tf.text.batching import TEXTS, traced
 
+_STEM_LETTERS = 6  # Stands in for a stemmer, in any language.
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"  # Written without spaces, so each is a word.
+_TOKEN_OR_GAP = r"([\pL\pM]+\pN*|\pN+|[<>=+≤≥±])|[^\pL\pM\pN<>=+≤≥±]+"
 _STEPS_PER_DOUBLING = 6  # Fine enough to tell the whole numbers up to 10 apart.
 _MODULUS = 2**42 - 11  # A prime, small enough that a hash times the multiplier fits int64.
 _MULTIPLIER = 1_114_117  # More than any code point.
 
 
-def feature_prefix(kind: str, by_sentence: bool) -> str:
-    """A format 1 model keeps its features' names, as a `.keras` file of it does not tell their kind."""
-    return kind if by_sentence else "quantity" if kind == "quantities" else "ngram"
-
-
 def ngram_hashes(texts: tf.Tensor, kind: str) -> tuple[tf.Tensor, tf.Tensor]:
     """Returns the row and the hash of every n-gram in valid UTF-8 `texts`.
 
-    `words` gives scikit-learn's word 1- and 2-grams, `characters` its `char_wb` 2- to 5-grams, and
-    `quantities` pairs of a word and the rough size of a number that follows it.
+    `stems` gives each word's first letters, `phrases` those and their pairs, `characters` scikit-learn's
+    `char_wb` 2- to 5-grams, and `quantities` pairs of a word and the rough size of a number that follows
+    it. `words`, scikit-learn's word 1- and 2-grams, is for format 1.
     """
     texts = tf.strings.lower(texts, encoding="utf-8")
     if kind == "quantities":
         return _quantities(texts)
+    if kind in ("stems", "phrases"):
+        spaced = tf.strings.regex_replace(texts, _UNSPACED, r" \0 ")
+        words = tf.strings.split(tf.strings.regex_replace(spaced, _TOKEN_OR_GAP, r"\1 "))
+        stems, rows = (
+            tf.strings.substr(words.values, 0, _STEM_LETTERS, unit="UTF8_CHAR"),
+            words.value_rowids(),
+        )
+        return _ngrams(
+            tf.strings.to_hash_bucket_fast(stems, _MODULUS), rows, rows, range(1, 2 + (kind == "phrases"))
+        )
     if kind == "words":
         words = tf.strings.split(tf.strings.regex_replace(texts, r"[^\pL\pN_]+", " "))
         long_enough = tf.strings.length(words.values, unit="UTF8_CHAR") >= 2
@@ -46,25 +55,56 @@ def ngram_hashes(texts: tf.Tensor, kind: str) -> tuple[tf.Tensor, tf.Tensor]:
 
 
 @functools.cache
-def hashing(kind: str) -> Callable[[tf.Tensor], tuple[tf.Tensor, ...]]:
-    """Maps texts to `(rows, hashes, counts)` of their distinct n-grams."""
+def find_ngrams(kind: str, by_sentence: bool) -> Callable[[tf.Tensor], tuple[tf.Tensor, ...]]:
+    """Maps texts to `(rows, ids, hashes)`: text `rows[i]` holds the n-gram `hashes[ids[i]]`.
 
-    def distinct(texts: tf.Tensor) -> tuple[tf.Tensor, ...]:
+    In a sentence, each n-gram of whole words is listed once.
+    """
+
+    def find(texts: tf.Tensor) -> tuple[tf.Tensor, ...]:
         rows, found = ngram_hashes(texts, kind)
-        pairs, _, counts = tf.unique_with_counts(
-            rows * _MODULUS + found
-        )  # A row fits above a hash's 42 bits.
-        return tf.cast(pairs // _MODULUS, tf.int32), pairs % _MODULUS, counts
+        hashes, ids = tf.unique(found)
+        if by_sentence and kind != "characters":
+            rows, ids = _distinct_pairs(rows, ids)[:2]
+        return tf.cast(rows, tf.int32), ids, hashes
 
-    return traced(distinct, TEXTS)
+    return traced(find, TEXTS)
 
 
-def count_ngrams(texts: tf.Tensor, kind: str, hashes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-    """Returns `(rows, ids, counts)` of the n-grams that are in the sorted `hashes`."""
-    rows, found, counts = hashing(kind)(texts)
-    ids = tf.minimum(tf.searchsorted(hashes, found), tf.size(hashes) - 1)
-    known = tf.where(tf.gather(hashes, ids) == found)[:, 0]
-    return tf.gather(rows, known), tf.gather(ids, known), tf.gather(counts, known)
+@functools.cache
+def count_ngrams(kind: str, by_sentence: bool) -> Callable[..., dict[str, tf.Tensor]]:
+    """Maps sentences, the row of each, the number of rows and a sorted vocabulary to a dictionary.
+
+    Row `rows[i]` holds the n-gram `ids[i]`, `counts[i]` times. Sentence `sentences[j]` holds one of the
+    occurrences that `counts[entries[j]]` counts. `unseen` counts each row's n-grams outside the vocabulary.
+    """
+    find = find_ngrams(kind, by_sentence)
+
+    def count(
+        texts: tf.Tensor, owners: tf.Tensor, batch: tf.Tensor, vocabulary: tf.Tensor
+    ) -> dict[str, tf.Tensor]:
+        sentences, found, hashes = find(texts)
+        places = tf.minimum(tf.searchsorted(vocabulary, hashes), tf.size(vocabulary) - 1)
+        rows, ids, entries, counts = _distinct_pairs(tf.gather(owners, sentences), found)
+        is_known = tf.gather(tf.gather(vocabulary, places) == hashes, ids)
+        known, occurring = tf.where(is_known)[:, 0], tf.where(tf.gather(is_known, entries))[:, 0]
+        return {
+            "rows": tf.gather(rows, known),
+            "ids": tf.gather(places, tf.gather(ids, known)),
+            "counts": tf.cast(tf.gather(counts, known), tf.float32),
+            "sentences": tf.gather(sentences, occurring),
+            "entries": tf.gather(tf.cumsum(tf.cast(is_known, tf.int32)) - 1, tf.gather(entries, occurring)),
+            "unseen": tf.math.unsorted_segment_sum(tf.cast(~is_known, tf.float32), rows, batch),
+        }
+
+    owners, batch = tf.TensorSpec([None], tf.int32), tf.TensorSpec([], tf.int32)
+    return traced(count, TEXTS, owners, batch, tf.TensorSpec([None], tf.int64))
+
+
+def _distinct_pairs(rows: tf.Tensor, ids: tf.Tensor) -> tuple[tf.Tensor, ...]:
+    """Their rows and ids, which of them each given pair is, and how often each occurs."""
+    pairs, which, counts = tf.unique_with_counts(tf.cast(rows, tf.int64) * 2**31 + tf.cast(ids, tf.int64))
+    return tf.cast(pairs // 2**31, tf.int32), tf.cast(pairs % 2**31, tf.int32), which, counts
 
 
 def _quantities(texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

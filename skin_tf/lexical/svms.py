@@ -1,76 +1,105 @@
-"""Class-balanced linear SVMs, each class against the rest. Each fit gives a kernel and a bias."""
+"""Class-balanced linear SVMs, each class against the rest. Each fit gives a kernel and a bias.
+
+`targets` are `[documents, classes]`, with -1 for unknown, and `weights` say how much each document counts.
+"""
 
 import warnings
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse import linalg
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
 Weights = tuple[np.ndarray, np.ndarray]
 
-
-def tfidf(counts: sparse.csr_matrix) -> tuple[sparse.csr_matrix, np.ndarray]:
-    transformer = TfidfTransformer(sublinear_tf=True)
-    return transformer.fit_transform(counts), transformer.idf_
+_CANDIDATES = 2000  # An L1 penalty keeps far fewer, and choosing among only these is several times as fast.
 
 
-def fit_svms(
-    features: sparse.csr_matrix, targets: np.ndarray, multi_label: bool, penalty: str, cost: float, seed: int
+def idf(documents: np.ndarray, total: int) -> np.ndarray:
+    return (np.log((1 + total) / (1 + documents)) + 1).astype("float32")
+
+
+def tfidf(counts: sparse.csr_matrix, idf: np.ndarray) -> tuple[sparse.csr_matrix, np.ndarray]:
+    """Sublinear TF-IDF with rows of length 1, and their lengths before that."""
+    values = counts.copy()
+    values.data = (1 + np.log(values.data)) * idf[values.indices]
+    values.eliminate_zeros()
+    lengths = linalg.norm(values, axis=1)
+    return normalize(values, copy=False), lengths
+
+
+def scale_columns(features: sparse.csr_matrix, scales: np.ndarray) -> sparse.csr_matrix:
+    return sparse.csr_matrix(
+        (features.data * scales[features.indices], features.indices, features.indptr), features.shape
+    )
+
+
+def fit_dense(features: Any, targets: np.ndarray, weights: np.ndarray, seed: int) -> Weights:
+    """With an L2 penalty."""
+    return _each_class(features, targets, weights, lambda *lesson: _fit(*lesson, "l2", 1.0, seed))
+
+
+def fit_sparse(
+    features: sparse.csr_matrix, targets: np.ndarray, weights: np.ndarray, seed: int, cost: float
 ) -> Weights:
-    classes = targets.argmax(axis=1)
-    if multi_label or len(np.unique(classes)) < 2:
-        return _each_class(features, targets, lambda rows, answers: _fit(rows, answers, penalty, cost, seed))
-    kernel, bias = _always_no(features, targets)
-    seen, (found_kernel, found_bias) = np.unique(classes), _fit(features, classes, penalty, cost, seed)
-    signs = np.array([-1, 1]) if len(seen) == 2 else 1
-    kernel[:, seen], bias[seen] = found_kernel * signs, found_bias * signs
-    return kernel, bias
+    """With an L1 penalty, on the features whose means differ most between a class and the rest."""
+
+    def fit(features: sparse.csr_matrix, answers: np.ndarray, weights: np.ndarray) -> Weights:
+        contrast = weights * np.where(answers, 1 / weights[answers].sum(), -1 / weights[~answers].sum())
+        gaps = np.abs(features.T @ contrast.astype("float32"))
+        kept, kernel = np.sort(np.argsort(-gaps, kind="stable")[:_CANDIDATES]), np.zeros(len(gaps))
+        kernel[kept], bias = _fit(features[:, kept], answers, weights, "l1", cost, seed)
+        return kernel, bias
+
+    return _each_class(features, targets, weights, fit)
 
 
-def fit_naive_bayes_svms(counts: sparse.csr_matrix, targets: np.ndarray, seed: int) -> Weights:
+def fit_naive_bayes(
+    present: sparse.csr_matrix, targets: np.ndarray, weights: np.ndarray, seed: int
+) -> Weights:
     """NB-SVM (Wang and Manning, 2012), as weights on the presence of each n-gram."""
 
-    def fit(present: sparse.csr_matrix, answers: np.ndarray) -> Weights:
-        no, yes = (np.asarray(present[answers == side].sum(axis=0)).ravel() + 1 for side in (0, 1))
+    def fit(present: sparse.csr_matrix, answers: np.ndarray, weights: np.ndarray) -> Weights:
+        no, yes = (present.T @ (weights * (answers == side)) + 1 for side in (False, True))
         ratios = np.abs(np.log(yes / yes.sum()) - np.log(no / no.sum()))
         # Rows of length 1 on average, so that one C suits short and long documents alike.
-        ratios /= np.sqrt((present @ ratios**2).mean()) or 1.0
-        kernel, bias = _fit(present @ sparse.diags(ratios), answers, "l2", 1.0, seed)
-        return kernel * ratios[:, None], bias
+        ratios /= np.sqrt((present.power(2) @ ratios**2).mean()) or 1.0
+        kernel, bias = _fit(scale_columns(present, ratios), answers, weights, "l2", 1.0, seed)
+        return kernel * ratios, bias
 
-    return _each_class(counts.sign(), targets, fit)
+    return _each_class(present, targets, weights, fit)
 
 
 def _each_class(
-    features: sparse.csr_matrix, targets: np.ndarray, fit: Callable[[sparse.csr_matrix, np.ndarray], Weights]
+    features: Any, targets: np.ndarray, weights: np.ndarray, fit: Callable[..., Weights]
 ) -> Weights:
     """Leaves out unknown answers. A class with only one kind of answer always gives that one."""
-    kernel, bias = _always_no(features, targets)
+    classes = targets.shape[1]
+    kernel, bias = np.zeros((features.shape[1], classes), "float32"), np.full(classes, -1.0, "float32")
     for column, answers in enumerate(targets.T):
-        known = answers >= 0
-        if len(np.unique(answers[known])) == 2:
-            kernel[:, [column]], bias[[column]] = fit(
-                features if known.all() else features[known], answers[known]
-            )
-        elif (answers == 1).any():
+        known = (answers >= 0) & (weights > 0)
+        if column == 1 and classes == 2 and (targets.sum(axis=1) == 1).all():  # The first, turned round.
+            kernel[:, 1], bias[1] = -kernel[:, 0], -bias[0]
+        elif len(np.unique(answers[known])) == 2:
+            lesson = (features if known.all() else features[known]), answers[known] == 1, weights[known]
+            kernel[:, column], bias[column] = fit(*lesson)
+        elif (answers[known] == 1).any():
             bias[column] = 1.0
     return kernel, bias
 
 
-def _always_no(features: sparse.csr_matrix, targets: np.ndarray) -> Weights:
-    classes = targets.shape[1]
-    return np.zeros((features.shape[1], classes), "float32"), np.full(classes, -1.0, "float32")
-
-
-def _fit(features: sparse.csr_matrix, answers: np.ndarray, penalty: str, cost: float, seed: int) -> Weights:
-    svm = LinearSVC(
-        penalty=penalty, C=cost, class_weight="balanced", tol=1e-2, max_iter=300, random_state=seed
+def _fit(
+    features: Any, answers: np.ndarray, weights: np.ndarray, penalty: str, cost: float, seed: int
+) -> Weights:
+    balanced = (
+        weights * weights.sum() / 2 / np.where(answers, weights[answers].sum(), weights[~answers].sum())
     )
+    svm = LinearSVC(penalty=penalty, C=cost, dual=penalty == "l2", tol=1e-2, max_iter=300, random_state=seed)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # The folds judge the result, however far it got.
-        warnings.filterwarnings("ignore", "The number of unique classes")
-        svm.fit(features, answers)
-    return svm.coef_.T, svm.intercept_
+        svm.fit(features, answers, balanced)
+    return svm.coef_[0], svm.intercept_[0]

@@ -7,14 +7,22 @@ from keras import ops
 
 from skin_tf.config import Config
 from skin_tf.encoders.encoder import Encoder
+from skin_tf.encoders.rows import merge_axes
 from skin_tf.ensemble.part import Features, GradientPart, Objective
 from skin_tf.ensemble.spec import ModelSpec
 from skin_tf.layers import TokenAttention
-from skin_tf.layers.masking import Tensor, masked_mean
+from skin_tf.layers.masking import Tensor, masked_mean, masked_softmax
 from skin_tf.models.output import OutputLayer
 from skin_tf.models.paper import PaperReader
 from skin_tf.models.pooling import attend_across_rows, attend_within_row
-from skin_tf.models.selection import gather_tokens, heaviest, phrase_weights, readers_tokens, window_positions
+from skin_tf.models.selection import (
+    gather_tokens,
+    heaviest,
+    phrase_weights,
+    readers_tokens,
+    tokens_by_sentence,
+    window_positions,
+)
 
 # The skimmer's scores are halved: it is surer on the documents that it trained on than it should be.
 PRIOR_STRENGTH = 0.5
@@ -23,7 +31,7 @@ PRIOR_STRENGTH = 0.5
 class Reader(GradientPart):
     """Encodes the passages that the skimmer chose with the larger encoder, and classifies them.
 
-    Beside `logits` it gives `read_positions`: the tokens that it read, padded with -1.
+    Beside the usual outputs it gives `read_positions`: the tokens that it read, padded with -1.
     """
 
     gated, inputs = True, PaperReader.inputs
@@ -46,25 +54,37 @@ class Reader(GradientPart):
     def call(self, features: Features, context: Features, training: bool = False) -> Features:
         positions, read = self._choose(features, context), context["read"]
 
-        def reading() -> Tensor:
-            return self._read(self._passages(features, context, positions), context, training)
+        explains = "token_slots" in features and self.attention is not None and not self.concatenates
 
-        def skipping() -> Tensor:
-            return ops.zeros((ops.shape(read)[0], self.spec.num_classes), "float32")
+        def reading() -> Features:
+            passages, owners = self._passages(features, context, positions)
+            logits, terms = self._read(passages, context, training, explains)
+            if not explains:
+                return {"logits": logits}
+            slots = gather_tokens(features["token_slots"], owners)
+            return {"logits": logits, "contributions": tokens_by_sentence(terms, slots, features)}
+
+        def skipping() -> Features:
+            shapes = {"logits": ops.shape(read)}
+            if explains:
+                shapes["contributions"] = ops.shape(features["sentence_ends"])
+            return {
+                name: ops.zeros((*shape, self.spec.num_classes), "float32") for name, shape in shapes.items()
+            }
 
         # On JAX, dropout cannot move its seed on from inside a branch.
-        logits = reading() if training else ops.cond(ops.any(read), reading, skipping)
-        return {"logits": logits, "read_positions": positions}
+        outputs = reading() if training else ops.cond(ops.any(read), reading, skipping)
+        return outputs | {"read_positions": positions}
 
     def objective(self, skimmer: Any) -> Objective:
         def prepare(features: Features) -> Features:
             skim = skimmer(features, {})
-            passages = self._passages(features, skim, self._choose(features, skim))
+            passages, _ = self._passages(features, skim, self._choose(features, skim))
             return passages | (skimmer.prepare(features) if self.concatenates else {})
 
         def logits(prepared: Features, training: bool) -> Tensor:
             skim = skimmer(prepared, {}, training=training) if self.concatenates else {}
-            return self._read(prepared, skim, training)
+            return self._read(prepared, skim, training)[0]
 
         return Objective(prepare, logits, [self, skimmer] if self.concatenates else [self])
 
@@ -75,28 +95,39 @@ class Reader(GradientPart):
         length = ops.where(skim.get("read", True), features["length"], 0)
         return heaviest(phrase_weights(skim["token_shares"], length)[:, None], tokens)
 
-    def _passages(self, features: Features, skim: Features, positions: Tensor) -> Features:
-        """Runs the frozen layers on the tokens at `positions`, `[batch, rows, tokens]`."""
+    def _passages(self, features: Features, skim: Features, positions: Tensor) -> tuple[Features, Tensor]:
+        """Runs the frozen layers on the tokens at `positions`. Also gives its own tokens' positions."""
         token_ids, mask, owners = readers_tokens(features, positions, self.spec, skim.get("token_shares"))
         passages = {}
         if "token_scores" in skim:
             scores = gather_tokens(skim["token_scores"], owners)
             passages["prior"] = ops.where(mask[..., None], PRIOR_STRENGTH * scores, 0.0)
         token_ids, mask = self.encoder.frame(token_ids, mask)
-        return passages | {"frozen": self.encoder.frozen_part(token_ids, mask), "mask": mask}
+        return passages | {"frozen": self.encoder.frozen_part(token_ids, mask), "mask": mask}, owners
 
-    def _read(self, passages: Features, skim: Features, training: bool) -> Tensor:
+    def _read(
+        self, passages: Features, skim: Features, training: bool, explains: bool = False
+    ) -> tuple[Tensor, Tensor]:
+        """Returns the logits and, if it `explains`, what each token added to them."""
+        terms = None
         frozen, mask = passages["frozen"], passages["mask"]
         if self.attention is None:
             rows = self.encoder.trained_part(frozen, mask, masked_mean, training=training)
             vectors = masked_mean(rows, mask[:, :, 0])[:, None]
         else:
-            pool = functools.partial(attend_within_row, self.attention)
+            pool = functools.partial(
+                attend_within_row, self.attention, kernel=self.output_layer.kernel if explains else None
+            )
             prior = [passages["prior"]] if "prior" in passages else []
             rows = self.encoder.trained_part(frozen, mask, pool, *prior, training=training)
             vectors = attend_across_rows(rows, mask[:, :, 0])
+            if explains:
+                attention = masked_softmax(
+                    merge_axes(rows["token_scores"], 1), merge_axes(mask[:, :, 2:], 1)[..., None], 1
+                )
+                terms = attention * merge_axes(rows["token_logits"], 1)
         if self.concatenates:  # Either side may have one vector, or one for each question.
             sides = [ops.cast(side, "float32") for side in (vectors, skim["global_vectors"])]
             most = max(side.shape[1] for side in sides)
             vectors = ops.concatenate([ops.tile(side, (1, most // side.shape[1], 1)) for side in sides], 2)
-        return self.output_layer(vectors, training=training)
+        return self.output_layer(vectors, training=training), terms

@@ -4,7 +4,7 @@ import numpy as np
 from keras import ops
 
 from skin_tf.encoders.spec import most_tokens
-from skin_tf.ensemble.part import Features
+from skin_tf.ensemble.part import Features, by_sentence
 from skin_tf.ensemble.spec import ModelSpec
 from skin_tf.layers import KeySegmentSelector
 from skin_tf.layers.masking import Tensor, count, sequence_mask
@@ -65,6 +65,11 @@ def window_evidence(skim: Features, probabilities: Tensor, length: Tensor, segme
     }
 
 
+def tokens_by_sentence(terms: Tensor, slots: Tensor, features: Features) -> Tensor:
+    """Sums the tokens' terms, `[batch, ..., classes]`, into `[batch, sentences, classes]`."""
+    return by_sentence(ops.reshape(terms, (-1, terms.shape[-1])), ops.reshape(slots, (-1,)), features)
+
+
 def window_positions(skim: Features, window_length: int) -> Tensor:
     """The key windows' tokens, `[batch, windows, window_length]`: -1 for padding, or if it is not read."""
     positions = skim["window_first"][..., None] + ops.arange(window_length, dtype="int32")
@@ -89,7 +94,8 @@ def readers_tokens(
     is_chosen = ops.any(ops.equal(owners[:, None, :, None], positions[:, :, None, :]), axis=3)
     is_token = sequence_mask(features["second_length"], ops.shape(owners)[1])[:, None]
     weights = gather_tokens(phrase_weights(token_shares, length), owners)[:, None]
-    most = most_tokens(spec.encoders["read_encoder"].architecture)
+    # Rows are padded to this, so a long-context encoder's own limit would be far too many.
+    most = min(most_tokens(spec.encoders["read_encoder"].architecture), max(510, 2 * positions.shape[-1]))
     own = heaviest(ops.where(ops.logical_and(is_chosen, is_token), weights, 0.0), most)
     chosen = ops.maximum(own, 0)
     return gather_tokens(features["second_token_ids"], chosen), own >= 0, gather_tokens(owners, chosen)
@@ -108,7 +114,7 @@ def heaviest(weights: Tensor, most: int) -> Tensor:
     width = ops.shape(weights)[2]
     values, positions = ops.top_k(ops.pad(weights, [[0, 0], [0, 0], [0, most]]), most)
     positions = ops.sort(ops.where(values > 0, ops.cast(positions, "int32"), width), axis=2)
-    return ops.where(positions < width, positions, -1)
+    return ops.reshape(ops.where(positions < width, positions, -1), (*ops.shape(weights)[:2], most))
 
 
 def gather_tokens(values: Tensor, positions: Tensor) -> Tensor:

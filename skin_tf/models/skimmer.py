@@ -14,7 +14,7 @@ from skin_tf.layers.masking import masked_softmax
 from skin_tf.models.output import OutputLayer
 from skin_tf.models.paper import PaperSkimmer
 from skin_tf.models.pooling import attend_across_rows, attend_within_row
-from skin_tf.models.selection import key_windows
+from skin_tf.models.selection import key_windows, tokens_by_sentence
 
 # A segment's weight sums its tokens' attention to this power, so that one telling phrase outweighs a
 # hundred faint words.
@@ -24,7 +24,8 @@ SHARPNESS = 2.0
 class Skimmer(GradientPart):
     """Encodes every segment with a small BERT, and classifies the attention-weighted mean of all tokens.
 
-    There is one query for each of the task's questions. Beside `logits` and the key windows it gives:
+    There is one query for each of the task's questions. A token's contribution is its attention
+    times its segment's logits. Beside the usual outputs and the key windows it gives:
         global_vectors: `[batch, queries, d]`.
         segment_weights: `[batch, segments, queries]`; `segment_shares` mixes the queries.
         segment_logits: What each segment alone would give, `[batch, segments, classes]`.
@@ -58,12 +59,17 @@ class Skimmer(GradientPart):
         windows = key_windows(
             self.selector, features, weights * relevance, self.config.windows_for(self.task)
         )
+        segment_logits = self.output_layer(rows["vectors"])
+        if "token_slots" in features:
+            spoken = ops.repeat(segment_logits - self.output_layer.bias, self.config.segment_length, axis=1)
+            terms = (attention * spoken)[:, : ops.shape(features["token_slots"])[1]]
+            windows["contributions"] = tokens_by_sentence(terms, features["token_slots"], features)
         return windows | {
             "logits": logits,
             "global_vectors": vectors,
             "segment_weights": weights,
             "segment_shares": ops.sum(weights * relevance, axis=2),
-            "segment_logits": self.output_layer(rows["vectors"]),
+            "segment_logits": segment_logits,
             "token_scores": token_scores,
             "token_shares": ops.sum(attention * relevance, axis=2),
         }

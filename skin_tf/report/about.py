@@ -24,6 +24,8 @@ class Baseline:
     score: float
     interval: Sequence[float] | None = None
     p_value: float | None = None  # From `paired_test`.
+    own_score: float | None = None  # This model's, if both were instead scored out of fold, in training.
+    own_interval: Sequence[float] | None = None
 
 
 @dataclass(frozen=True)

@@ -1,57 +1,75 @@
 """A SavedModel that takes raw text, and needs neither this package nor Python."""
 
+import functools
+from collections.abc import Callable
 from pathlib import Path
 
 import tensorflow as tf
 
-from skin_tf.data.limits import MAX_DOCUMENT_CHARACTERS
+from skin_tf.data import limits
+from skin_tf.data.patients import NOTE_BREAK
 from skin_tf.ensemble.part import Features
+from skin_tf.errors import UserError
 from skin_tf.files import atomic_path
-from skin_tf.pipeline import Pipeline
+from skin_tf.pipeline import Cuts, Pipeline
 from skin_tf.serving.warmup import write_warmup_requests
+from skin_tf.text.tokenizer import valid_utf8
 
 _PASSED_ON = (
-    "probabilities",
-    "predicted",
-    "tokens",
-    "truncated",
-    "read",
-    "evidence_start",
-    "evidence_end",
-    "evidence_score",
+    *("probabilities", "predicted", "tokens", "truncated", "read", "unfamiliar"),
+    *("evidence_start", "evidence_end", "evidence_score"),
 )
 
 
-def export(pipeline: Pipeline, export_dir: Path, read_threshold: float | None = None) -> Path:
+def export(pipeline: Pipeline, export_dir: Path, cuts: Cuts | None = None) -> Path:
     """Writes `export_dir/<next version>`, which appears whole: a server is watching that folder."""
     # Keras's own export stores each weight twice, and a module that holds the Keras model does not open
     # in the loader that TF Serving uses. So this one holds the bare variables.
     module = tf.Module()
     module.weights = [weight.value for weight in pipeline.model.weights]
-    threshold = pipeline.threshold(read_threshold)
-    serve = tf.function(
-        lambda text: serving_outputs(pipeline, text, threshold),
-        input_signature=[tf.TensorSpec([None], tf.string, name="text")],
-        autograph=False,
-    )
     versions = [int(child.name) for child in export_dir.glob("*") if child.name.isdecimal()]
     target = export_dir / str(max(versions, default=0) + 1)
-    with atomic_path(target) as partial:
-        tf.saved_model.save(module, str(partial), signatures={"serving_default": serve})
-        write_warmup_requests(partial)
+    try:
+        with atomic_path(target, shared=True) as partial:
+            tf.saved_model.save(module, str(partial), signatures=signatures(pipeline, cuts or Cuts()))
+            write_warmup_requests(partial)
+    except tf.errors.OpError as error:
+        raise UserError(
+            f"Cannot write {target} ({type(error).__name__}). Check the disk's free space and permissions."
+        ) from None
     return target
 
 
-def serving_outputs(pipeline: Pipeline, text: tf.Tensor, read_threshold: float) -> Features:
-    """The outputs of `serving_default`: all dense and batch-first."""
-    within_limit = tf.reduce_all(tf.strings.length(text, unit="UTF8_CHAR") <= MAX_DOCUMENT_CHARACTERS)
-    refusal = tf.debugging.Assert(within_limit, [f"A text is over {MAX_DOCUMENT_CHARACTERS:,} characters."])
-    with tf.control_dependencies([refusal]):
-        features = pipeline.featurizer(tf.identity(text))
-    answers = pipeline.answer(features | {"read_threshold": tf.constant(read_threshold)})
+def signatures(pipeline: Pipeline, cuts: Cuts) -> dict[str, Callable[..., Features]]:
+    """The export's functions by name. Their outputs are all dense and batch-first."""
+    answer = functools.partial(
+        serving_outputs, pipeline, pipeline.constants(cuts), cuts.auto_from is not None
+    )
+    inputs = {"serving_default": (lambda text: answer(text), tf.TensorSpec([None], tf.string, "text"))}
+    if pipeline.model.spec.patients:
+        inputs["notes"] = (
+            lambda notes: _for_notes(answer, notes),
+            tf.TensorSpec([None, None], tf.string, "notes"),
+        )
+    return {
+        name: tf.function(function, input_signature=[spec], autograph=False)
+        for name, (function, spec) in inputs.items()
+    }
+
+
+def serving_outputs(
+    pipeline: Pipeline, constants: dict[str, float], decides: bool, text: tf.Tensor
+) -> Features:
+    limit = limits.MAX_CASE_CHARACTERS if pipeline.model.spec.patients else limits.MAX_DOCUMENT_CHARACTERS
+    within_limit = tf.reduce_all(tf.strings.length(text, unit="UTF8_CHAR") <= limit)
+    with tf.control_dependencies(
+        [tf.debugging.Assert(within_limit, [f"A text is over {limit:,} characters."])]
+    ):
+        text = valid_utf8(tf.identity(text))
+    answers = pipeline.answer(pipeline.featurizer(text) | tf.nest.map_structure(tf.constant, constants))
     names = tf.constant(pipeline.labels.names)
     start, end = answers["evidence_start"], answers["evidence_end"]
-    texts = tf.broadcast_to(features["seen_text"][:, None], tf.shape(start))
+    texts = tf.broadcast_to(text[:, None], tf.shape(start))
 
     outputs = {name: answers[name] for name in _PASSED_ON}
     outputs["classes"] = tf.tile(names[None], [tf.size(text), 1])
@@ -60,4 +78,22 @@ def serving_outputs(pipeline: Pipeline, text: tf.Tensor, read_threshold: float) 
         outputs["evidence_label"] = tf.where(start >= 0, tf.gather(names, answers["evidence_class"]), "")
     else:
         outputs["label"] = tf.gather(names, tf.argmax(answers["probabilities"], axis=1))
+    if decides:
+        outputs["decision"] = tf.where(answers["automatic"], "auto", "review")
     return outputs
+
+
+def _for_notes(answer: Callable[[tf.Tensor], Features], notes: tf.Tensor) -> Features:
+    """Joins each patient's notes, oldest first. Evidence names its note's column, and counts in that note."""
+    notes = tf.strings.regex_replace(valid_utf8(notes), NOTE_BREAK[1], "\x1d")
+    is_last = tf.cumsum(tf.cast(notes != "", tf.int32), axis=1, exclusive=True, reverse=True) == 0
+    notes = tf.where(is_last, notes, notes + NOTE_BREAK)  # Padding at the end adds nothing.
+    outputs = answer(tf.strings.reduce_join(notes, axis=1))
+    origins = tf.cumsum(tf.strings.length(notes, unit="UTF8_CHAR"), axis=1, exclusive=True)
+    columns = tf.searchsorted(origins, outputs["evidence_start"], "right") - 1
+    shifts = tf.gather(tf.pad(origins, [[0, 0], [1, 0]]), columns + 1, batch_dims=1)
+    return (
+        outputs
+        | {name: outputs[name] - shifts for name in ("evidence_start", "evidence_end")}
+        | {"evidence_note": columns}
+    )

@@ -9,16 +9,19 @@ from skin_tf.config import Config
 from skin_tf.registry import parts_for
 
 # Settings that format 1 did not have, with the values that describe what it did.
-_NEW_SETTINGS = {"folds": 5, "defaults_version": 1}
+_NEW_SETTINGS = {
+    **{"folds": 5, "fine_tune": True, "frozen_reader": False, "sentence_scorer": False, "read_documents": 0},
+    **{"multi_label": False, "target_accuracy": None, "defaults_version": 1},
+}
+_NEW_STAGE_SETTINGS = {"average_weights": False}
 
 # Each pattern is applied in turn to a weight's name. In braces: a part's name, or the kind of its n-grams.
 _WEIGHT_NAMES = [
     (r"^(?=encoder/|output/|embedding/|convolution_|lstm/|transformer/)", "{model}/"),
     (r"^skimmer/", "{skimmer}/"),
     (r"^reader/", "{reader}/"),
-    (r"^lexical/", "{kind}/linear/"),
-    (r"^presence/", "{bayes}/linear/"),
-    (r"^quantities/", "quantities/linear/"),
+    (r"^lexical/", "tfidf/"),
+    (r"^quantities/", "numbers/"),
     (r"^ngram_hashes$", "ngrams/{kind}"),
     (r"^quantity_hashes$", "ngrams/quantities"),
     (r"bert/token_embedding/embeddings", "embeddings/word_embeddings"),
@@ -38,7 +41,8 @@ _WEIGHT_NAMES = [
 
 
 def migrate_config(config: dict[str, Any]) -> dict[str, Any]:
-    return _NEW_SETTINGS | config
+    stages = {name: _NEW_STAGE_SETTINGS | values for name, values in config["stages"].items()}
+    return _NEW_SETTINGS | config | {"stages": stages}
 
 
 def migrate_spec(old: dict[str, Any], kind: str) -> dict[str, Any]:
@@ -46,9 +50,9 @@ def migrate_spec(old: dict[str, Any], kind: str) -> dict[str, Any]:
     config = migrate_config(old["config"])
     sizes = {kind: old["num_ngrams"], "quantities": old["num_quantities"]}
     lexical = {
-        kind: sizes[kind],
-        _bayes(kind): sizes[kind] and config["naive_bayes"],
-        "quantities": sizes["quantities"],
+        "tfidf": sizes[kind],
+        "presence": sizes[kind] and config["naive_bayes"],
+        "numbers": sizes["quantities"],
     }
     neural = parts_for(Config.from_json(config | {"lexical": False}), old["stages"])
     return {
@@ -67,7 +71,7 @@ def migrate_description(old: dict[str, Any]) -> dict[str, Any]:
 def migrate_weights(values: dict[str, np.ndarray], spec: dict[str, Any]) -> dict[str, np.ndarray]:
     """`spec` is migrated already."""
     kind = "characters" if "characters" in spec["ngrams"] else "words"
-    names = {"model": spec["config"]["model"], "kind": kind, "bayes": _bayes(kind)}
+    names = {"model": spec["config"]["model"], "kind": kind}
     names |= {name: name if name in spec["parts"] else f"paper_{name}" for name in ("skimmer", "reader")}
 
     def renamed(name: str) -> str:
@@ -76,7 +80,3 @@ def migrate_weights(values: dict[str, np.ndarray], spec: dict[str, Any]) -> dict
         return name
 
     return {renamed(name): value for name, value in values.items()}
-
-
-def _bayes(kind: str) -> str:
-    return "naive_bayes" if kind == "words" else "character_bayes"

@@ -29,11 +29,11 @@ class _Opening(Ensemble):
 
     def load_own_variables(self, store: Any) -> None:
         super().load_own_variables(store)
-        lexical = [self.parts[name].linear for name in ("naive_bayes", "quantities") if name in self.parts]
+        lexical = [self.parts[name].linear for name in ("presence", "numbers") if name in self.parts]
         places = {
             "blend": self.blend,
             "layers/blend_1": getattr(self, "skim_blend", None),
-            "layers/tfidf_linear": getattr(self.parts.get("words"), "linear", None),
+            "layers/tfidf_linear": getattr(self.parts.get("tfidf"), "linear", None),
             **dict(zip(("layers/presence_linear", "layers/presence_linear_1"), lexical, strict=False)),
             "layers/skimmer": self.skimmer,
             "layers/reader": self.reader,

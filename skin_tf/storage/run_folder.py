@@ -12,7 +12,7 @@ from typing import Any
 import filelock
 
 from skin_tf.errors import UserError
-from skin_tf.files import PARTIAL_SUFFIX, atomic_path, remove, write_json
+from skin_tf.files import PARTIAL_SUFFIX, atomic_path, make_folder, remove, write_json
 from skin_tf.storage.format_1 import migrate_description
 
 FORMAT_VERSION = 2
@@ -109,7 +109,7 @@ class RunFolder:
             if self.published() == snapshots:
                 return self._remove_others(snapshots)
         for outdated in [*self.path.glob(METRICS), *self.path.glob("*.html")]:  # They show another model.
-            (self.path / "outdated").mkdir(0o700, exist_ok=True)
+            make_folder(self.path / "outdated")
             outdated.replace(self.path / "outdated" / outdated.name)
         write_json(self.path / "run.json", {"format_version": FORMAT_VERSION, "stages": snapshots})
         return self._remove_others(snapshots)
@@ -122,9 +122,9 @@ class RunFolder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Keeps other writers out. The system releases the lock if the process is killed."""
-        self.path.mkdir(parents=True, exist_ok=True)
+        make_folder(self.path)
         try:
-            held = filelock.FileLock(self.path / ".lock").acquire(blocking=False)
+            held = filelock.FileLock(self.path / ".lock", mode=0o600).acquire(blocking=False)
         except filelock.Timeout:
             raise UserError(
                 f"Another process is using {self.path}. Wait for it, or use another folder."

@@ -45,13 +45,10 @@ def write_arrays(path: Path, arrays: Mapping[str, np.ndarray], note: Any = None)
     """Writes the arrays and a JSON value as one file, whole or not at all."""
     contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     with atomic_path(path) as partial:
-        partial.touch()
-        mode = partial.stat().st_mode  # safetensors would leave the file readable by its owner alone.
         try:
             safetensors.numpy.save_file(contiguous, partial, metadata={"note": json.dumps(note)})
         except safetensors.SafetensorError as error:
             raise OSError(errno.EIO, str(error), str(path)) from None
-        partial.chmod(mode)
 
 
 def read_arrays(path: Path, prefix: str = "") -> tuple[dict[str, np.ndarray], Any]:

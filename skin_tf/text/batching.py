@@ -19,14 +19,16 @@ BATCH_CHARACTERS = 2**19
 TEXTS = tf.TensorSpec([None], tf.string)
 
 
-def chunks(items: Iterable[Item], text_of: Callable[[Item], str]) -> Iterator[list[Item]]:
+def chunks(
+    items: Iterable[Item], text_of: Callable[[Item], str], most_characters: int = 0
+) -> Iterator[list[Item]]:
     """Cuts a stream into lists that are small enough to hold in memory."""
     chunk: list[Item] = []
     characters = 0
     for item in items:
         chunk.append(item)
         characters += len(text_of(item))
-        if len(chunk) == CHUNK_DOCUMENTS or characters >= CHUNK_CHARACTERS:
+        if len(chunk) == CHUNK_DOCUMENTS or characters >= (most_characters or CHUNK_CHARACTERS):
             yield chunk
             chunk, characters = [], 0
     if chunk:

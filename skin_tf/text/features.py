@@ -1,71 +1,125 @@
 """Texts to the tensors that a model asks for."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import tensorflow as tf
 
 from skin_tf.encoders import Vocabulary
-from skin_tf.ensemble.part import Features, Inputs
-from skin_tf.lexical.ngrams import count_ngrams, feature_prefix
+from skin_tf.ensemble.part import SENTENCE_TOKENS, Features, Inputs
+from skin_tf.ensemble.spec import ModelSpec
+from skin_tf.lexical.ngrams import count_ngrams
 from skin_tf.text.batching import TEXTS, as_tensor, chunks, traced
-from skin_tf.text.tokenizer import Tokens, WordPieceTokenizer, valid_utf8
+from skin_tf.text.cases import sentences_of
+from skin_tf.text.tokenizer import Tokens, tokenizer_for, valid_utf8
 
 
 class Featurizer:
     """Makes the features that `Inputs` describes from `string[batch]`, eagerly or in a graph.
 
-    It adds `tokens` and `truncated`, and `seen_text`: each text as valid UTF-8, up to its last kept token.
+    It adds `tokens`, `truncated`, `size` in characters, `blank`, and `seen_text`: each text as valid UTF-8,
+    up to its last kept token. `sentence_starts`, `_ends` and `_ages` (how many of a patient's notes come
+    later) are `[batch, sentences]`, padded with 0, and `token_slots` gives each token's sentence.
 
     Args:
         ngrams: The sorted hashes of each kind's vocabulary.
-        by_sentence: As in `ModelSpec`.
     """
 
     def __init__(
         self,
         inputs: Inputs,
         vocabularies: dict[str, Vocabulary],
-        ngrams: dict[str, np.ndarray],
-        by_sentence: bool = True,
+        ngrams: Mapping[str, np.ndarray],
+        spec: ModelSpec,
     ) -> None:
-        self.inputs, self._by_sentence = inputs, by_sentence
+        self.inputs, self._spec, self._vocabularies = inputs, spec, vocabularies
         names = (inputs.encoder, inputs.second_encoder)
-        self._vocabularies = list(dict.fromkeys(vocabularies[name] for name in names if name))
+        self._token_vocabularies = list(dict.fromkeys(vocabularies[name] for name in names if name))
         with tf.init_scope(), tf.device("CPU"):  # The first use may be inside an export's graph.
-            self._ngrams = {kind: tf.constant(ngrams[kind]) for kind in sorted(inputs.ngrams)}
+            kinds = sorted(inputs.ngrams if spec.by_sentence else ngrams)
+            self._ngrams = {kind: tf.constant(ngrams[kind]) for kind in kinds}
 
     def __call__(self, texts: tf.Tensor) -> Features:
-        features = self.tokens(texts)
         with tf.device("CPU"):
-            texts = valid_utf8(texts) if self._by_sentence else features["seen_text"]
-            for kind, hashes in self._ngrams.items():
-                rows, ids, counts = count_ngrams(texts, kind, hashes)
-                name = feature_prefix(kind, self._by_sentence)
-                features |= {f"{name}_rows": rows, f"{name}_ids": ids, f"{name}_counts": counts}
-        return features
+            return self._by_sentence(texts) if self._spec.by_sentence else self._as_in_format_1(texts)
 
     def tokens(self, texts: tf.Tensor) -> Features:
-        """All but the n-grams, which no gradient part needs."""
+        """Only what gradient descent needs."""
         with tf.device("CPU"):
-            return dict(_token_function(self.inputs.max_tokens, self.inputs.tail, *self._vocabularies)(texts))
+            return self._tokens(sentences_of(True)(texts)["text"] if self._spec.patients else texts)
 
     def lengths(self, texts: Sequence[str]) -> np.ndarray:
-        tokenize = _tokenizer(self._vocabularies[0])
+        tokenize = tokenizer(self._token_vocabularies[0])
         return np.concatenate([tokenize(as_tensor(chunk)).ids.row_lengths() for chunk in chunks(texts, str)])
+
+    def _tokens(self, texts: tf.Tensor) -> Features:
+        return dict(
+            _token_function(self.inputs.max_tokens, self.inputs.tail, *self._token_vocabularies)(texts)
+        )
+
+    def _by_sentence(self, texts: tf.Tensor) -> Features:
+        found = sentences_of(self._spec.patients)(texts)
+        features = self._tokens(found["text"]) | {
+            name: found[name] for name in found if name.startswith("sentence_")
+        }
+        rows, slots, (batch, width) = (
+            found["rows"],
+            found["slots"],
+            tf.unstack(tf.shape(found["sentence_ends"]), 2),
+        )
+        for kind, hashes in self._ngrams.items():
+            counted = dict(count_ngrams(kind, True)(found["texts"], rows, batch, hashes))
+            counted["slots"] = tf.gather(slots, counted.pop("sentences"))
+            features |= {f"{kind}_{name}": value for name, value in counted.items()}
+        for setting in sorted(self.inputs.sentence_encoders):
+            tokenize = sentence_tokens(self._vocabularies[setting], self._spec.prefixes[setting])
+            for name, value in tokenize(found["texts"]).items():
+                rest = value.shape[1:].as_list()
+                table = tf.scatter_nd(slots[:, None], value, [batch * width, *rest])
+                features[f"{setting}_sentence_{name}"] = tf.reshape(table, [batch, width, *rest])
+        if "token_starts" in features:
+            starts = tf.where(found["sentence_ends"] > 0, found["sentence_starts"], tf.int32.max)
+            places = tf.maximum(tf.searchsorted(starts, features["token_starts"], "right") - 1, 0)
+            features["token_slots"] = places + tf.range(batch)[:, None] * width
+        return features
+
+    def _as_in_format_1(self, texts: tf.Tensor) -> Features:
+        features, batch = self._tokens(texts), tf.size(texts)
+        for kind, hashes in self._ngrams.items():
+            counted = count_ngrams(kind, False)(features["seen_text"], tf.range(batch), batch, hashes)
+            prefix = "quantity" if kind == "quantities" else "ngram"
+            features |= {f"{prefix}_{name}": counted[name] for name in ("rows", "ids", "counts")}
+        return features
+
+
+@functools.lru_cache(maxsize=8)
+def sentence_tokens(vocabulary: Vocabulary, prefix: str) -> Callable[[tf.Tensor], Features]:
+    """Maps sentences to `ids`, `[sentences, SENTENCE_TOKENS]`, and `lengths`."""
+    tokenize = tokenizer(vocabulary)
+
+    def tokens_of(sentences: tf.Tensor) -> Features:
+        ids = tokenize(prefix + sentences).ids
+        lengths = tf.minimum(tf.cast(ids.row_lengths(), tf.int32), SENTENCE_TOKENS)
+        return {"ids": ids.to_tensor(shape=[None, SENTENCE_TOKENS]), "lengths": lengths}
+
+    return traced(tokens_of, TEXTS)
 
 
 @functools.lru_cache(maxsize=16)  # Tracing takes a second or two, and every stage needs the same.
 def _token_function(limit: int, tail: int, *vocabularies: Vocabulary) -> Callable[[tf.Tensor], Features]:
-    tokenizers = [_tokenizer(vocabulary) for vocabulary in vocabularies]
+    tokenizers = [tokenizer(vocabulary) for vocabulary in vocabularies]
 
     def features_of(texts: tf.Tensor) -> Features:
         texts = valid_utf8(texts)
+        features = {
+            "size": tf.strings.length(texts, unit="UTF8_CHAR"),
+            "blank": tf.strings.regex_full_match(texts, r"[\s\pZ\pC]*"),
+        }
         if not tokenizers:
             words = tf.cast(tf.strings.split(texts).row_lengths(), tf.int32)
-            return {"seen_text": texts, "tokens": words, "length": words, "truncated": words < 0}
-        features = _within_limit(tokenizers[0](texts), limit, tail)
+            return features | {"seen_text": texts, "tokens": words, "length": words, "truncated": words < 0}
+        features |= _within_limit(tokenizers[0](texts), limit, tail)
         last_end = tf.reduce_max(features["token_ends"], axis=1)
         kept = tf.strings.substr(texts, 0 * last_end, last_end, unit="UTF8_CHAR")
         features["seen_text"] = tf.where(features["truncated"], kept, texts)
@@ -83,8 +137,8 @@ def _token_function(limit: int, tail: int, *vocabularies: Vocabulary) -> Callabl
 
 
 @functools.lru_cache(maxsize=4)
-def _tokenizer(vocabulary: Vocabulary) -> Callable[[tf.Tensor], Tokens]:
-    return traced(WordPieceTokenizer(vocabulary).tokenize, TEXTS)
+def tokenizer(vocabulary: Vocabulary) -> Callable[[tf.Tensor], Tokens]:
+    return traced(tokenizer_for(vocabulary).tokenize, TEXTS)
 
 
 def _within_limit(tokens: Tokens, limit: int, tail: int) -> Features:

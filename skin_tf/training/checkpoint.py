@@ -1,5 +1,7 @@
 """A stage's state on disk, written so that a kill at any moment leaves the last one whole."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -21,6 +23,8 @@ class Position:
     loss_sum: float = 0.0  # Over the steps of the current epoch.
     seconds: float = 0.0
     best_epoch: int = 0
+    best_loss: float | None = None  # On dev, of the weights that are kept.
+    averaged: int = 1  # How many epochs' weights those are the mean of.
     history: list[dict[str, Any]] = field(default_factory=list)  # A row for each finished epoch.
 
 
@@ -59,6 +63,16 @@ class Checkpointer:
 
     def keep_as_best(self) -> None:
         self._best = values_of(self._weights)
+
+    @contextmanager
+    def averaged_with_best(self, share: float) -> Iterator[None]:
+        """For a while, gives the model a mean in which today's weights have `share`."""
+        current = values_of(self._weights)
+        assign(
+            self._weights, {name: share * current[name] + (1 - share) * self._best[name] for name in current}
+        )
+        yield
+        assign(self._weights, current)
 
     def return_to_best(self) -> None:
         assign(self._weights, self._best)

@@ -1,6 +1,7 @@
 """The devices that training runs on, and agreement between workers."""
 
 import functools
+from contextlib import suppress
 from dataclasses import dataclass
 
 import tensorflow as tf
@@ -31,6 +32,9 @@ class Devices:
 def limit_gpus(num_gpus: int | None) -> None:
     """Hides all but the first `num_gpus`. This works only before TensorFlow has used a device."""
     present = tf.config.list_physical_devices("GPU")
+    with suppress(RuntimeError):  # Else the first process takes all of a card, and a second shard finds none.
+        for card in present:
+            tf.config.experimental.set_memory_growth(card, True)
     if num_gpus is None or num_gpus == len(tf.config.get_visible_devices("GPU")):
         return
     if num_gpus > len(present):

@@ -20,20 +20,49 @@ def fit_part(part: Part, corpus: Corpus, rows: np.ndarray, **descent: Any) -> An
 
 
 def cross_validate(
-    parts: Mapping[str, Part], corpus: Corpus, folds: np.ndarray, featurize: Callable[[Any], Features]
-) -> dict[str, np.ndarray]:
-    """Returns each part's logits for each row from the fit that left out its fold, and then fits on all."""
-    answer = Batcher(
-        featurize, lambda features: {name: part(features, {})["logits"] for name, part in parts.items()}
-    )
-    logits = {name: np.zeros(corpus.targets.shape, "float32") for name in parts}
-    with progress_bar("cross-validating", (folds.max() + 2) * len(parts), "fit") as bar:
-        for fold in [*range(folds.max() + 1), None]:
-            held_out = np.flatnonzero(folds == fold)
-            for part in parts.values():
-                fit_part(part, corpus, np.flatnonzero((folds != fold) | (folds.max() == 0)))
+    parts: Mapping[str, Part],
+    corpus: Corpus,
+    rows: np.ndarray,
+    folds: np.ndarray,
+    featurize: Callable[[Any], Features],
+    with_contributions: bool = False,
+) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+    """Answers each of `rows` from the fit that left out its fold, and then fits on all of them.
+
+    Returns:
+        By part, logits `[documents, classes]` with NaN outside `rows`; and, if asked for, the
+        contributions `[sentences, classes]` of those that give any.
+    """
+    for part in parts.values():
+        part.study(corpus, rows)
+    studied = {name: part for name, part in parts.items() if name in corpus.studied}
+    wanted = ("logits", "contributions") if with_contributions else ("logits",)
+
+    def run(features: Features) -> Features:
+        outputs = {name: part(features, {}) for name, part in parts.items() if name not in studied}
+        return {f"{name}/{key}": each[key] for name, each in outputs.items() for key in wanted if key in each}
+
+    answer = Batcher(featurize, run) if len(studied) < len(parts) else lambda texts: ()
+    logits = {name: np.full(corpus.targets.shape, np.nan, "float32") for name in parts}
+    contributions: dict[str, np.ndarray] = {}
+    present = np.unique(folds[rows])
+    with progress_bar("cross-validating", (len(present) + 1) * len(parts), "fit") as bar:
+        for fold in [*present, -1]:
+            held_out = rows[folds[rows] == fold]
+            for part in parts.values():  # With one group alone, nothing can be left out.
+                fit_part(part, corpus, np.setdiff1d(rows, held_out) if len(present) > 1 else rows)
                 bar.update()
-            for row, each in zip(held_out, answer(corpus.texts(held_out)), strict=True):
-                for name in parts:
-                    logits[name][row] = each[name]
-    return logits
+            for name, part in studied.items():
+                logits[name][held_out] = part.studied_logits(corpus, held_out)
+            for row, outputs in zip(held_out, answer(corpus.texts(held_out)), strict=False):
+                for key, value in outputs.items():
+                    name, sentences = key.split("/")[0], corpus.sentences_of(row)
+                    if key.endswith("logits"):
+                        logits[name][row] = value
+                        continue
+                    if name not in contributions:
+                        contributions[name] = np.zeros(
+                            (len(corpus.sentence_spans), value.shape[1]), "float16"
+                        )
+                    contributions[name][sentences] = value[: len(sentences)]
+    return logits, contributions

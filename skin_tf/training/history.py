@@ -8,7 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from skin_tf.files import remove, write_text
+from skin_tf.files import atomic_path, remove, write_text
 from skin_tf.registry import MODELS
 
 
@@ -26,9 +26,10 @@ def write_history(folder: Path, rows: list[dict[str, Any]]) -> None:
     write_text(folder / "history.csv", table.getvalue())
 
     for stage, epochs in itertools.groupby(rows, lambda row: row["stage"]):
-        events = tf.summary.create_file_writer(str(folder / "tensorboard" / stage))
-        with events.as_default():
-            for row in epochs:
-                for name in row.keys() - {"stage", "epoch"}:
-                    tf.summary.scalar(name, row[name], step=row["epoch"])
-        events.close()
+        with atomic_path(folder / "tensorboard" / stage) as partial:
+            events = tf.summary.create_file_writer(str(partial))
+            with events.as_default():
+                for row in epochs:
+                    for name in row.keys() - {"stage", "epoch"}:
+                        tf.summary.scalar(name, row[name], step=row["epoch"])
+            events.close()

@@ -54,8 +54,10 @@ class Learner:
         self.optimizer = keras.optimizers.LossScaleOptimizer(self.adam) if scale_loss else self.adam
         self.optimizer.build(self.trainable_weights)
 
-    def step_on(self, rows: np.ndarray, load: Callable[[np.ndarray], tuple[Features, np.ndarray]]) -> float:
-        """Shares the rows among the replicas, loads this worker's, and returns the loss."""
+    def step_on(
+        self, rows: np.ndarray, load: Callable[[np.ndarray], tuple[Features, np.ndarray, np.ndarray]]
+    ) -> float:
+        """Shares out the rows, and returns the loss. `load` gives features, targets and weights."""
         strategy, shares = self._strategy, np.array_split(rows, self._strategy.num_replicas_in_sync)
         if self._graph is None:
             ids = strategy.experimental_distribute_values_from_function(
@@ -66,8 +68,8 @@ class Learner:
         batches = {}
         for replica in self._replicas:  # One with no document still takes part in the step, with weight 0.
             share = shares[replica]
-            features, targets = load(share if len(share) else rows[:1])
-            weights = np.full(len(targets), bool(len(share)) / len(rows), "float32")
+            features, targets, weights = load(share if len(share) else rows[:1])
+            weights = (weights * bool(len(share)) / len(rows)).astype("float32")
             batches[replica] = (features, targets.astype("float32"), weights)
         return float(self._graph(tf.nest.map_structure(tf.constant, batches)))
 

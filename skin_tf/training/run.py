@@ -99,7 +99,7 @@ def _run(
     """Every worker of a cluster runs the same, and only the chief writes."""
     from skin_tf.storage.snapshot import load_snapshot, save_snapshot
     from skin_tf.training.history import write_history
-    from skin_tf.training.stages import train_stage
+    from skin_tf.training.stages import Stage
     from skin_tf.training.trainer import Workspace
 
     for entry in (PARTS[name] for name in parts_for(job.config, job.todo)):
@@ -120,7 +120,7 @@ def _run(
         workspace = Workspace(
             runtime, devices, folder.work / stage if folder else None, encoders, show_history
         )
-        pipeline = train_stage(stage, job.config, pipeline, splits, checkpoints, workspace)
+        pipeline = Stage(stage, job.config, splits, checkpoints, workspace).run(pipeline)
         pipeline.training["data"] = job.data
         devices.from_chief()
         if folder and devices.is_chief:

@@ -1,142 +1,266 @@
 """One training stage: add its parts to the model, fit them, and calibrate the whole."""
 
 import dataclasses
+import datetime
+import functools
 import logging
 import time
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
 from skin_tf.config import Config
 from skin_tf.data import Splits
 from skin_tf.data.holdout import assign_folds
+from skin_tf.data.values import id_key
 from skin_tf.encoders import Checkpoint
-from skin_tf.ensemble.calibration import HeldOut, calibrate
+from skin_tf.ensemble.blending import HeldOut, fit_weights
+from skin_tf.ensemble.calibration import Calibration
+from skin_tf.ensemble.evidence import leads_of
 from skin_tf.ensemble.model import Ensemble, inputs_of
 from skin_tf.ensemble.part import GradientPart, Part
 from skin_tf.ensemble.spec import ModelSpec
 from skin_tf.pipeline import Pipeline
 from skin_tf.progress import peak_memory_bytes
-from skin_tf.registry import PARTS, parts_for
+from skin_tf.registry import LINEAR_PARTS, PARTS, parts_for
 from skin_tf.storage.weights import assign, named_weights, read_arrays, values_of, write_arrays
-from skin_tf.training.corpus import Corpus
+from skin_tf.text.features import sentence_tokens
+from skin_tf.training.cache import FeatureCache
+from skin_tf.training.corpus import Corpus, Encoding
 from skin_tf.training.fit import cross_validate, fit_part
 from skin_tf.training.trainer import Workspace
 
 logger = logging.getLogger(__name__)
 
+_SHORT_QUANTILE = 0.02  # Of the documents' sizes: see `Ensemble._tempered`.
 
-def train_stage(
-    stage: str,
-    config: Config,
-    earlier: Pipeline | None,
-    splits: Splits,
-    checkpoints: Mapping[str, Checkpoint],
-    workspace: Workspace,
-) -> Pipeline:
-    """`earlier` is the result of the stage before, and `checkpoints` are by the setting that names each."""
-    started = time.monotonic()
-    corpus = Corpus(splits.train.joined(splits.dev))
-    everything = np.arange(len(corpus.targets))
-    train_rows, dev_rows = everything[: len(splits.train)], everything[-len(splits.dev) :]
-    with workspace.devices.strategy.scope():
-        pipeline = _grown(stage, config, earlier, splits, corpus, checkpoints, workspace.runtime.dtype)
-    model, record = pipeline.model, pipeline.training
-    new = {name: model.parts[name] for name in parts_for(config, [stage])}
 
-    if quick := {name: part for name, part in new.items() if not isinstance(part, GradientPart)}:
-        pipeline.held_out |= _cross_validated(quick, pipeline, corpus, workspace)
-    for part in (part for name, part in new.items() if name not in quick):
+@dataclass
+class Stage:
+    """Train and dev together are the corpus. Gradient parts hold out dev, and the others each fold in turn.
+
+    It leaves in `Pipeline.held_out`, with a row for each document: `targets`, `groups`, `unfamiliar`, the
+    ensemble's `probabilities`, and `linear_predicted`. Until the last stage, each part's logits and the
+    `leads` stay too.
+    """
+
+    name: str
+    config: Config
+    splits: Splits
+    checkpoints: Mapping[str, Checkpoint]  # By the setting that names each.
+    workspace: Workspace
+
+    def run(self, earlier: Pipeline | None) -> Pipeline:
+        """`earlier` is the result of the stage before."""
+        self._started = time.monotonic()
+        self._gather()
+        with self.workspace.devices.strategy.scope():
+            self.pipeline = pipeline = self._grown(earlier)
+        model, record = pipeline.model, pipeline.training
+        self.held_out = HeldOut.of(
+            model.task, self.corpus.targets, self.corpus.targets, self.config, self.corpus.examples.weights
+        )
         if earlier is None:
-            _describe_lengths(pipeline, splits)
-        record["seconds"] += time.monotonic() - started
+            if groups := self.corpus.examples.groups:
+                pipeline.held_out["groups"] = np.unique(
+                    [id_key(each) for each in groups], return_inverse=True
+                )[1]
+            pipeline.held_out["unfamiliar"] = model.familiarity.fit(self.corpus, self.folds, self.config.seed)
+
+        new = {name: model.parts[name] for name in parts_for(self.config, [self.name])}
+        if quick := {name: part for name, part in new.items() if not isinstance(part, GradientPart)}:
+            pipeline.held_out |= self._cross_validated(quick)
+        for part in (part for name, part in new.items() if name not in quick):
+            self._descend(part, first=earlier is None)
+        self._calibrate()
+        record["seconds"] += time.monotonic() - self._started
+        record["peak_memory_bytes"] = max(record.get("peak_memory_bytes", 0), peak_memory_bytes())
+        record["date"] = datetime.date.today().isoformat()
+        return self.pipeline
+
+    def _gather(self) -> None:
+        splits, config = self.splits, self.config
+        dev = splits.dev
+        if (
+            not splits.labels.multi_label and not dev.targets.any(axis=1).all()
+        ):  # Of classes that train lacks.
+            dev = dev.subset(dev.targets.any(axis=1))
+        self.corpus = Corpus(splits.train.joined(dev), splits.patients)
+        self.rows = np.arange(len(self.corpus.targets))
+        self.folds = assign_folds(self.corpus.targets, self.corpus.examples.groups, config.folds, config.seed)
+        self.train_rows, self.dev_rows = (
+            self.rows[: len(splits.train)],
+            self.rows[len(self.rows) - len(dev) :],
+        )
+
+    def _sample(self, rows: np.ndarray, most: int) -> np.ndarray:
+        """At most `most` of the rows, unless that is 0. A few of each class come first."""
+        if not 0 < most < len(rows):
+            return rows
+        rows = np.random.default_rng(self.config.seed).permutation(rows)
+        positive = self.corpus.targets[rows] == 1
+        first_few = (positive & (positive.cumsum(axis=0) <= self.config.folds)).any(axis=1)
+        return np.sort(rows[np.argsort(~first_few, kind="stable")[:most]])
+
+    def _readers_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        most = self.config.read_documents
+        return self._sample(self.train_rows, most), self._sample(self.dev_rows, -(-most // 5))
+
+    def _grown(self, earlier: Pipeline | None) -> Pipeline:
+        """The model so far, with this stage's parts added but not yet fitted."""
+        config, splits, names = self.config, self.splits, parts_for(self.config, [self.name])
+        labels, precision = splits.labels, self.workspace.runtime.dtype
+        spec = ModelSpec(config, len(labels.classes), labels.multi_label, patients=splits.patients)
+        spec = earlier.model.spec if earlier else spec
+        starts = {setting: self.checkpoints[setting] for name in names if (setting := PARTS[name].encoder)}
+        kinds = (inputs_of(names, config).ngrams | {"stems"}) - spec.ngrams.keys() if spec.by_sentence else ()
+        ngrams = {kind: self.corpus.vocabulary(kind) for kind in sorted(kinds)}
+        spec = dataclasses.replace(
+            spec,
+            config=config,
+            stages=(*spec.stages, self.name),
+            parts=(*spec.parts, *names),
+            encoders=spec.encoders | {setting: each.spec for setting, each in starts.items()},
+            prefixes=spec.prefixes | {setting: each.prefix for setting, each in starts.items()},
+            ngrams=spec.ngrams | {kind: len(hashes) for kind, hashes in ngrams.items()},
+        )
+        model = earlier.model.with_parts(spec, precision) if earlier else Ensemble(spec, precision=precision)
+        for name in names:
+            if setting := PARTS[name].encoder:
+                model.parts[name].start_from(starts[setting])
+        vocabularies = {setting: each.vocabulary for setting, each in starts.items()}
+        if earlier is None:
+            record = {"layout": splits.layout, "documents": len(self.rows), "history": [], "seconds": 0.0}
+            return Pipeline(model, labels, vocabularies, ngrams, record)
+        return dataclasses.replace(
+            earlier,
+            model=model,
+            vocabularies=earlier.vocabularies | vocabularies,
+            ngrams=earlier.ngrams | ngrams,
+        )
+
+    def _cross_validated(self, parts: dict[str, Part]) -> dict[str, np.ndarray]:
+        """Fits the parts, and returns what they add to `held_out`. A resumed run finds both in its folder."""
+        space, pipeline, corpus = self.workspace, self.pipeline, self.corpus
+        path = space.folder and space.folder / "parts.safetensors"
+        weights = {
+            key: each
+            for name, part in parts.items()
+            for key, each in named_weights(part, f"{name}/").items()
+            if "/encoder/" not in key
+        }
+        if path and path.exists():
+            assign(weights, stored := read_arrays(path)[0])
+            return {name: value for name, value in stored.items() if name not in weights}
+
+        gated = any(part.gated for part in parts.values())
+        rows = np.union1d(*self._readers_rows()) if gated else self.rows
+        if len(rows) < len(self.rows):
+            logger.info(
+                "The readers learn from %d of the %d documents: see --read_documents.",
+                len(rows),
+                len(self.rows),
+            )
+        corpus.leads = pipeline.held_out.get("leads", corpus.leads)
+        corpus.encodings = {
+            setting: self._encoding(setting) for name in parts if (setting := PARTS[name].encoder)
+        }
+        found, contributions = cross_validate(
+            parts,
+            corpus,
+            rows,
+            self.folds,
+            pipeline.featurizer_for(parts),
+            "joint" in self.config.stages and not gated,
+        )
+        if contributions:
+            blend = fit_weights(self.held_out, found, pipeline.model.blend.per_class).weights
+            total = sum(np.float32(blend[name]) * each for name, each in contributions.items())
+            found["leads"] = np.asarray(
+                leads_of(np.asarray(total, "float32")[None], pipeline.labels.multi_label)
+            )[0]
+        if path and space.devices.is_chief:
+            write_arrays(path, values_of(weights) | found)
+        return found
+
+    def _encoding(self, setting: str) -> Encoding:
+        space, checkpoint = self.workspace, self.checkpoints[setting]
+        path = space.folder / "sentences.sqlite" if space.folder and space.devices.is_chief else None
+        key = repr((checkpoint.fingerprint(), checkpoint.prefix, space.runtime.dtype))
+        open_cache = functools.partial(FeatureCache, encoder=key, path=path, lasting=True)
+        return Encoding(sentence_tokens(checkpoint.vocabulary, checkpoint.prefix), open_cache)
+
+    def _descend(self, part: Part, first: bool) -> None:
+        pipeline, (train_rows, dev_rows) = self.pipeline, self._readers_rows()
+        if first:
+            self._describe_lengths()
+        pipeline.training["seconds"] += time.monotonic() - self._started
         position = fit_part(
             part,
-            corpus,
-            train_rows,
-            dev=splits.dev,
-            stage=stage,
+            self.corpus,
+            train_rows if part.gated else self.train_rows,
+            dev=self.corpus.examples.subset(dev_rows),
+            stage=self.name,
             tokenize=pipeline.featurizer.tokens,
-            skimmer=model.skimmer,
-            workspace=workspace,
+            skimmer=pipeline.model.skimmer,
+            workspace=self.workspace,
         )
-        record["history"] += position.history
-        started = time.monotonic() - position.seconds  # Counts the time before a resume too.
+        pipeline.training["history"] += position.history
+        self._started = time.monotonic() - position.seconds  # Counts the time before a resume too.
 
-    unfolded = [name for name in model.parts if name not in pipeline.held_out]
-    answers = list(pipeline.answers(splits.dev.texts, 1.0)) if unfolded else []
-    on_dev = {name: np.stack([each[f"{name}_logits"] for each in answers]) for name in unfolded}
-    calibrate(
-        model,
-        HeldOut.of(model.task, corpus.targets, corpus.targets, config),
-        pipeline.held_out,
-        on_dev,
-        dev_rows,
-    )
-    record["seconds"] += time.monotonic() - started
-    record["peak_memory_bytes"] = max(record.get("peak_memory_bytes", 0), peak_memory_bytes())
-    return pipeline
+    def _calibrate(self) -> None:
+        pipeline, config = self.pipeline, self.config
+        model, stored = pipeline.model, pipeline.held_out
+        logits = {name: stored[name] for name in model.parts if name in stored}
+        logits |= self._on_dev([name for name in model.parts if name not in stored])
+        calibration, is_last = Calibration(model, self.held_out, logits), self.name == list(config.stages)[-1]
+        if config.model != "linear" and all(name in logits for name in LINEAR_PARTS):
+            linear = fit_weights(
+                self.held_out, {name: logits[name] for name in LINEAR_PARTS}, model.blend.per_class
+            ).logits
+            thresholds = model.task.fit_thresholds(self.held_out.probabilities(linear), self.corpus.targets)
+            stored["linear_predicted"] = self.held_out.decide(linear, thresholds)
 
+        # A later stage may need any part, and an explicit threshold asks for a reader.
+        readers = [
+            name for name in model.parts if name not in model.ungated and config.read_threshold is not None
+        ]
+        kept = calibration.useful_parts(readers[-1:] if is_last else [*model.parts])
+        if kept != model.spec.parts:
+            logger.info(
+                "Left out, as they add too little: %s.",
+                ", ".join(name for name in model.parts if name not in kept),
+            )
+            with self.workspace.devices.strategy.scope():
+                self.pipeline = pipeline = pipeline.with_only(kept)
+        stored["probabilities"] = calibration.apply(pipeline.model)
+        if model.spec.by_sentence:
+            sizes = [len(text) for text in self.corpus.examples.texts]
+            pipeline.model.short_size.assign(np.quantile(sizes, _SHORT_QUANTILE))
+        stored["targets"] = self.corpus.targets
+        for name in [*model.parts, "leads"] if is_last else ():
+            stored.pop(name, None)
 
-def _grown(
-    stage: str,
-    config: Config,
-    earlier: Pipeline | None,
-    splits: Splits,
-    corpus: Corpus,
-    checkpoints: Mapping[str, Checkpoint],
-    precision: str,
-) -> Pipeline:
-    """The model so far, with this stage's parts added but not yet fitted."""
-    labels, names = splits.labels, parts_for(config, [stage])
-    spec = earlier.model.spec if earlier else ModelSpec(config, len(labels.classes), labels.multi_label)
-    starts = {name: setting for name in names if (setting := PARTS[name].encoder)}
-    ngrams = {kind: corpus.vocabulary(kind) for kind in sorted(inputs_of(names, config).ngrams)}
-    spec = dataclasses.replace(
-        spec,
-        config=config,
-        stages=(*spec.stages, stage),
-        parts=(*spec.parts, *names),
-        encoders=spec.encoders | {setting: checkpoints[setting].spec for setting in starts.values()},
-        ngrams=spec.ngrams | {kind: len(hashes) for kind, hashes in ngrams.items()},
-    )
-    model = Ensemble(spec, earlier.model.parts if earlier else None, precision)
-    for name, setting in starts.items():
-        model.parts[name].start_from(checkpoints[setting])
-    vocabularies = {setting: checkpoints[setting].vocabulary for setting in starts.values()}
-    if earlier is None:
-        record = {"layout": splits.layout, "history": [], "seconds": 0.0}
-        return Pipeline(model, labels, vocabularies, ngrams, record)
-    return dataclasses.replace(
-        earlier, model=model, vocabularies=earlier.vocabularies | vocabularies, ngrams=earlier.ngrams | ngrams
-    )
+    def _on_dev(self, names: list[str]) -> dict[str, np.ndarray]:
+        """The logits of the parts that were not cross-validated."""
+        logits = {name: np.full(self.corpus.targets.shape, np.nan, "float32") for name in names}
+        if names:
+            rows = self._readers_rows()[1]
+            for row, answer in zip(
+                rows, self.pipeline.part_logits(names, self.corpus.texts(rows)), strict=True
+            ):
+                for name in names:
+                    logits[name][row] = answer[name]
+        return logits
 
-
-def _cross_validated(
-    parts: dict[str, Part], pipeline: Pipeline, corpus: Corpus, workspace: Workspace
-) -> dict[str, np.ndarray]:
-    """Fits the parts and returns their out-of-fold logits. A resumed run finds both in its folder."""
-    path, config = workspace.folder and workspace.folder / "parts.safetensors", pipeline.model.spec.config
-    weights = {
-        key: each for name, part in parts.items() for key, each in named_weights(part, f"{name}/").items()
-    }
-    if path and path.exists():
-        assign(weights, stored := read_arrays(path)[0])
-        return {name: stored[name] for name in parts}
-    folds = assign_folds(corpus.targets, corpus.examples.groups, config.folds, config.seed)
-    logits = cross_validate(parts, corpus, folds, pipeline.featurizer_for(parts))
-    if path and workspace.devices.is_chief:
-        write_arrays(path, values_of(weights) | logits)
-    return logits
-
-
-def _describe_lengths(pipeline: Pipeline, splits: Splits) -> None:
-    lengths = pipeline.featurizer.lengths(splits.train.texts)
-    limit = pipeline.featurizer.inputs.max_tokens
-    cut = int((lengths > limit).sum())
-    logger.log(
-        logging.WARNING if cut else logging.INFO,
-        "Train lengths in tokens: median %d, longest %d. Truncated: %d (%.1f%%)%s.",
-        *(np.median(lengths), lengths.max(), cut, 100 * cut / len(lengths)),
-        f", at {limit} tokens" if cut else "",
-    )
+    def _describe_lengths(self) -> None:
+        featurizer = self.pipeline.featurizer
+        lengths, limit = featurizer.lengths(self.splits.train.texts), featurizer.inputs.max_tokens
+        cut = int((lengths > limit).sum())
+        logger.log(
+            logging.WARNING if cut else logging.INFO,
+            "Train lengths in tokens: median %d, longest %d. Truncated: %d (%.1f%%)%s.",
+            *(np.median(lengths), lengths.max(), cut, 100 * cut / len(lengths)),
+            f", at {limit} tokens" if cut else "",
+        )

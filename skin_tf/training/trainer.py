@@ -15,7 +15,7 @@ import tensorflow as tf
 from skin_tf.config import Runtime, StageConfig
 from skin_tf.data import Examples
 from skin_tf.encoders.encoder import Encoder
-from skin_tf.ensemble.calibration import HeldOut
+from skin_tf.ensemble.blending import HeldOut
 from skin_tf.ensemble.part import Features, GradientPart, Objective
 from skin_tf.errors import UserError
 from skin_tf.progress import progress_bar
@@ -59,7 +59,9 @@ class Trainer:
         self._clock = self._saved_at = time.monotonic()
         self.settings, space = self.part.config.stages[self.stage], self.workspace
         self.steps_per_epoch = math.ceil(len(self.train) / self.settings.train_batch_size)
-        self.held_out = HeldOut.of(self.part.task, self.dev.targets, self.train.targets, self.part.config)
+        self.held_out = HeldOut.of(
+            self.part.task, self.dev.targets, self.train.targets, self.part.config, self.dev.weights
+        )
         objective = self.part.objective(self.skimmer)
         prepare = Batcher(self.tokenize, lambda features: _in_float32(objective.prepare(features)), 16)
         path = space.folder / "features.sqlite" if space.folder and space.devices.is_chief else None
@@ -116,8 +118,9 @@ class Trainer:
                 self._after_epoch(stop)
         self.checkpointer.return_to_best()
 
-    def _batch(self, rows: np.ndarray) -> tuple[Features, np.ndarray]:
-        return self.cache.batch([self.train.texts[row] for row in rows]), self.train.targets[rows]
+    def _batch(self, rows: np.ndarray) -> tuple[Features, np.ndarray, np.ndarray]:
+        weights = np.ones(len(rows)) if self.train.weights is None else self.train.weights[rows]
+        return self.cache.batch([self.train.texts[row] for row in rows]), self.train.targets[rows], weights
 
     def _finished(self) -> bool:
         epochs = len(self.position.history)
@@ -141,9 +144,7 @@ class Trainer:
             raise not_finite(position.step)
         metric, score = self.part.task.main_metric, self.held_out.score(logits)
         epoch, train_loss = len(position.history) + 1, position.loss_sum / self.steps_per_epoch
-        if all(loss < earlier["dev_loss"] for earlier in position.history):
-            position.best_epoch = epoch
-            self.checkpointer.keep_as_best()
+        self._keep_the_best(epoch, loss)
         position.history.append(
             {
                 "stage": self.stage,
@@ -158,6 +159,25 @@ class Trainer:
         logger.info(message, self.stage, epoch, train_loss, loss, metric, score)
         self._save_if_due(stop, epoch_ended=True)
         self.workspace.on_epoch(position.history)
+
+    def _keep_the_best(self, epoch: int, loss: float) -> None:
+        """The best of what was kept, this epoch's weights, and their mean, which is steadier."""
+        position = self.position
+        best = position.best_loss or min((row["dev_loss"] for row in position.history), default=math.inf)
+        if self.settings.average_weights and position.history:
+            with self.checkpointer.averaged_with_best(1 / (position.averaged + 1)):
+                mean_loss = self.workspace.devices.from_chief(self.held_out.loss(self._dev_logits()))
+                if mean_loss < min(best, loss):
+                    self.checkpointer.keep_as_best()
+                    position.best_epoch, position.best_loss, position.averaged = (
+                        epoch,
+                        mean_loss,
+                        position.averaged + 1,
+                    )
+                    return
+        if loss < best:
+            self.checkpointer.keep_as_best()
+            position.best_epoch, position.best_loss, position.averaged = epoch, loss, 1
 
     def _save_if_due(self, stop: StopRequest, epoch_ended: bool = False) -> None:
         now, every, step = time.monotonic(), self.workspace.runtime.save_checkpoints_steps, self.position.step

@@ -4,7 +4,6 @@ from typing import Any
 
 import keras
 from keras import ops
-from keras_hub.models import BertBackbone
 
 from skin_tf.config import Config
 from skin_tf.ensemble.part import Features, GradientPart, Inputs
@@ -62,6 +61,4 @@ class CnnOnBertEmbeddings(Cnn):
         return self.spec.encoders["read_encoder"].architecture["hidden_dim"]
 
     def start_from(self, checkpoint: Any) -> None:
-        bert = BertBackbone(**checkpoint.architecture)
-        checkpoint.load_into(bert)
-        self.embedding.embeddings.assign(ops.convert_to_numpy(bert.token_embedding.embeddings))
+        self.embedding.embeddings.assign(checkpoint.word_embeddings())

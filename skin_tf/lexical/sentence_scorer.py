@@ -1,0 +1,148 @@
+"""Words scored a sentence at a time, so that a denial stays with what it denies."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from keras import ops
+from scipy import sparse, special
+
+from skin_tf.config import Config
+from skin_tf.ensemble.part import Features, Inputs, Part, by_sentence
+from skin_tf.ensemble.spec import ModelSpec
+from skin_tf.layers.masking import VERY_LOW, masked_softmax
+from skin_tf.lexical.svms import scale_columns
+
+if TYPE_CHECKING:
+    from skin_tf.training.corpus import Corpus
+
+_KINDS = {"stems": 1.0, "quantities": 0.5}  # And how much the presence of each counts.
+_STEPS, _WARM_UP, _RATE, _MEMORY = 100, 20, 0.3, 0.9
+_HIGHLIGHT_PULL = 0.3
+
+
+class SentenceScorer(Part):
+    """The skimmer's idea without an encoder: the most telling sentence decides.
+
+        score  = (stems and quantities present) W · damping + recency R
+        logits = logsumexp(score over sentences) + b
+
+    `recency` lets a patient's later notes count for more, or less.
+    """
+
+    def __init__(self, spec: ModelSpec, **kwargs: Any) -> None:
+        super().__init__(spec, **kwargs | {"dtype": "float32"})
+        self.kernels = [self.new_weight(kind, spec.ngrams[kind], spec.num_classes) for kind in _KINDS]
+        self.recency = self.new_weight("recency", 2, spec.num_classes)
+        self.bias = self.new_weight("bias", spec.num_classes)
+
+    @classmethod
+    def inputs(cls, config: Config) -> Inputs:
+        return Inputs(ngrams=frozenset(_KINDS))
+
+    def call(self, features: Features, context: Features, training: bool = False) -> Features:
+        words = 0.0
+        for kind, kernel in zip(_KINDS, self.kernels, strict=True):
+            ids = ops.take(features[f"{kind}_ids"], features[f"{kind}_entries"])
+            words += by_sentence(ops.take(kernel, ids, axis=0), features[f"{kind}_slots"], features)
+        slots = features["stems_slots"]
+        words *= _damping(by_sentence(ops.ones_like(slots, dtype="float32")[:, None], slots, features))
+        ages = ops.cast(features["sentence_ages"], "float32")
+        scores = words + ops.matmul(ops.stack(_recency(ages, ops), axis=2), self.recency)
+
+        mask = (features["sentence_ends"] > 0)[..., None]
+        pooled = ops.logsumexp(ops.where(mask, scores, VERY_LOW), axis=1)
+        if not self.task.multi_label:
+            words -= ops.mean(words, axis=2, keepdims=True)
+        return {
+            "logits": ops.where(ops.any(mask, axis=1), pooled, 0.0) + self.bias,
+            "contributions": masked_softmax(scores, mask, axis=1) * words,
+        }
+
+    def fit(self, corpus: "Corpus", rows: np.ndarray) -> None:
+        lessons = {kind: corpus.lesson(kind, rows) for kind in _KINDS}
+        scales = np.concatenate([lessons[kind].emphasis * share for kind, share in _KINDS.items()])
+        sentences, sizes, marked = corpus.sentence_lesson(rows)
+        stems, quantities = (corpus.sentence_counts(kind)[sentences] for kind in _KINDS)
+        damping = sparse.diags(_damping(stems.getnnz(axis=1)))
+        words = damping @ scale_columns(sparse.hstack([stems, quantities], "csr"), scales)
+        recency = np.stack(_recency(corpus.sentence_ages[sentences], np), axis=1)
+        features = sparse.hstack([words, sparse.csr_matrix(recency)], "csr", "float32")
+
+        lesson = lessons["stems"]
+        kernel, bias = fit_soft_maximum(
+            features, sizes, lesson.targets, lesson.weights, marked, self.task.multi_label
+        )
+        self.set_weights([*np.split(kernel[:-2] * scales[:, None], [stems.shape[1]]), kernel[-2:], bias])
+
+
+def _damping(stems: Any) -> Any:
+    """A long sentence has more words to add up, and should not win by that alone."""
+    return ((stems + 5) / 15) ** -0.25
+
+
+def _recency(ages: Any, library: Any) -> list[Any]:
+    """From the number of later notes. Both are 0 in the latest, and level off, however long the history."""
+    return [library.minimum(ages, 1), library.log1p(library.minimum(ages, 15))]
+
+
+def fit_soft_maximum(
+    features: sparse.csr_matrix,
+    sizes: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    marked: np.ndarray,
+    multi_label: bool,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Minimises the summed log loss with an L1 penalty, by full-batch proximal Adam.
+
+    Without the warm-up, or with Adam's usual long memory, long documents collapse to a constant.
+
+    Args:
+        features: `[sentences, features]`, document after document.
+        sizes: Each document's number of sentences, at least 1.
+        marked: Booleans `[sentences, classes]`. A class's attention is drawn to its marked sentences.
+    """
+    l1, l2 = (0.5, 0.0) if multi_label else (0.3, 0.3)
+    starts, positive = np.cumsum(sizes) - sizes, (targets == 1).astype("float32")
+    importance = (weights[:, None] * (targets >= 0)).astype("float32")
+    prior = ((importance * positive).sum(axis=0) + 0.5) / (importance.sum(axis=0) + 1)
+    bias = (special.logit(prior) - np.log(sizes.mean()) if multi_label else np.log(prior)).astype("float32")
+    # The last column is added to every class's, so that "no" is learned once for all labels.
+    kernel = np.zeros((features.shape[1], targets.shape[1] + 1), "float32")
+    moments = [np.zeros((2, *each.shape), "float32") for each in (kernel, bias)]
+
+    def spread(values: np.ndarray) -> np.ndarray:
+        return np.repeat(values, sizes, axis=0)
+
+    if taught := marked.any():
+        marks = np.add.reduceat(marked.astype("float32"), starts)
+        wanted, pull = (
+            marked / spread(np.maximum(marks, 1)),
+            spread(_HIGHLIGHT_PULL * importance * (marks > 0)),
+        )
+    for step in range(1, _STEPS + 1):
+        scores = features @ (kernel[:, :-1] + kernel[:, -1:])
+        top = np.maximum.reduceat(scores, starts)
+        powers = np.exp(scores - spread(top))
+        totals = np.add.reduceat(powers, starts)
+        logits = top + np.log(totals) + bias
+        errors = importance * (
+            (special.expit(logits) if multi_label else special.softmax(logits, 1)) - positive
+        )
+        slopes = powers * spread(errors / totals)
+        if taught:
+            slopes += pull * (powers / spread(totals) - wanted)
+        slopes = features.T @ slopes
+        slopes = np.column_stack([slopes, slopes.sum(axis=1)]) + l2 * kernel
+
+        pace, unbias = _RATE * min(1, step / _WARM_UP, 2 * (1 - step / (_STEPS + 1))), 1 - _MEMORY**step
+        for value, slope, (mean, square) in zip(
+            (kernel, bias), (slopes, errors.sum(0)), moments, strict=True
+        ):
+            mean += (1 - _MEMORY) * (slope - mean)
+            square += (1 - _MEMORY) * (slope * slope - square)
+            stride = pace / (np.sqrt(square / unbias) + 1e-3)
+            value -= stride * mean / unbias
+            if value is kernel:
+                value -= np.clip(value, -l1 * stride, l1 * stride)
+    return kernel[:, :-1] + kernel[:, -1:], bias

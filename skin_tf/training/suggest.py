@@ -1,0 +1,61 @@
+"""Which documents to label next."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import randomized_svd
+
+ENOUGH_POSITIVES = 5  # A label with fewer is rare.
+ENOUGH_LABELS = 50  # With fewer, the model's doubts are a poor guide, and variety is a better one.
+_CHARACTERS = 20_000  # Of each text, to judge variety by.
+
+
+def varied(texts: Sequence[str], count: int, seed: int) -> list[int]:
+    """The most typical text of each of `count` clusters, the largest cluster first."""
+    count = min(count, len(texts))
+    if not count:
+        return []
+    words = HashingVectorizer(n_features=2**15, alternate_sign=False, norm=None)
+    vectors = TfidfTransformer(sublinear_tf=True).fit_transform(
+        words.transform(text[:_CHARACTERS] for text in texts)
+    )
+    left, strengths, _ = randomized_svd(vectors, min(50, len(texts)), n_iter=2, random_state=seed)
+    vectors = normalize(left * strengths).round(6)
+    clusters = KMeans(
+        min(count, len(np.unique(vectors, axis=0))), n_init=1, max_iter=20, random_state=seed
+    ).fit(vectors)
+    distances = np.linalg.norm(vectors - clusters.cluster_centers_[clusters.labels_], axis=1)
+    sizes, order = np.bincount(clusters.labels_), np.argsort(distances, kind="stable")
+    typical = order[np.unique(clusters.labels_[order], return_index=True)[1]]
+    typical = typical[np.argsort(-sizes[clusters.labels_[typical]], kind="stable")]
+    return list(dict.fromkeys([*typical.tolist(), *order.tolist()]))[:count]
+
+
+def suggest(
+    texts: Sequence[str],
+    probabilities: np.ndarray,
+    confidence: np.ndarray,
+    targets: np.ndarray,
+    count: int,
+    seed: int,
+) -> list[int]:
+    """Likely positives of rare labels, then varied texts while labels are few, then the least sure.
+
+    Args:
+        probabilities, confidence: The model's, for `texts`.
+        targets: Those of the documents that it was fitted on.
+    """
+    positives = (targets == 1).sum(axis=0)
+    rare = [column for column in np.argsort(positives, kind="stable") if positives[column] < ENOUGH_POSITIVES]
+    likely = np.argsort(-probabilities[:, rare], axis=0, kind="stable")[:ENOUGH_POSITIVES].ravel().tolist()
+    chosen = list(dict.fromkeys(likely))[: -(-count // 2)]
+    chosen += varied(texts, min(count, max(0, ENOUGH_LABELS - len(targets))), seed)
+    chosen += np.argsort(confidence, kind="stable").tolist()
+    distinct: dict[str, int] = {}  # A copy, or a blank, would teach nothing.
+    for position in chosen:
+        if len(distinct) < count and texts[position].strip():
+            distinct.setdefault(texts[position], position)
+    return list(dict.fromkeys([*distinct.values(), *chosen]))[:count]

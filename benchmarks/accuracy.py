@@ -31,6 +31,7 @@ def read(folder: Path, split: str) -> tuple[pd.DataFrame, pd.Series]:
 
 
 def record(path: Path, key: str, figures: dict) -> None:
+    figures = json.loads(json.dumps(figures), parse_float=lambda text: round(float(text), 4))
     path.parent.mkdir(exist_ok=True)
     with filelock.FileLock(path.with_suffix(".lock")):
         stored = json.loads(path.read_text()) if path.exists() else {}
@@ -80,7 +81,7 @@ def measure(folder: Path, settings: dict, run_folder: Path) -> dict:
     figures |= {"score": scores[metric], "interval": scores["intervals"][metric], "metric": metric}
     figures |= {"cpu_seconds": None if resumed else seconds, "parts": classifier.model.part_weights}
     figures |= evidence_hits(test, predictions) if "evidence" in test else {}
-    return json.loads(json.dumps(figures), parse_float=lambda text: round(float(text), 4))
+    return figures
 
 
 def print_tables() -> None:

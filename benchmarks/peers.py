@@ -48,6 +48,8 @@ def ours(folder: str, dtype: str) -> Labeller:
     spec, limit = classifier.model.spec, classifier.model.wanted_inputs.max_tokens
 
     def row(encoder: str, tokens: int) -> float:
+        if encoder not in spec.encoders:
+            return 0.0
         sizes = spec.encoders[encoder].architecture
         shape = sizes["num_layers"], sizes["hidden_dim"], 2 * sizes["intermediate_dim"]
         return encoder_operations(tokens + 2, *shape, attended=tokens + 2)
@@ -55,7 +57,8 @@ def ours(folder: str, dtype: str) -> Labeller:
     def operations(tokens: int, read: bool) -> float:
         whole, rest = divmod(min(tokens, limit), spec.config.segment_length)
         skimming = whole * row("skim_encoder", spec.config.segment_length) + row("skim_encoder", rest)
-        return skimming + read * row("read_encoder", min(tokens, spec.config.read_tokens))
+        readers = sum(name.endswith("reader") for name in spec.parts)  # The frozen one reads about as much.
+        return skimming + read * readers * row("read_encoder", min(tokens, spec.config.read_tokens))
 
     def label(texts: list[str]) -> float:
         predictions = classifier.explain(texts)

@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from skin_tf.progress import peak_memory_bytes
-from skin_tf.registry import entry_for, resolve
+from skin_tf.registry import encoders_for, parts_for, resolve
 
 # Each series' model, the lengths at which it is measured, and its segments' length at one of them.
 SERIES: dict[str, tuple[str, tuple[int, ...], Any]] = {
@@ -34,16 +34,18 @@ VOCABULARY, CLASSES, TIMED_STEPS = 30522, 3, 3
 
 
 def build(name: str, segment_length: int) -> Any:
-    from skin_tf.ensemble.spec import EncoderSpec, ModelSpec
+    from skin_tf.encoders.spec import EncoderSpec
+    from skin_tf.ensemble.model import Ensemble
+    from skin_tf.ensemble.spec import ModelSpec
 
-    entry, encoders = entry_for(name), {}
-    for setting in filter(None, entry.stages.values()):
+    config, encoders = resolve({"model": name, "recipe": "paper", "segment_length": segment_length}), {}
+    for setting in encoders_for(config, config.stages):
         layers, width = SIZES[setting]
         sizes = {"num_layers": layers, "hidden_dim": width, "num_heads": width // 64}
         sizes |= {"intermediate_dim": 4 * width, "vocabulary_size": VOCABULARY, "max_sequence_length": 512}
         encoders[setting] = EncoderSpec(sizes, cls_id=101, sep_id=102)
-    config = resolve({"model": name, "recipe": "paper", "segment_length": segment_length})
-    return entry.load()(ModelSpec(config, CLASSES, False, tuple(entry.stages), encoders))
+    stages, parts = tuple(config.stages), parts_for(config, config.stages)
+    return Ensemble(ModelSpec(config, CLASSES, False, stages, parts, encoders, by_sentence=False))
 
 
 def trainer_of(model: Any) -> Any:
@@ -91,6 +93,7 @@ def measure(series: str, lengths: list[int], batch: int) -> list[dict[str, float
         features = {
             "token_ids": random.integers(1000, VOCABULARY, (batch, tokens), dtype="int32"),
             "length": np.full(batch, tokens, "int32"),
+            "truncated": np.zeros(batch, bool),
         }
         seconds = []
         for _ in range(1 + TIMED_STEPS):  # The first one compiles.

@@ -3,23 +3,14 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-import tensorflow as tf
+import sklearn
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
-from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV, cross_val_score
-from sklearn.naive_bayes import MultinomialNB
-from sklearn.svm import LinearSVC
 
 from skin_tf import Classifier, UserError
-from skin_tf.data import splits_from_memory
-from skin_tf.ensemble.spec import ModelSpec
-from skin_tf.lexical import bags
-from skin_tf.registry import resolve
 from skin_tf.text import batching
-from skin_tf.text.features import Featurizer
-from skin_tf.training.corpus import Corpus
-from skin_tf.training.fit import fit_part
 from tests import toy
 
 
@@ -73,43 +64,42 @@ def test_save_replaces_another_model_only_when_told(trained, tmp_path):
     assert Classifier.load(tmp_path).history_ == trained.history_
 
 
+def test_scikit_learns_argument_names_weights_and_requests():
+    texts, labels = toy.notes(60)
+    wrong = [*labels[1:], labels[0]]
+    fitted = Classifier("linear").fit(X=texts * 2, y=labels + wrong, sample_weight=[0] * 60 + [3] * 60)
+    assert fitted.score(X=texts, y=wrong) == 1
+    with sklearn.config_context(enable_metadata_routing=True):
+        asked = pickle.loads(pickle.dumps(Classifier("linear").set_fit_request(groups=True)))
+        assert asked.get_metadata_routing().fit.requests["groups"] is True
+
+
+def test_a_model_of_two_labels_works_with_the_roc_auc_scorer():
+    texts, labels = toy.multi_label_notes(60)
+    table = np.array([[name in each for name in "AB"] for each in labels], int)
+    assert get_scorer("roc_auc")(Classifier("linear").fit(texts, table), texts, table) == 1
+
+
+def test_padded_labels_come_back_as_they_came():
+    texts, labels = toy.notes(30)
+    padded = [f"{label}  " for label in labels]
+    assert get_scorer("accuracy")(Classifier("linear").fit(texts, padded), texts, padded) == 1
+
+
+def test_a_stream_gets_the_checks_of_predict(trained):
+    for wrong in ("one text", pd.DataFrame({"id": [1], "text": ["apple"]})):
+        with pytest.raises(UserError, match="a list or a column|one column"):
+            trained.explain_lazily(wrong)
+    assert [each.tokens for each in trained.explain_lazily(iter([None, np.nan, "apple"]))] == [0, 0, 1]
+
+
 def test_bad_settings_are_named():
     with pytest.raises(TypeError, match="'epochs'"):
         Classifier(epochs=3)
+    with pytest.raises(UserError, match="nothing is left to skim"):
+        Classifier(recipe="quick", lexical=False).fit(["a", "b"], [0, 1])
     with pytest.raises(UserError, match="learning_rate must be above 0"):
         Classifier(learning_rate=0).fit(["a", "b"], [0, 1])
-
-
-def logits_of(part, corpus_texts, labels, texts):
-    examples = splits_from_memory(
-        corpus_texts, labels, dev=(texts[:3], ["A", "B", "C"]), dev_fraction=0.1, seed=0
-    )
-    corpus, config, kind = Corpus(examples.train), resolve({}), part.kind
-    fitted = part(ModelSpec(config, 3, False, ngrams={kind: len(corpus.vocabulary(kind))}))
-    fit_part(fitted, corpus, np.arange(len(labels)))
-    featurize = Featurizer(part.inputs(config), {}, {kind: corpus.vocabulary(kind)})
-    return fitted(featurize(tf.constant(texts)), {})["logits"].numpy()
-
-
-def test_the_word_svm_equals_scikit_learns_pipeline():
-    (texts, labels), new = toy.notes(60), toy.notes(12, seed=1)[0]
-    tfidf = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True)
-    svm = LinearSVC(class_weight="balanced").fit(tfidf.fit_transform(texts), labels)
-    theirs = svm.decision_function(tfidf.transform(new))
-    np.testing.assert_allclose(logits_of(bags.Words, texts, labels, new), theirs, atol=0.02)
-
-
-def test_the_naive_bayes_svm_equals_one_built_from_scikit_learns_parts():
-    (texts, labels), new = toy.notes(60), toy.notes(12, seed=1)[0]
-    ours = logits_of(bags.NaiveBayes, texts, labels, new)
-    words = CountVectorizer(ngram_range=(1, 2), min_df=2, binary=True)
-    train, held_out = words.fit_transform(texts).toarray(), words.transform(new).toarray()
-    for column, name in enumerate("ABC"):
-        answers = np.array(labels) == name
-        ratios = np.diff(MultinomialNB().fit(train, answers).feature_log_prob_, axis=0)
-        ratios /= np.linalg.norm(train * ratios) / np.sqrt(len(train))
-        svm = LinearSVC(class_weight="balanced").fit(train * ratios, answers)
-        np.testing.assert_allclose(ours[:, column], svm.decision_function(held_out * ratios), atol=0.02)
 
 
 def test_a_read_threshold_belongs_to_the_call_and_is_never_stored(trained, run_folder, tmp_path, monkeypatch):

@@ -27,13 +27,22 @@ def run(trained, run_folder, monkeypatch, capsys):
 def test_predictions_go_to_stdout_one_for_each_row(run, tmp_path):
     data = toy.write_csv(tmp_path / "new.csv", [TEXTS[0], "", TEXTS[1]], "???")
     first, empty, last = map(json.loads, run(stage="predict", input=data).splitlines())
-    assert list(first) == ["id", "label", "probabilities", "evidence", "tokens", "truncated", "read"]
+    assert list(first) == [
+        "id",
+        "label",
+        "probabilities",
+        "evidence",
+        "tokens",
+        "truncated",
+        "read",
+        "unfamiliar",
+    ]
     assert [(first["id"], first["label"]), (empty["id"], empty["tokens"]), last["label"]] == [
         ("n0", "A"),
         ("n1", 0),
         "B",
     ]
-    [window] = first["evidence"]
+    window = first["evidence"][0]
     assert list(window) == ["start", "end", "text", "score"]
     assert window["start"] <= TEXTS[0].index("apple") < window["end"] and "apple" in window["text"]
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy import special
 
-from skin_tf.ensemble.calibration import HeldOut, fit_blend, fit_read_threshold, fit_weights
+from skin_tf.ensemble.blending import HeldOut, fit_blend, fit_weights
+from skin_tf.ensemble.calibration import fit_read_threshold
 from skin_tf.evaluation.read_curve import read_curve
 from skin_tf.results.records import Prediction
 from skin_tf.task import make_task
@@ -40,17 +41,36 @@ def right_so_often(share, documents):
 def test_a_dev_set_that_is_easy_by_chance_does_not_make_the_blend_surer():
     (easy, logits), (others, more) = right_so_often(0.84, 1000), right_so_often(0.79, 4000)
     everything = HeldOut(easy.task, np.concatenate([easy.targets, others.targets]))
-    folded = {"words": np.concatenate([logits, more])}
-    weights, bias = fit_weights(everything, folded, {"reader": logits}, np.arange(1000))
-    assert special.softmax(logits[0] * sum(weights.values()) + bias)[0] == pytest.approx(0.8, abs=0.005)
+    parts = {"words": np.concatenate([logits, more]), "reader": np.concatenate([logits, more * np.nan])}
+    assert special.softmax(fit_weights(everything, parts).logits[0])[0] == pytest.approx(0.8, abs=0.005)
 
 
 @pytest.mark.parametrize(("dev", "trusted"), [(6, False), (1000, True)])
-def test_a_part_that_only_dev_can_held_out_needs_a_large_dev_set_to_take_over(dev, trusted):
+def test_a_part_that_only_dev_can_judge_needs_a_large_dev_set_to_take_over(dev, trusted):
     held_out, logits = right_so_often(0.7, 2000)
-    rows = np.linspace(0, 1999, dev).astype(int)
-    weights, _ = fit_weights(held_out, {"words": logits}, {"reader": held_out.targets[rows] * 1.0}, rows)
+    on_dev = np.isin(np.arange(2000), np.linspace(0, 1999, dev).astype(int))[:, None]
+    weights = fit_weights(
+        held_out, {"words": logits, "reader": np.where(on_dev, held_out.targets, np.nan)}
+    ).weights
     assert (weights["reader"] > 3 * weights["words"]) == trusted
+
+
+def test_each_label_can_lean_on_another_part():
+    random = np.random.default_rng(0)
+    truth, noise = random.normal(0, 2, (2, 3000, 2))
+    targets = (random.random(truth.shape) < special.expit(truth)).astype("int8")
+    parts = {"first": np.where([1, 0], truth, noise), "second": np.where([0, 1], truth, noise)}
+    weights = fit_weights(HeldOut(make_task(2, True), targets), parts, per_class=True).weights
+    np.testing.assert_allclose([weights["first"], weights["second"]], np.eye(2), atol=0.1)
+
+
+def test_a_label_with_many_positives_gets_its_own_threshold_and_a_rare_one_the_shared():
+    """Each label is told apart without fault: the first two at 0.5, the third and the rare fourth at 0.2."""
+    targets = np.zeros((2000, 4), "int8")
+    targets[:1000, :2] = targets[:500, 2] = targets[:2, 3] = 1
+    probabilities = np.where(targets, [0.6, 0.6, 0.25, 0.25], [0.4, 0.4, 0.15, 0.15])
+    common, _, own, rare = make_task(4, True).fit_thresholds(probabilities, targets)
+    assert 0.4 < common < 0.6 and 0.15 < own < 0.25 and rare == pytest.approx(common, abs=0.02)
 
 
 def test_the_threshold_reads_just_the_documents_that_need_it():

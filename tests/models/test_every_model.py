@@ -42,7 +42,7 @@ def test_learns_saves_loads_and_exports(model, multi_label, quick, tmp_path):
     assert loaded.evaluate(texts, labels)["micro_f1"] > 0.85
     texts = texts[:4] + toy.AWKWARD[:-1]
     predictions = loaded.explain(texts)
-    assert bool(predictions[0].evidence) == (model == "skin")
+    assert bool(predictions[0].evidence) == (model in ("skin", "linear"))
 
     assert not unsupported_ops(ops_of(export))
     serve = tf.saved_model.load(str(export)).signatures["serving_default"]

@@ -81,7 +81,7 @@ def test_head_tail_joins_both_ends(encoder, text, expected):
     checkpoint = locate(encoder)
     config = resolve(checked({"model": "head_tail", "segment_length": 4}))
     model = HeadTail(ModelSpec(config, 2, False, encoders={"read_encoder": checkpoint.spec}))
-    features = Featurizer(model.inputs(config), {"read_encoder": checkpoint.vocabulary}, {})(
+    features = Featurizer(model.inputs(config), {"read_encoder": checkpoint.vocabulary}, {}, model.spec)(
         tf.constant([text, "z " * 20])
     )
     token_ids, mask = model.chunks(features["token_ids"], features["length"])

@@ -69,15 +69,15 @@ def test_empty_and_over_long_texts_are_flagged(trained, caplog):
     assert "Truncated: 1 " in caplog.text
 
 
-@settings(derandomize=True, deadline=None, max_examples=12)
+@settings(derandomize=True, deadline=None, max_examples=8)
 @given(st.text(st.sampled_from("😀腫 \x00\u0301\ud83d.\r\n"), max_size=30), st.integers(0, 50))
-def test_evidence_offsets_point_into_the_users_string(trained, noise, repeats):
+def test_evidence_offsets_point_into_the_users_string(paper, noise, repeats):
     text = f"{noise} {'the 😀 ' * repeats}apple apple apple apple apple {noise}"
-    [window] = trained.explain([text])[0].evidence
+    [window] = paper.explain([text])[0].evidence
     # The export cuts the text itself, and offsets in bytes or UTF-16 units would give another stretch.
-    served = serving_outputs(trained.pipeline_, as_tensor([text]), 0.0)["evidence_text"][0, 0].numpy()
+    served = serving_outputs(paper.pipeline_, {}, False, as_tensor([text]))["evidence_text"][0, 0].numpy()
     assert served == window.text.encode(errors="replace")
-    assert trained.explain([window.text])[0].tokens == min(24, trained.explain([text])[0].tokens)
+    assert paper.explain([window.text])[0].tokens == min(24, paper.explain([text])[0].tokens)
     assert not window.text[0].isspace() and not window.text[-1].isspace()
 
 

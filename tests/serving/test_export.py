@@ -10,7 +10,7 @@ import tensorflow as tf
 from google.protobuf import empty_pb2, unknown_fields
 from tensorflow.core.framework import tensor_pb2
 
-from skin_tf import Classifier
+from skin_tf import Classifier, UserError
 from tests import toy
 from tests.serving.serving_ops import ops_of, unsupported_ops
 
@@ -44,18 +44,18 @@ def test_the_session_loader_gives_what_predict_gives(trained, export):
         predictions = trained.explain(texts)
     assert {True, False} == set(served["read"])
     for row, prediction in enumerate(predictions):
-        window = (
-            vars(prediction.evidence[0])
-            if prediction.evidence
-            else {"start": -1, "end": -1, "text": "", "score": 0}
-        )
+        padding = [{"start": -1, "end": -1, "text": "", "score": 0}] * 3
+        evidence = [*map(vars, prediction.evidence), *padding][:3]
         assert {name: values[row] for name, values in served.items()} == {
             "probabilities": pytest.approx(list(prediction.probabilities.values()), abs=1e-4),
             "classes": ["A", "B", "C"],
             "predicted": [name == prediction.label for name in "ABC"],
-            **{name: getattr(prediction, name) for name in ("label", "tokens", "truncated", "read")},
-            **{f"evidence_{name}": [window[name]] for name in ("start", "end", "text")},
-            "evidence_score": pytest.approx([window["score"]], abs=1e-4),
+            **{
+                name: getattr(prediction, name)
+                for name in ("label", "tokens", "truncated", "read", "unfamiliar")
+            },
+            **{f"evidence_{name}": [each[name] for each in evidence] for name in ("start", "end", "text")},
+            "evidence_score": pytest.approx([each["score"] for each in evidence], abs=1e-4),
         }
 
 
@@ -84,6 +84,22 @@ def test_a_failed_export_leaves_no_version(trained, tmp_path, monkeypatch):
     with pytest.raises(OSError, match="disk full"):
         trained.export(tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_full_disk_gives_a_message(trained, tmp_path, monkeypatch):
+    def fail(*arguments, **options):
+        raise tf.errors.ResourceExhaustedError(None, None, "No space left on device")
+
+    monkeypatch.setattr(tf.saved_model, "save", fail)
+    with pytest.raises(UserError, match="free space"):
+        trained.export(tmp_path)
+
+
+def test_a_server_can_read_an_export_and_nobody_else_a_run_folder(export, run_folder):
+    umask = os.umask(0o022)
+    os.umask(umask)
+    assert {path.stat().st_mode & 0o044 for path in [export, *export.rglob("*")]} == {0o044 & ~umask}
+    assert {path.stat().st_mode & 0o077 for path in [run_folder, *run_folder.rglob("*")]} == {0}
 
 
 def test_tf_serving_has_every_op(export):
@@ -122,7 +138,7 @@ def test_warm_up_requests_run_and_odd_input_is_handled(export):
         texts = tf.make_ndarray(tensor_pb2.TensorProto.FromString(field(record, 6, 1, 2, 2)))
         assert {len(output) for output in serve(text=texts).values()} == {len(texts)}
 
-    assert serve(text=tf.constant([b"\xff apple"]))["evidence_text"].numpy().tolist() == [[b"apple"]]
+    assert serve(text=tf.constant([b"\xff apple"]))["evidence_text"][0, 0].numpy().decode() == "\ufffd apple"
     with pytest.raises(tf.errors.InvalidArgumentError, match="over 5,000,000 characters"):
         serve(text=tf.constant(["a" * 5_000_001]))
 

@@ -50,7 +50,7 @@ def test_steps_equal_plain_keras(parts, scale_loss):
         scale_loss=scale_loss,
     )
     for _ in range(5):
-        learner.step_on(np.arange(7), lambda rows: ({"x": INPUTS[rows]}, TARGETS[rows]))
+        learner.step_on(np.arange(7), lambda rows: ({"x": INPUTS[rows]}, TARGETS[rows], np.ones(7)))
     np.testing.assert_allclose(layer.kernel.numpy(), reference.get_weights()[0], atol=1e-4)
 
 

@@ -2,7 +2,6 @@ import math
 import re
 from collections import Counter
 
-import numpy as np
 import pytest
 import tensorflow as tf
 from hypothesis import example, given, settings
@@ -63,9 +62,18 @@ def test_quantities_are_those_of_plain_python(texts):
     assert table(list(map(Counter, quantities(*texts)))) == table([Counter(pairs(text)) for text in texts])
 
 
-def test_only_known_ngrams_are_counted():
-    known = np.sort(ngram_hashes(tf.constant(["fever"]), "words")[1].numpy())
-    rows, ids, counts = count_ngrams(
-        tf.constant(["no cough", "Fever, then fever"]), "words", tf.constant(known)
-    )
-    assert [each.numpy().tolist() for each in (rows, ids, counts)] == [[1], [0], [2]]
+def test_stems_are_shared_by_the_forms_of_a_word_and_by_unspaced_scripts():
+    texts = ["Effusion, pT3a <5", "EFFUSIONS pt3 a < 5", "胸水", "水 胸"]
+    rows, hashes = (each.numpy() for each in ngram_hashes(tf.constant(texts), "stems"))
+    first, second, third, fourth = (set(hashes[rows == row]) for row in range(4))
+    assert (first, third) == (second, fourth) and (len(first), len(third)) == (5, 2)
+
+
+def test_known_ngrams_are_counted_once_a_sentence_and_traced_to_it():
+    known = ngram_hashes(tf.constant(["fever"]), "stems")[1]
+    sentences = tf.constant(["no cough", "Fever, then fever", "Calm.", "fever"])
+    counted = count_ngrams("stems", True)(sentences, tf.constant([0, 1, 1, 1]), tf.constant(3), known)
+    assert {name: value.numpy().tolist() for name, value in counted.items()} == {
+        **{"rows": [1], "ids": [0], "counts": [2], "sentences": [1, 3], "entries": [0, 0]},
+        "unseen": [2, 2, 0],
+    }

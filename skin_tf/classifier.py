@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from skin_tf.config import SETTINGS, Config, Runtime, checked, pick
@@ -138,6 +139,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, texts: Any) -> np.ndarray:
         """Probabilities, `[texts, classes]`."""
         return self._table(texts, "probabilities")
+
+    @available_if(lambda self: self.labels.multi_label)
+    def decision_function(self, texts: Any) -> np.ndarray:
+        """Multi-label logits. Given only `predict_proba`, scikit-learn takes two labels for two classes."""
+        probabilities = self.predict_proba(texts).astype(float).clip(1e-15, 1 - 1e-15)
+        return np.log(probabilities) - np.log1p(-probabilities)
 
     def explain(
         self, texts: Any, ids: Iterable[Any] | None = None, *, read_threshold: float | None = None

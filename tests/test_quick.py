@@ -118,10 +118,11 @@ def test_the_frozen_reader_answers_as_it_was_fitted_and_a_refit_embeds_nothing_a
     fitted.fit(texts[:24], labels[:24])
 
 
+@pytest.mark.slow
 def test_a_part_that_adds_nothing_is_not_stored(quick, tmp_path):
     """At this rate the trained parts stay random."""
     texts, labels = toy.notes(60)
-    settings = quick | {"num_train_epochs": 1, "learning_rate": 1e-9}
+    settings = quick | {"num_train_epochs": 1, "learning_rate": 1e-9, "frozen_reader": False}
     Classifier(**settings).fit(texts, labels, output_dir=tmp_path, stage="skim")
     assert Classifier.load(tmp_path).model.skimmer is not None  # The next stage needs it.
     Classifier(**settings).fit(texts, labels, output_dir=tmp_path, stage="joint")
@@ -199,7 +200,7 @@ def test_the_commands_from_cross_validation_to_a_card_and_drift(tmp_path, capsys
     assert main([*common, run, "--target_accuracy=0.9"]) == 0
     assert "Out of fold, over 3 folds" in capsys.readouterr().out
     card = (tmp_path / "card.html").read_text()
-    assert "linear" in card and "can stand unchecked" in card and "MRN" not in card and "apple" not in card
+    assert "linear" in card and "can stand unchecked" in card and "MRN" not in card and "berry" not in card
 
     assert main([run, "--stage=eval", f"--input={data}", f"--predictions={tmp_path}/eval.csv"]) == 0
     assert (tmp_path / "eval.csv").read_text().splitlines()[0].endswith("read,unfamiliar,decision")

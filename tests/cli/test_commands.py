@@ -44,7 +44,7 @@ def test_predictions_go_to_stdout_one_for_each_row(run, tmp_path):
     ]
     window = first["evidence"][0]
     assert list(window) == ["start", "end", "text", "score"]
-    assert window["start"] <= TEXTS[0].index("apple") < window["end"] and "apple" in window["text"]
+    assert "apple" in window["text"] and window["start"] == TEXTS[0].index(window["text"])
 
 
 def test_a_spreadsheet_export_gives_the_clean_files_predictions(run, tmp_path):

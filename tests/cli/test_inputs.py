@@ -17,6 +17,11 @@ from tests.data.saving import save, table
 
 
 class FindsFever:
+    validation_, labels = SimpleNamespace(drift_reference=lambda: None), SimpleNamespace(multi_label=False)
+
+    def about(self, scored):
+        return None
+
     @classmethod
     def load(cls, path, **settings):
         return cls()
@@ -39,6 +44,7 @@ def layout(tmp_path, monkeypatch):
     """What the run folder remembers."""
     stored = {}
     description = {"labels": {"classes": ["a", "b"], "multi_label": False}, "training": {"layout": stored}}
+    description["spec"] = {"config": {"target_accuracy": None}}
     monkeypatch.setattr(RunFolder, "latest", lambda self: "model")
     monkeypatch.setattr(RunFolder, "description", lambda self, snapshot: description)
     monkeypatch.setitem(sys.modules, "skin_tf.classifier", SimpleNamespace(Classifier=FindsFever))

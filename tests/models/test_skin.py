@@ -58,6 +58,9 @@ def test_probabilities_do_not_depend_on_the_batch(recipe, request):
     assert np.isfinite(together).all()
     np.testing.assert_allclose(classifier.predict_proba(texts[::-1])[::-1], together, atol=1e-4)
     np.testing.assert_allclose([classifier.predict_proba([text])[0] for text in texts], together, atol=1e-4)
+    alone, among = (next(classifier.pipeline_.answers(each)) for each in (texts[:1], texts))
+    for part in classifier.model.parts:  # One with no weight counts here too.
+        np.testing.assert_allclose(alone[f"{part}_logits"], among[f"{part}_logits"], atol=1e-4)
 
 
 def test_empty_and_over_long_texts_are_flagged(trained, caplog):
@@ -81,18 +84,20 @@ def test_evidence_offsets_point_into_the_users_string(paper, noise, repeats):
     assert not window.text[0].isspace() and not window.text[-1].isspace()
 
 
-def test_only_unsure_documents_are_read(trained):
+def test_only_unsure_documents_are_read(paper):
     texts = [*toy.notes(8, seed=3)[0], "the patient", "apple berry cherry"]
-    with trained.reading_up_to(0):
-        skimmed = trained.explain(texts)
-    read = trained.explain(texts)
+    with paper.reading_up_to(0):
+        skimmed = paper.explain(texts)
+    read = paper.explain(texts)
     assert not any(each.read or each.excerpts for each in skimmed) and all(each.read for each in read)
+    assert skimmed[0].probabilities != pytest.approx(read[0].probabilities, abs=1e-3)
     threshold = float(np.median([each.confidence for each in skimmed]))
-    with trained.reading_up_to(threshold):
-        for mixed, without, with_reader in zip(trained.explain(texts), skimmed, read, strict=True):
-            expected = with_reader if without.confidence <= threshold else without
-            assert mixed.read == expected.read
-            assert mixed.probabilities == pytest.approx(expected.probabilities, abs=1e-5)
+    for mixed, without, with_reader in zip(
+        paper.explain(texts, read_threshold=threshold), skimmed, read, strict=True
+    ):
+        expected = with_reader if without.confidence <= threshold else without
+        assert mixed.read == expected.read
+        assert mixed.probabilities == pytest.approx(expected.probabilities, abs=1e-5)
 
 
 def test_the_paper_recipe_learns_and_trains_the_skimmer_jointly(paper, paper_folder):

@@ -62,11 +62,13 @@ def test_the_session_loader_gives_what_predict_gives(trained, export):
 def test_a_float32_model_predicts_and_exports_in_bfloat16(trained, run_folder, tmp_path):
     texts = toy.notes(6, seed=4)[0]
     halved = Classifier.load(run_folder, dtype="bf16")
-    exact, rough = trained.predict_proba(texts), halved.predict_proba(texts)
-    assert 1e-6 < np.abs(rough - exact).max() < 0.02
+    exact, rough = (
+        [answer["reader_logits"] for answer in each.pipeline_.answers(texts)] for each in (trained, halved)
+    )
+    assert 1e-6 < np.abs(np.subtract(rough, exact)).max() < 0.1
     export = halved.export(tmp_path)
     served = json.loads(toy.run_python(SESSION, export, input=json.dumps(texts), cwd=export))
-    np.testing.assert_allclose(served["probabilities"], exact, atol=0.02)
+    np.testing.assert_allclose(served["probabilities"], trained.predict_proba(texts), atol=0.02)
     assert not unsupported_ops(ops_of(export))
 
 

@@ -117,7 +117,7 @@ def create_app(versions: Versions, model_name: str, token: str | None) -> FastAP
         return {"status": "ok", "version": str(versions.current.number), "model": versions.current.snapshot}
 
     app.include_router(api)
-    web.guard(app, token=token, local_only=token is None, public=_PUBLIC, policy=_POLICY)
+    web.guard(app, web.Access(token, local_only=token is None, public=_PUBLIC, policy=_POLICY))
     return app
 
 

@@ -6,13 +6,15 @@ import logging
 import signal
 import socket
 import traceback
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import Any
 
 import uvicorn
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
-from starlette.datastructures import Headers, MutableHeaders
+from starlette.datastructures import Headers, MutableHeaders, QueryParams
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.responses import JSONResponse, Response
@@ -40,7 +42,7 @@ def describe_failure(error: BaseException) -> str:
     if isinstance(error, UserError):
         return str(error)
     places = traceback.extract_tb(error.__traceback__)
-    return type(error).__name__ + (f" at {places[-1].filename}:{places[-1].lineno}" if places else "")
+    return type(error).__name__ + (f" at {places[-1].filename}:{places[-1].lineno}." if places else ".")
 
 
 def is_loopback(host: str) -> bool:
@@ -50,15 +52,19 @@ def is_loopback(host: str) -> bool:
         return False
 
 
-def guard(app: FastAPI, *, token: str | None, local_only: bool, public: Collection[str], policy: str) -> None:
-    """Puts `app` behind the checks of `_Guard`, and gives every error the form `{"error": message}`.
+@dataclass(frozen=True)
+class Access:
+    """Who may call an app."""
 
-    Args:
-        token: What `Authorization: Bearer` must hold, if anything.
-        local_only: Whether the `Host` header must name this machine.
-        public: Paths that need no token. One that ends in `/*` stands for all below it.
-        policy: The Content-Security-Policy.
-    """
+    token: str | None  # What `Authorization: Bearer` must hold, if anything.
+    local_only: bool  # Whether the `Host` header must name this machine.
+    public: tuple[str, ...]  # Patterns of the paths that need no token.
+    policy: str  # The Content-Security-Policy.
+    token_in_address: bool = False  # Whether `?token=` will do, for an app that is opened in a browser.
+
+
+def guard(app: FastAPI, access: Access) -> None:
+    """Puts `app` behind the checks of `_Guard`, and gives every error the form `{"error": message}`."""
 
     @app.exception_handler(HTTPException)
     async def refused(request: Request, error: HTTPException) -> Response:
@@ -73,19 +79,15 @@ def guard(app: FastAPI, *, token: str | None, local_only: bool, public: Collecti
         first = error.errors()[0]  # FastAPI's own answer would quote the input.
         return error_response(400, f"Malformed request: {'.'.join(map(str, first['loc']))}: {first['msg']}.")
 
-    app.add_middleware(_Guard, token=token, local_only=local_only, public=public, policy=policy)
+    app.add_middleware(_Guard, access=access)
 
 
 class _Guard:
     """A page of any website can call a port of this machine, by its own name too (DNS rebinding)."""
 
-    def __init__(
-        self, app: ASGIApp, token: str | None, local_only: bool, public: Collection[str], policy: str
-    ) -> None:
-        self._app, self._token, self._local_only = app, token, local_only
-        self._public_paths = set(public)
-        self._public_folders = tuple(path[:-1] for path in public if path.endswith("/*"))
-        self._headers = _HEADERS | {"Content-Security-Policy": policy}
+    def __init__(self, app: ASGIApp, access: Access) -> None:
+        self._app, self._access = app, access
+        self._headers = _HEADERS | {"Content-Security-Policy": access.policy}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -110,19 +112,25 @@ class _Guard:
                 await answer(scope, receive, send_with_headers)
 
     def _refusal(self, scope: Scope) -> Response | None:
-        headers, path = Headers(scope=scope), scope["path"]
+        access, headers = self._access, Headers(scope=scope)
         host = headers.get("host", "")
         name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
-        if self._local_only and not is_loopback(name):
+        if access.local_only and not is_loopback(name):
             return error_response(403, "This server answers only as 127.0.0.1 or localhost.")
         if "origin" in headers and headers["origin"].partition("://")[2] != host:
             return error_response(403, "Requests from the pages of other sites are refused.")
-        if self._token is None or path in self._public_paths or path.startswith(self._public_folders):
+        if access.token is None or any(fnmatchcase(scope["path"], each) for each in access.public):
             return None
-        scheme, _, given = headers.get("authorization", "").partition(" ")
-        if scheme.lower() == "bearer" and hmac.compare_digest(given.strip().encode(), self._token.encode()):
+        scheme, _, bearer = headers.get("authorization", "").partition(" ")
+        given, remedy = "", "Send it as `Authorization: Bearer TOKEN`."
+        if access.token_in_address:
+            given = QueryParams(scope["query_string"]).get("token", "")
+            remedy = "Open the address that the command printed. It changes at each start."
+        if scheme.lower() == "bearer":
+            given = bearer.strip()
+        if hmac.compare_digest(given.encode(), access.token.encode()):
             return None
-        message = "The token is missing or wrong. Send it as `Authorization: Bearer TOKEN`."
+        message = f"The token is missing or wrong. {remedy}"
         return error_response(401, message, {"WWW-Authenticate": "Bearer"})
 
 

@@ -1,0 +1,1 @@
+"""The labelling app of `--stage=review`. Only its worker process imports TensorFlow."""

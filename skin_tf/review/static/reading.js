@@ -1,0 +1,171 @@
+// The text of a case: its key sentences or all of it, a cursor that moves by sentence, and search.
+
+import { Text, overlaps } from "./passages.js";
+import { byId, state } from "./shell.js";
+
+const SHORT = 900; // Characters. A shorter text is always shown whole.
+const MOST_HITS = 500;
+
+export class Reading {
+  #root = byId("text");
+  #view = new DocumentView(this.#root);
+  #onMark;
+  #case; #text; #evidence; #marks; #whole; #cursor; #hits; #hit;
+
+  // onMark is given the passages that the reviewer points at, and whether they were selected freely.
+  constructor(onMark) {
+    this.#onMark = onMark;
+    this.#root.addEventListener("click", (event) => this.#clicked(event));
+    byId("show-key").addEventListener("click", () => this.showWhole(false));
+    byId("show-whole").addEventListener("click", () => this.showWhole(true));
+    byId("find").addEventListener("input", () => this.#find());
+    byId("find").addEventListener("keydown", (event) => event.key === "Enter" && this.#showHit(event.shiftKey ? -1 : 1));
+  }
+
+  open(shown, marks) {
+    this.#case = shown;
+    this.#text = new Text(shown.text, shown.notes);
+    this.#evidence = (shown.suggestion?.evidence ?? []).map(([start, end, label]) => ({ start, end, label }));
+    this.#marks = marks;
+    this.#hits = [];
+    this.#cursor = null;
+    byId("find").value = byId("found").textContent = "";
+    this.keyPassages = this.#text.length > SHORT ? [...this.#evidence, ...marks] : [];
+    this.showWhole(false);
+  }
+
+  get text() {
+    return this.#text;
+  }
+
+  evidenceAt(passage) {
+    return this.#evidence.filter((each) => overlaps(each, passage));
+  }
+
+  setMarks(marks) {
+    this.#marks = marks;
+    this.#draw();
+  }
+
+  showWhole(whole = !this.#whole) {
+    this.#whole = whole || !this.keyPassages.length;
+    this.#draw();
+    this.#root.scrollTop = 0;
+    const first = this.#cursor ?? this.#evidence[0] ?? this.#marks[0];
+    if (first) this.#view.showRange(first.start, first.end);
+    this.focus();
+  }
+
+  focus() {
+    this.#root.focus({ preventScroll: true });
+  }
+
+  move(step, extend) {
+    const parts = this.#shownParts();
+    const sentences = this.#text.sentences(this.#evidence).filter((each) => parts.some((part) => overlaps(part, each)));
+    const from = this.#cursor;
+    const next = !from ? (this.#evidence[0] ?? sentences[0])
+      : step > 0 ? sentences.find((each) => each.start >= from.end)
+      : sentences.findLast((each) => each.end <= from.start);
+    if (!next) return;
+    this.#point(extend && from ? { start: Math.min(from.start, next.start), end: Math.max(from.end, next.end) } : next);
+  }
+
+  nextEvidence() {
+    const at = this.#evidence.findLastIndex((each) => each.start === this.#cursor?.start);
+    if (this.#evidence.length) this.#point(this.#evidence[(at + 1) % this.#evidence.length]);
+  }
+
+  // Marks the selection, or else the sentence under the cursor, which starts on the best evidence.
+  mark() {
+    if (this.#markSelection()) return;
+    if (!this.#cursor) this.move(1);
+    if (this.#cursor) this.#onMark(this.#text.trimmed(this.#cursor), false);
+  }
+
+  #markSelection() {
+    const [start, end] = this.#view.selection() ?? [0, 0];
+    if (start === end) return false;
+    getSelection().removeAllRanges();
+    const visible = this.#shownParts().map((part) => ({ start: Math.max(start, part.start), end: Math.min(end, part.end) }));
+    this.#onMark(visible.flatMap((part) => this.#text.trimmed(part)), true);
+    return true;
+  }
+
+  #clicked(event) {
+    if (event.detail > 1 || this.#markSelection() || !event.target.closest("span, mark")) return;
+    const [at] = this.#view.selection() ?? [-1];
+    const holds = ({ start, end }) => start <= at && at <= end;
+    const passage = this.#marks.find(holds) ?? this.#text.sentences(this.#evidence).find(holds);
+    if (passage) this.#onMark([{ start: passage.start, end: passage.end }], false);
+  }
+
+  #point({ start, end }) {
+    this.#cursor = { start, end };
+    this.#draw();
+    const [pane, runs] = [this.#root.getBoundingClientRect(), this.#root.querySelectorAll(".cursor")];
+    const inView = [...runs].map((run) => run.getBoundingClientRect()).every((box) => box.top > pane.top + 32 && box.bottom < pane.bottom);
+    if (!inView) this.#view.showRange(start, end);
+    byId("cursor-text").textContent = this.#text.slice(this.#cursor);
+  }
+
+  #find() {
+    this.#hits = this.#text.find(byId("find").value, MOST_HITS);
+    this.#hit = 0;
+    this.#whole ||= this.#hits.length > 0;
+    this.#showHit(0);
+  }
+
+  #showHit(step) {
+    const total = this.#hits.length;
+    this.#hit = (this.#hit + step + total) % total;
+    const counted = `${this.#hit + 1} of ${total}${total === MOST_HITS ? "+" : ""}`;
+    byId("found").textContent = total ? counted : byId("find").value.trim() ? "None" : "";
+    const hit = this.#hits[this.#hit];
+    this.#cursor = hit ? (this.#text.sentences(this.#evidence).find((each) => overlaps(each, hit)) ?? hit) : null;
+    this.#draw();
+    if (hit) this.#view.showHit(this.#hit);
+  }
+
+  #shownParts() {
+    return this.#whole ? this.#text.parts : this.#text.excerpts([...this.keyPassages, ...this.#marks]);
+  }
+
+  #draw() {
+    const { text, notes } = this.#case;
+    const [parts, scrolled] = [this.#shownParts(), this.#root.scrollTop];
+    const tagged = [
+      ...this.#evidence.map((each) => ({ ...each, kind: "suggested" })),
+      ...this.#marks.map((each) => ({ ...each, kind: "reason" })),
+    ];
+    const marks = tagged.map((each, index) => ({ ...each, kind: `${each.kind} mark-${index}` }));
+    if (this.#cursor) marks.push({ ...this.#cursor, kind: "cursor" });
+    this.#view.show({ text, marks, notes: this.#whole ? notes : parts, hits: this.#hits.map(({ start, end }) => [start, end]) });
+    this.#root.classList.toggle("excerpts", !this.#whole);
+    if (!this.#whole) this.#root.querySelectorAll(".note-heading").forEach((heading, index) => (heading.textContent = this.#place(parts[index])));
+    if (!text.trim()) this.#root.replaceChildren(element("p", "quiet", "This case has no text."));
+
+    // Words, and not colour alone, say what a mark is.
+    const tags = new Map();
+    tagged.forEach(({ kind, label }, index) => {
+      const run = this.#root.querySelector(`.mark-${index}`);
+      const name = state.task.multi_label ? state.task.labels[label] : undefined;
+      const tag = kind === "reason" ? `✓ ${name ?? "Reason"}` : (name ?? (index ? "" : "Best evidence"));
+      const superseded = kind === "suggested" && run?.classList.contains("reason");
+      if (run && tag && !superseded) tags.set(run, [...(tags.get(run) ?? []), tag]);
+    });
+    for (const [run, names] of tags) run.dataset.tag = names.join(" · ");
+
+    this.#root.scrollTop = scrolled;
+    byId("extent").hidden = !this.keyPassages.length;
+    byId("show-key").ariaPressed = !this.#whole;
+    byId("show-whole").ariaPressed = this.#whole;
+  }
+
+  #place({ start, end, part }) {
+    const { notes } = this.#case;
+    if (notes.length) return [part.date, `Note ${notes.indexOf(part) + 1} of ${notes.length}`, part.id].filter(Boolean).join("  ·  ");
+    if (!start) return "At the start";
+    return end >= this.#text.length - 2 ? "At the end" : `${Math.round((100 * start) / this.#text.length)}% of the way through`;
+  }
+}

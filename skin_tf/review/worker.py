@@ -1,0 +1,151 @@
+"""Runs the `Learner` in a process of its own, so that the page never waits for a model."""
+
+import contextlib
+import dataclasses
+import logging
+import multiprocessing
+import os
+import pkgutil
+import queue
+import signal
+import sys
+import threading
+import time
+from concurrent.futures import Future
+from multiprocessing.connection import Connection
+from typing import Any
+
+from skin_tf.errors import UserError
+from skin_tf.review.learner import Learner
+from skin_tf.review.records import Advice, Conflict
+from skin_tf.review.store import Store
+from skin_tf.serving.web import describe_failure
+
+logger = logging.getLogger(__name__)
+
+CLASSIFIER = "skin_tf.classifier:Classifier"
+RESTARTS = 3
+_GRACE_SECONDS = 5
+_SHOWN_AT_ONCE = 8
+
+
+class Worker:
+    """The app's side of the process. `advice` is the last that it sent."""
+
+    def __init__(self, store: Store, settings: dict[str, Any]) -> None:
+        self.advice = Advice()
+        self._arguments = store, CLASSIFIER, settings
+        self._sending, self._keeping = threading.Lock(), threading.Lock()
+        self._kept: Future[UserError | None] | None = None
+        self._stopping = False
+        self._requests: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
+
+    def __enter__(self) -> "Worker":
+        self._start()
+        self._listener = threading.Thread(target=self._listen, daemon=True)
+        self._listener.start()
+        threading.Thread(target=self._send, daemon=True).start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        with self._sending:
+            self._stopping = True
+        self._requests.put(("stop", None))
+        self._process.terminate()
+        self._listener.join(_GRACE_SECONDS)
+        self._process.kill()
+        self._listener.join()
+
+    def wake(self, shown: int | None = None) -> None:
+        """Says that the store has changed, or that a case is being shown with no suggestion."""
+        self._requests.put(("wake", shown))
+
+    def keep(self, replacing: str | None) -> None:
+        with self._keeping:
+            kept = self._kept = Future()
+            if not self._listener.is_alive():
+                raise UserError(str(self.advice.problem))
+            self._requests.put(("keep", replacing))
+            if error := kept.result():
+                raise error
+
+    def _start(self) -> None:
+        context = multiprocessing.get_context("spawn")
+        self._pipe, theirs = context.Pipe()
+        self._process = context.Process(target=_work, args=(theirs, *self._arguments), name="review model")
+        self._process.start()
+        theirs.close()
+
+    def _send(self) -> None:
+        """On a thread, since the pipe can fill up during a long fit."""
+        while (request := self._requests.get())[0] != "stop":
+            with contextlib.suppress(OSError):
+                self._pipe.send(request)
+
+    def _listen(self) -> None:
+        for restarts_left in reversed(range(RESTARTS + 1)):
+            with contextlib.suppress(EOFError, OSError):
+                while True:
+                    self._receive(self._pipe.recv())
+            self._process.join()
+            problem = f"The model's process ended (status {self._process.exitcode}), perhaps out of memory."
+            with self._sending:
+                again = restarts_left > 0 and not self._stopping
+                if not self._stopping:
+                    self._receive(dataclasses.replace(self.advice, busy=again, problem=problem))
+                if again:
+                    self._start()
+            self._receive(UserError(problem))
+            if not again:
+                return
+
+    def _receive(self, message: Advice | UserError | None) -> None:
+        if isinstance(message, Advice):
+            if message.problem and message.problem != self.advice.problem:
+                logger.warning("The model could not learn: %s Decisions are still saved.", message.problem)
+            self.advice = message
+        elif self._kept and not self._kept.done():
+            self._kept.set_result(message)
+
+
+def _work(pipe: Connection, store: Store, classifier: str, settings: dict[str, Any]) -> None:
+    os.nice(10)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches both processes, and the app ends this one.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # Unwinds, so that partial files are cleared away.
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    logging.getLogger("skin_tf").setLevel(logging.ERROR)  # Each refit would repeat the same warnings.
+    learner = Learner(store, pkgutil.resolve_name(classifier), settings, pipe.send)
+    sys.stderr = open(os.devnull, "w")  # noqa: SIM115 (for good: each refit would draw progress bars)
+
+    shown: list[int] = []
+    with contextlib.suppress(EOFError, BrokenPipeError):
+        while True:
+            learner.catch_up(shown)
+            requests = [pipe.recv()]
+            while pipe.poll():
+                requests.append(pipe.recv())
+            for kind, value in requests:
+                if kind == "keep":
+                    pipe.send(_kept(learner, value))
+                elif value is not None:
+                    shown = [*shown, value][-_SHOWN_AT_ONCE:]
+
+
+def _kept(learner: Learner, replacing: str | None) -> UserError | None:
+    try:
+        learner.keep(replacing)
+    except Conflict as conflict:
+        return conflict
+    except Exception as error:
+        reason = error.strerror if isinstance(error, OSError) else describe_failure(error)
+        return UserError(f"The model was not kept. {reason}")
+    return None
+
+
+def _end_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(_GRACE_SECONDS)
+    os._exit(1)

@@ -1,0 +1,104 @@
+"""Downloads, read back as `--train_file` reads them."""
+
+import csv
+import io
+import tempfile
+from pathlib import Path
+
+import openpyxl
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from skin_tf.data import ReadOptions, load_splits
+from skin_tf.data.documents import Document
+from skin_tf.errors import UserError
+from skin_tf.review.download import write_labels
+from tests.review.reviews import decide, documents, new_store, patient
+
+FORMATS = pytest.mark.parametrize("extension", ["csv", "xlsx", "jsonl"])
+
+
+def download(store, extension):
+    path = store.path.with_name(f"labels.{extension}")
+    with path.open("wb") as file:
+        write_labels(store, store.decided(), extension, file)
+    return path
+
+
+def read_back(store, extension, **reading):
+    path, options = str(download(store, extension)), ReadOptions(evidence_column="evidence", **reading)
+    splits = load_splits(path, path, None, options, dev_fraction=0.1, test_fraction=0, seed=0)
+    train, classes = splits.dev, splits.labels.classes
+    marked = [
+        [(text[start:end], None if index is None else classes[index]) for start, end, index in highlights]
+        for text, highlights in zip(train.texts, train.highlights or [[]] * len(train), strict=True)
+    ]
+    return train, classes, marked
+
+
+AROUND = st.lists(
+    st.sampled_from(
+        [*"=+-@'\",;\t\r\n \x0b\x1a😀é腫", "\r\n", "_x0041_", "_x005F_", "x005F_", "\ud83d", "word"]
+    ),
+    max_size=6,
+).map("".join)
+
+
+@FORMATS
+@settings(max_examples=15, deadline=None, derandomize=True, database=None)
+@given(before=AROUND, after=AROUND)
+@example(before="=1+1\r\n😀_x0041_\x0b", after="\r")
+def test_a_highlight_survives_whatever_is_around_it(extension, before, after):
+    with tempfile.TemporaryDirectory() as folder:
+        store = new_store(
+            Path(folder), [Document("first", f"{before}the reason{after}", own_id=True), *documents(1)]
+        )
+        decide(store, 1, [1], [(len(before), len(before) + 10, 1)])
+        decide(store, 2, [0])
+        assert read_back(store, extension)[1:] == (("A", "B"), [[("the reason", "B")], []])
+
+
+@FORMATS
+def test_several_labels_none_and_one_that_was_added_later(tmp_path, extension):
+    store = new_store(tmp_path, documents(4), labels=[1, 2], multi_label=True)
+    decide(store, 1, [0, 1], [(0, 3, None)])
+    store.set_task(store.task().described(3, []))
+    decide(store, 2, [])
+    decide(store, 3, [1, 2], [(0, 3, 2)])
+    decide(store, 4, None)
+    train, classes, marked = read_back(store, extension)
+    assert (train.ids, list(map(int, classes))) == (["n0", "n1", "n2"], [1, 2, 3])
+    assert train.targets.tolist() == [[1, 1, -1], [0, 0, 0], [0, 1, 1]]
+    assert [[label for _, label in each] for each in marked] == [[None], [], [classes[2]]]
+
+
+@FORMATS
+def test_patients_have_a_row_for_each_note(tmp_path, extension):
+    store = new_store(tmp_path, [patient("p1", "First.", "- An apple here."), patient("p2", "A berry.")])
+    decide(store, 1, [0], [(14, 19, 0)])
+    decide(store, 2, [1])
+    train, _, marked = read_back(store, extension, patient_column="patient", date_column="date")
+    assert (train.ids, marked) == (["p1", "p2"], [[("apple", "A")], []])
+    assert [[note.id for note in notes] for notes in train.notes] == [["p1-0", "p1-1"], ["p2-0"]]
+
+
+def test_no_cell_is_a_formula(tmp_path):
+    case = Document("=id()", "=text()", kept={"=name()": "@value()", "label": "+old"}, own_id=True)
+    store = new_store(tmp_path, [case], labels=["=label()", "B"])
+    decide(store, 1, [0], comment="-comment()", reviewer="=who()")
+    header, row = csv.reader(io.StringIO(download(store, "csv").read_text("utf-8-sig")))
+    assert not any(cell.startswith(tuple("=+-@")) for cell in header + row)
+    assert dict(zip(header, row, strict=True))["input_label"] == "'+old"
+    cells = [cell for row in openpyxl.load_workbook(download(store, "xlsx")).active for cell in row]
+    assert {"=text()", "=label()", "=name()"} <= {cell.value for cell in cells if cell.data_type == "s"}
+    assert "f" not in {cell.data_type for cell in cells}
+
+
+def test_a_text_too_long_for_excel_is_refused_not_cut(tmp_path):
+    store = new_store(tmp_path, [Document(1, "a" * 32_768)])
+    with pytest.raises(UserError, match="no such labels"):
+        download(store, "csv")
+    decide(store, 1, [0])
+    with pytest.raises(UserError, match="Download CSV"):
+        download(store, "xlsx")

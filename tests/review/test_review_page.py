@@ -17,6 +17,7 @@ from tests.review.reviews import (
     labels_in,
     new_store,
     note,
+    patient,
     running,
     truth,
     write_lines,
@@ -318,3 +319,20 @@ def test_disputes_a_second_reviewer_and_replacing_a_model(page, tmp_path):
         with page.expect_response(re.compile("/keep")):
             page.get_by_role("button", name="Replace it").click()
         assert (tmp_path / "run.json").read_text() != first
+
+
+def test_many_labels_and_a_passage_of_several_sentences_by_keyboard(page, tmp_path):
+    names = [f"Finding {letter}" for letter in "abcdefghijklmnopqrstuvwxy"]
+    store = new_store(tmp_path, [patient("p1", "One. Two here.", "Three. Four.")], names, multi_label=True)
+    store.remember("layout", {})
+    with running(tmp_path) as app:
+        page.goto(app.address)
+        shown_case(page)
+        press(page, "ArrowDown", "ArrowDown", "Shift+ArrowDown", "m", "Shift+Digit2", "0", "/")
+        page.keyboard.type("g X")
+        press(page, "Enter", "ArrowDown", "m")
+        saved_by(page, "Enter")
+    decision, text = store.decided()[0].decision, store.case(1).text
+    assert decision.labels == [9, 11, 23]
+    marked = [(text[start:end], label) for start, end, label in decision.marks]
+    assert marked == [("Two here.", 11), ("Three.", 11), ("Four.", 23)]

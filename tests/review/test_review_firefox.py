@@ -1,0 +1,29 @@
+"""The review app's main keys in a stock Firefox."""
+
+import pytest
+from selenium.webdriver import ActionChains, Keys
+
+from tests.report.test_firefox import firefox  # noqa: F401 (a fixture)
+from tests.review.reviews import LABELS, deciding_sentence, running, truth
+from tests.review.test_review_page import taught_store
+from tests.serving.stand_in import wait_until
+
+pytestmark = pytest.mark.slow
+
+
+def test_mark_confirm_and_see_progress(firefox, tmp_path):  # noqa: F811
+    def find(selector):
+        return wait_until(lambda: firefox.find_elements("css selector", selector))[0]
+
+    store = taught_store(tmp_path, 12, sentences=150)
+    with running(tmp_path) as app:
+        firefox.get(app.address)
+        find("#text mark.suggested")
+        case = int(find("#case").get_attribute("data-number"))
+        ActionChains(firefox).send_keys("dm", Keys.ENTER).perform()
+        find("#news .good")
+        ActionChains(firefox).send_keys("p").perform()
+        find("#curve circle")
+    (label,), ((start, end, _),) = truth(store, case), store.decided(case)[0].decision.marks
+    assert store.decided(case)[0].decision.labels == [label]
+    assert store.case(case).text[start:end] == deciding_sentence(LABELS[label])

@@ -55,9 +55,8 @@ class Model:
 
         descriptions = {names[label]: each for label, each in enumerate(task.descriptions) if each}
         groups = [case.group or f"case {case.number}" for case, _ in taught]
-        classifier = new_classifier(
-            label_descriptions=descriptions or None, multi_label=task.multi_label
-        ).fit(
+        described = {"label_descriptions": descriptions} if descriptions else {}
+        classifier = new_classifier(multi_label=task.multi_label, **described).fit(
             [as_document(case) for case, _ in taught],
             [target(decision) for decision in decisions],
             evidence=[[passage(mark) for mark in decision.marks] for decision in decisions],

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from skin_tf.data.limits import MAX_DOCUMENT_CHARACTERS, MAX_ROW_COMMAS
+from skin_tf.data.limits import MAX_CASE_CHARACTERS, MAX_DOCUMENT_CHARACTERS, MAX_ROW_COMMAS
 from skin_tf.errors import UserError
 
 DEFAULT_SIGNATURE = "serving_default"
@@ -73,7 +73,8 @@ def parse_request(body: bytes, signatures: Mapping[str, Signature]) -> PredictRe
         raise UserError(f"'{signature.input_name}' takes lists of one length. Pad the shorter with \"\".")
     if len(values) * len(values[0]) > MAX_STRINGS:
         raise UserError(f"The request is over the limit of {MAX_STRINGS:,} strings. Send it in parts.")
-    instances = [_instance(strings, f"{key}[{row}]") for row, strings in enumerate(values)]
+    limit = MAX_DOCUMENT_CHARACTERS if signature.rank == 1 else MAX_CASE_CHARACTERS
+    instances = [_instance(strings, limit, f"{key}[{row}]") for row, strings in enumerate(values)]
     return PredictRequest(signature, instances, in_rows=key == "instances")
 
 
@@ -120,12 +121,12 @@ def _unnamed(value: Any, signature: Signature, where: str) -> Any:
     return value[signature.input_name]
 
 
-def _instance(values: list[Any], where: str) -> Instance:
+def _instance(values: list[Any], limit: int, where: str) -> Instance:
     strings = tuple(_string(value, where) for value in values)
-    if sum(map(len, strings)) > MAX_DOCUMENT_CHARACTERS:  # Only then is it worth counting characters.
+    if sum(map(len, strings)) > limit:  # Only then is it worth counting characters.
         characters = sum(len(string.decode(errors="replace")) for string in strings)
-        if characters > MAX_DOCUMENT_CHARACTERS:
-            raise UserError(f"{where} is over the limit of {MAX_DOCUMENT_CHARACTERS:,} characters.")
+        if characters > limit:
+            raise UserError(f"{where} is over the limit of {limit:,} characters.")
     return strings
 
 

@@ -10,7 +10,7 @@ import pytest
 from skin_tf.cli.main import main
 from skin_tf.review.store import Store
 from tests import toy
-from tests.review.reviews import LABELS, note, running, write_lines
+from tests.review.reviews import LABELS, labels_in, note, running, write_lines
 from tests.review.stand_in import StandIn
 from tests.serving.stand_in import wait_until
 
@@ -49,31 +49,37 @@ def notes(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def app(notes):
-    descriptions = notes.with_name("descriptions.csv")
+    with running(
+        notes.with_name("run"), f"--input={notes}", "--text_column=note", "--group_column=ward"
+    ) as process:
+        task = {"labels": LABELS, "descriptions": [[]] * 3, "multi_label": False, "revision": 0}
+        client_of(process).put("/api/task", json=task).raise_for_status()
+        yield process
+
+
+def test_it_starts_from_descriptions(notes, tmp_path):
+    descriptions = tmp_path / "descriptions.csv"
     descriptions.write_text("label,description\nA,apple\nA,apples\nB,berry\n")
     flags = [
         f"--input={notes}",
         "--text_column=note",
-        "--group_column=ward",
         f"--label_descriptions={descriptions}",
+        "--multi_label",
     ]
-    with running(notes.with_name("run"), *flags, "--multi_label") as process:
-        yield process
-
-
-def test_it_starts_from_descriptions(app):
-    client = client_of(app)
-    task = client.get("/api/state").json()["task"]
-    assert (task["labels"], task["descriptions"], task["multi_label"]) == (
-        ["A", "B"],
-        [["apple", "apples"], ["berry"]],
-        True,
-    )
-    case = wait_until(lambda: (case := client.get("/api/next").json())["suggestion"] and case)
+    with running(tmp_path / "run", *flags) as app:
+        client = client_of(app)
+        task = client.get("/api/state").json()["task"]
+        case = wait_until(lambda: (case := client.get("/api/next").json())["suggestion"] and case)
+    assert (task["labels"], task["multi_label"]) == (["A", "B"], True)
+    assert task["descriptions"] == [["apple", "apples"], ["berry"]]
     assert case["suggestion"]["labels"] == [
-        at for at, word in enumerate(["apple", "berry"]) if word in case["text"]
+        LABELS.index(each) for each in labels_in(case["text"]) if each != "C"
     ]
-    assert list(case["columns"]) == ["ward"]
+
+
+def test_a_group_is_held_out_whole(app):
+    cases = [client_of(app).get(f"/api/cases/{number}").json() for number in range(1, 31)]
+    assert len({(case["columns"]["ward"], case["held_out"]) for case in cases}) == 9
 
 
 def test_only_the_printed_address_opens_it(app):

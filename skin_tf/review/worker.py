@@ -109,7 +109,7 @@ class Worker:
 
 
 def _work(pipe: Connection, store: Store, classifier: str, settings: dict[str, Any]) -> None:
-    os.nice(10)
+    os.nice(5)  # Behind the page and the browser, but not starved on a busy machine.
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches both processes, and the app ends this one.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # Unwinds, so that partial files are cleared away.
     threading.Thread(target=_end_with_parent, daemon=True).start()

@@ -136,7 +136,7 @@ def test_the_worker_yields_the_processor_comes_back_and_ends_with_the_app(notes,
         client = client_of(app)
         wait_until(lambda: client.get("/api/state").json()["model"]["source"] == "run")
         first = worker_of(app)
-        assert first.nice() == min(psutil.Process(app.pid).nice() + 10, 19)
+        assert first.nice() == min(psutil.Process(app.pid).nice() + 5, 19)
         first.kill()
         wait_until(lambda: "process ended" in str(client.get("/api/state").json()["model"]["problem"]))
         assert client.get("/api/next").json()["text"]

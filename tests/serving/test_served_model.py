@@ -17,22 +17,36 @@ from tests import toy
 from tests.serving.stand_in import serving, wait_until
 
 
+def assert_alike(rows, predictions):
+    for row, prediction in zip(rows, predictions, strict=True):
+        probabilities = dict(zip(row["classes"], row["probabilities"], strict=True))
+        assert probabilities == pytest.approx(prediction.probabilities, abs=1e-4)
+        assert (row["label"], row["unfamiliar"]) == (prediction.label, prediction.unfamiliar)
+        assert list(filter(None, row["evidence_text"])) == [each.text for each in prediction.evidence]
+
+
 def test_answers_are_those_of_predict_before_and_after_a_new_model(trained, run_folder, tmp_path):
     folder = RunFolder(shutil.copytree(run_folder, tmp_path / "run"))
     versions = Versions(folder.latest, lambda: load_signatures(folder.path, {"read_threshold": 1.0}))
-    texts = toy.notes(6, seed=4)[0] + toy.AWKWARD[:-1]
-    replacement = Classifier("linear").fit(*toy.notes(30))
+    texts = [*toy.notes(6, seed=4)[0], *toy.AWKWARD[:-1], "The patient rested. " * 600]
+    notes, labels = toy.notes(30)
+    charts = [["Seen today."] * (row % 3) + [note] for row, note in enumerate(notes)]
+    of_patients = Classifier(recipe="quick", frozen_reader=False).fit(charts, labels)
     with serving(create_app(versions, "skin", None)) as client:
-        for number, model in enumerate((trained, replacement), 1):
-            wait_until(lambda number=number: versions.current.number == number)
-            rows = client.post("/v1/models/skin:predict", json={"instances": texts}).json()["predictions"]
-            for row, prediction in zip(rows, model.explain(texts), strict=True):
-                probabilities = dict(zip(row["classes"], row["probabilities"], strict=True))
-                assert probabilities == pytest.approx(prediction.probabilities, abs=1e-4)
-                assert row["label"] == prediction.label
-                assert list(filter(None, row["evidence_text"])) == [each.text for each in prediction.evidence]
-            if model is trained:
-                replacement.save(folder.path, overwrite=True)
+
+        def ask(**body):
+            return client.post("/v1/models/skin:predict", json=body).json()
+
+        assert_alike(ask(instances=texts)["predictions"], trained.explain(texts))
+        columns = ask(inputs=texts)["outputs"]  # They come from two batches, and must be one tensor.
+        assert len(set(map(len, columns["evidence_start"]))) == 1
+
+        of_patients.save(folder.path, overwrite=True)
+        wait_until(lambda: versions.current.number == 2)
+        padded = [chart + [""] * (3 - len(chart)) for chart in charts[:3]]
+        rows = ask(signature_name="notes", instances=padded)["predictions"]
+    assert_alike(rows, of_patients.explain(charts[:3]))
+    assert [row["evidence_note"][0] for row in rows] == [0, 1, 2]
 
 
 @tf.function(input_signature=[tf.TensorSpec([None, None], tf.string, name="notes")], autograph=False)

@@ -35,6 +35,7 @@ _PRESS = """(key) => new Promise((resolve) => {
   document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
 })"""
 _TAUGHT = "async () => (await (await import('/static/shell.js')).api('state')).counts.taught"
+_SCORED = "async () => (await (await import('/static/shell.js')).api('progress')).curve.at(-1)?.trained_on"
 
 
 def measure(page: Page, labels: list[str], wanted: int, pause: float, started: float) -> None:
@@ -55,10 +56,14 @@ def measure(page: Page, labels: list[str], wanted: int, pause: float, started: f
             row = int(page.locator("#case-name").inner_text().removeprefix("row-"))
             waits.append(page.evaluate(_PRESS, str((names.index(labels[row]) + 1) % 10)))
 
-    def seconds_to_learn(count: int) -> float:
+    def seconds_to_learn(count: int) -> tuple[float, float]:
+        """Until the new model has ordered the queue, and until it is scored too."""
         since = time.perf_counter()
         expect(page.locator("#model-status")).to_have_text(f"Learnt from {count} labels", timeout=1_800_000)
-        return time.perf_counter() - since
+        learnt = time.perf_counter() - since
+        while page.evaluate(_SCORED) != count and time.perf_counter() - since < 1_800:
+            time.sleep(0.25)
+        return learnt, time.perf_counter() - since
 
     teach_up_to(wanted - REFITS, pause)
     seconds_to_learn(wanted - REFITS)
@@ -72,7 +77,8 @@ def measure(page: Page, labels: list[str], wanted: int, pause: float, started: f
     print(
         f"Next case in a refit: median {median:.0f} ms, 95% {slow:.0f}, worst {worst:.0f} of {len(during)}."
     )
-    print(f"Refit and a new queue, near {wanted} labels: {', '.join(f'{each:.1f}' for each in refits)} s.")
+    for what, seconds in zip(("a new queue", "a new score"), zip(*refits, strict=True), strict=True):
+        print(f"From a label to {what}, near {wanted}: {', '.join(f'{each:.1f}' for each in seconds)} s.")
     print(page.locator("#running-score").inner_text())
 
 

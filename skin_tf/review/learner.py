@@ -20,6 +20,7 @@ POOL_SIZES, POOL_SECONDS = (2 * QUEUE_LENGTH, 400), 3.0  # As many cases are ran
 UNLABELLED_CASES = 100
 CHECKS_AHEAD, CURVE_CHECKS = 3, 60
 CURVE_GROWTH, CURVE_STEP = 1.4, 8  # A point of the curve has this many times, and this many more, labels.
+SCORE_EVERY = 4
 LABELS_TO_TAKE_OVER = 20
 DISPUTE_ABOVE, DISPUTES_EXPLAINED = 2 / 3, 8
 
@@ -67,8 +68,9 @@ class Learner:
                 self._fit()
                 self._lead_with(self._better_model(), shown)
                 self._find_disputes()
-                self._answer_checks()
             self._say(busy=False)
+            if task.ready and not self._scoring_can_wait():
+                self._answer_checks()
         except Exception as error:
             self._say(busy=False, problem=describe_failure(error))
 
@@ -112,9 +114,19 @@ class Learner:
             self._first, self._first_stored = first, None if own else held["time"]
             self._lead_with(first, [])
 
-    def _fit(self) -> None:
+    def _lessons(self) -> list[Decision]:
         decisions = [each.decision for each in self._store.decided() if not each.held_out]
-        decisions = [decision for decision in decisions if decision.labels is not None]
+        return [decision for decision in decisions if decision.labels is not None]
+
+    def _scoring_can_wait(self) -> bool:
+        """Scoring costs about as much as a fit, so it is done less often while new labels are waiting."""
+        if self._refit is None or [decision.number for decision in self._lessons()] == self._tried:
+            return False
+        scored = [count for source, count in self._store.answers() if source == "review"]
+        return bool(scored) and 0 <= len(self._refit.taught) - max(scored) < SCORE_EVERY
+
+    def _fit(self) -> None:
+        decisions = self._lessons()
         if (numbers := [decision.number for decision in decisions]) == self._tried:
             return
         self._tried = numbers

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import gc
 import logging
 import multiprocessing
 import os
@@ -121,6 +122,7 @@ def _work(pipe: Connection, store: Store, classifier: str, settings: dict[str, A
     with contextlib.suppress(EOFError, BrokenPipeError):
         while True:
             learner.catch_up(shown)
+            gc.collect()  # A replaced model is full of cycles.
             requests = [pipe.recv()]
             while pipe.poll():
                 requests.append(pipe.recv())

@@ -126,6 +126,21 @@ def test_the_score_and_the_curve(session):
     assert Session(store).progress() == found
 
 
+def test_scoring_waits_for_a_reviewer_who_keeps_ahead_of_the_fits(session):
+    class Outpaced(StandIn):
+        def fit(self, texts, labels, **rest):
+            if len(texts) < 15:
+                session.label(1)
+            return super().fit(texts, labels, **rest)
+
+    session, scored = Session(session.store, Outpaced), []
+    session.label(9)
+    for _ in range(7):
+        session.advice()
+        scored.append(max(count for _, count in session.store.answers()))
+    assert scored == [9, 9, 9, 9, 13, 13, 15]
+
+
 @pytest.mark.parametrize(("labels", "leader"), [(["A", "B", "C"], "run"), (["A", "C", "B"], "review")])
 def test_the_runs_model_leads_until_it_is_beaten(session, tmp_path, labels, leader):
     store_model(tmp_path, labels)

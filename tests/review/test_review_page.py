@@ -138,7 +138,7 @@ def test_from_an_unlabelled_file_to_a_kept_model_through_a_kill(page, kind, enco
         if kind == "patients":
             expect(page.locator(".note-heading")).to_contain_text(["2020-01-01", "2020-01-02", "2020-01-03"])
         press(page, "p")
-        expect(page.locator("#figures")).to_contain_text("of 5 spot checks")
+        expect(page.locator("#figures")).to_contain_text("of 5 spot checks", timeout=SLOW)
         page.get_by_role("button", name="Keep this model").press("Enter")
         expect(page.locator("#keep-status")).to_contain_text("with 20 labels", timeout=SLOW)
 
@@ -185,7 +185,7 @@ def test_evidence_comes_first_and_one_key_confirms_corrects_skips_or_undoes(page
         (label,) = truth(store, first)
         evidence = page.locator("#text mark.suggested")
         expect(evidence).to_have_text(deciding_sentence(LABELS[label]))
-        assert len(page.locator("#text").inner_text()) < 700
+        assert len(page.locator("#text").inner_text()) < 1_400
         press(page, "d")
         assert page.locator("#text").text_content() == store.case(first).text
         expect(evidence).to_be_in_viewport()

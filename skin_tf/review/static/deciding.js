@@ -6,6 +6,7 @@ import {
   api, button, byId, caseName, count, go, keyOf, namesOf, pageId, percent, refreshState, reviewer, showOnly, showTrouble, state, tell, when,
 } from "./shell.js";
 
+const UNSURE_BELOW = 0.6;
 const reading = new Reading(toggleMarks);
 let queue; // "review", "disputed", or "history" for one case that was opened from there.
 let shown = null; // The case, as the server gave it.
@@ -114,7 +115,8 @@ function drawVerdict() {
     const sure = state.task.multi_label ? "" : `${chance(suggestion.probabilities[suggestion.labels[0]])} likely. `;
     const taught = state.model.trained_on;
     const basis = state.model.source === "run" || taught === null ? "the run’s model" : taught ? count(taught, "label") : "the descriptions alone";
-    lines = ["Suggested", namesOf(suggestion.labels), `${sure}From ${basis}.`];
+    const unsure = !state.task.multi_label && suggestion.probabilities[suggestion.labels[0]] < UNSURE_BELOW;
+    lines = [unsure ? "Suggested, but unsure" : "Suggested", namesOf(suggestion.labels), `${sure}From ${basis}.`];
   } else {
     const coming = state.model.busy || state.model.source;
     lines = ["No suggestion yet", "What is this case?", coming ? "The model is getting ready. You need not wait." : "Suggestions start once you have given two different labels."];

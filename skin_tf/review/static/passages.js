@@ -1,6 +1,6 @@
 // Sentences, excerpts and search hits. A passage is { start, end }, in code points, as Python counts.
 
-const CONTEXT = 260; // Characters on each side of a key sentence.
+const [LEAST_CONTEXT, SHARED_CONTEXT] = [200, 600]; // Characters on each side: of one key sentence, and of all.
 const segmenter = new Intl.Segmenter(undefined, { granularity: "sentence" });
 
 export const overlaps = (one, other) => one.start < other.end && other.start < one.end;
@@ -46,12 +46,13 @@ export class Text {
   }
 
   // Each passage with the sentences around it, joined where they meet.
-  excerpts(passages) {
+  excerpts(passages, sharing) {
     const excerpts = [];
+    const context = Math.max(LEAST_CONTEXT, SHARED_CONTEXT / sharing);
     for (const passage of inOrder(passages)) {
       const part = this.partOf(passage);
       if (!part) continue;
-      const near = this.#sentencesOf(part).filter((each) => each.start >= passage.start - CONTEXT && each.end <= passage.end + CONTEXT);
+      const near = this.#sentencesOf(part).filter((each) => each.start >= passage.start - context && each.end <= passage.end + context);
       const start = Math.min(passage.start, near[0]?.start ?? Infinity);
       const end = Math.max(passage.end, near.at(-1)?.end ?? 0);
       const last = excerpts.at(-1);

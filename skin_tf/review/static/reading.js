@@ -127,8 +127,12 @@ export class Reading {
     if (hit) this.#view.showHit(this.#hit);
   }
 
+  // A mark within an excerpt adds no context of its own, or the text would move under the reviewer's hand.
   #shownParts() {
-    return this.#whole ? this.#text.parts : this.#text.excerpts([...this.keyPassages, ...this.#marks]);
+    if (this.#whole) return this.#text.parts;
+    const excerpts = this.#text.excerpts(this.keyPassages, this.keyPassages.length);
+    const outside = this.#marks.filter(({ start, end }) => !excerpts.some((each) => each.start <= start && end <= each.end));
+    return this.#text.excerpts([...this.keyPassages, ...outside], this.keyPassages.length);
   }
 
   #draw() {
@@ -150,7 +154,7 @@ export class Reading {
     tagged.forEach(({ kind, label }, index) => {
       const run = this.#root.querySelector(`.mark-${index}`);
       const name = state.task.multi_label ? state.task.labels[label] : undefined;
-      const tag = kind === "reason" ? `✓ ${name ?? "Reason"}` : (name ?? (index ? "" : "Best evidence"));
+      const tag = kind === "reason" ? `✓ ${name ?? "Reason"}` : (name ?? (index ? "" : "Main evidence"));
       const superseded = kind === "suggested" && run?.classList.contains("reason");
       if (run && tag && !superseded) tags.set(run, [...(tags.get(run) ?? []), tag]);
     });
@@ -165,7 +169,7 @@ export class Reading {
   #place({ start, end, part }) {
     const { notes } = this.#case;
     if (notes.length) return [part.date, `Note ${notes.indexOf(part) + 1} of ${notes.length}`, part.id].filter(Boolean).join("  ·  ");
-    if (!start) return "At the start";
-    return end >= this.#text.length - 2 ? "At the end" : `${Math.round((100 * start) / this.#text.length)}% of the way through`;
+    if (!start) return "Excerpt  ·  the start";
+    return end >= this.#text.length - 2 ? "Excerpt  ·  the end" : `Excerpt  ·  ${Math.round((100 * start) / this.#text.length)}% of the way through`;
   }
 }

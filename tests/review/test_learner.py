@@ -1,6 +1,7 @@
 """The worker's decisions, the queue and the score, on a stand-in for the classifier."""
 
 import os
+import shutil
 
 import pytest
 
@@ -11,6 +12,7 @@ from skin_tf.review.queue import Queue
 from skin_tf.review.records import Advice, Conflict, Mark
 from skin_tf.review.score import progress
 from skin_tf.storage.run_folder import RunFolder
+from tests import toy
 from tests.review.reviews import LABELS, decide, deciding_sentence, documents, new_store, note, patient, truth
 from tests.review.stand_in import StandIn
 
@@ -212,3 +214,18 @@ def test_two_pages_get_different_cases(session):
     queue = Queue(session.store)
     first, second, again = (queue.next_case(page, Advice(), disputed=False) for page in ("a", "b", "a"))
     assert first == again != second
+
+
+def test_the_real_classifier_from_a_released_model_and_from_two_labels(tmp_path):
+    from skin_tf import Classifier
+
+    run = shutil.copytree(toy.ROOT / "tests" / "fixtures" / "format_1" / "run", tmp_path / "run")
+    store, told = new_store(run, documents(12)), []
+    learner = Learner(store, Classifier, {"frozen_reader": False}, told.append)
+    for label, case in enumerate(store.open_cases(2, held_out=False)):
+        decide(store, case, [label], [(0, 3, label)])
+    learner.catch_up([])
+    advice = told[-1]
+    assert (advice.problem, advice.source, advice.trained_on) == (None, "run", 2)
+    expected = Classifier.load(run).predict([store.case(case).text for case in advice.order])
+    assert [LABELS[advice.suggestions[case].labels[0]] for case in advice.order] == expected.tolist() != []

@@ -152,3 +152,9 @@ def test_the_worker_yields_the_processor_comes_back_and_ends_with_the_app(notes,
         app.send_signal(signal.SIGTERM)
         assert app.wait(60) == 0
         assert has_ended(third)
+
+
+def test_the_demo_corpus_opens(tmp_path):
+    with running(tmp_path, "--demo") as app:
+        state = client_of(app).get("/api/state").json()
+    assert (state["input"], state["counts"]["open"], state["task"]["labels"]) == ("The demo corpus", 48, [])

@@ -22,7 +22,7 @@ CHECKS_AHEAD, CURVE_CHECKS = 3, 60
 CURVE_GROWTH, CURVE_STEP = 1.4, 8  # A point of the curve has this many times, and this many more, labels.
 SCORE_EVERY = 4
 LABELS_TO_TAKE_OVER = 20
-DISPUTE_ABOVE, DISPUTES_EXPLAINED = 2 / 3, 8
+DISPUTES_EXPLAINED = 8
 
 
 def occupant(folder: RunFolder) -> dict[str, Any] | None:
@@ -187,10 +187,11 @@ class Learner:
         """Until a model has some labels to go on, its doubts say more about it than about them."""
         if self._refit is None or len(self._refit.taught) < LABELS_TO_TAKE_OVER:
             return self._say(disputes={})
+        bar = 0.9 if self._task.multi_label else 2 / 3  # Each of several labels is a chance of a false alarm.
         doubted = [
             (decision, answer)
             for decision, answer in self._refit.out_of_fold()
-            if not decision.rechecked and _doubt(decision, answer, self._task) > DISPUTE_ABOVE
+            if not decision.rechecked and _doubt(decision, answer, self._task) > bar
         ]
         doubted.sort(key=lambda pair: -_doubt(pair[0], pair[1], self._task))
         first = [decision.case for decision, _ in doubted[:DISPUTES_EXPLAINED]]

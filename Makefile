@@ -5,13 +5,15 @@ DEMO := $(BIN)/python run_classifier.py --demo --output_dir=runs/demo
 # The tests' models are too small to share out, so two processes with a thread each are fastest.
 # Without cached bytecode, every process that a test starts would compile TensorFlow again.
 PYTEST := PYTHONDONTWRITEBYTECODE= TF_NUM_INTRAOP_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest --quiet -rsfE --numprocesses=2 --dist=worksteal
+# The tests of pytorch_model.bin need PyTorch. On Linux, a version without +cpu is gigabytes of CUDA.
+TORCH := torch==2.13.0$(if $(filter Linux,$(shell uname)),+cpu)
 
-.PHONY: install demo lint test test-slow dist
+.PHONY: install demo lint torch test test-slow dist
 
 install: $(VENV)/.installed
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "Needs Python 3.11 or newer: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(None if (3, 11) <= sys.version_info < (3, 14) else "Needs Python 3.11, 3.12 or 3.13: make PYTHON=python3.13")'
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.installed: setup.py | $(BIN)/python
@@ -26,13 +28,20 @@ $(VENV)/.installed-dev: setup.py | $(BIN)/python
 demo: install
 	$(DEMO) --read_encoder=tiny --skim_num_train_epochs=4 --read_threshold=1 --report=runs/demo/report.html
 	$(BIN)/python examples/show_evidence.py runs/demo
+	$(BIN)/python -m skin_tf.data.demo runs/demo-notes
+	@printf '\n%s\n  %s\n' 'To review the demo corpus in a browser, with this model suggesting labels:' \
+		'$(BIN)/python run_classifier.py --stage=review --input=runs/demo-notes/test.csv --output_dir=runs/demo'
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-test: $(VENV)/.installed-dev
+torch: $(VENV)/.installed-dev
+	@$(BIN)/pip show --quiet torch 2>/dev/null || $(BIN)/pip install --quiet --no-compile '$(TORCH)' || \
+		echo 'The tests of pytorch_model.bin will be skipped. To run them: $(BIN)/pip install $(TORCH) --index-url https://download.pytorch.org/whl/cpu'
+
+test: $(VENV)/.installed-dev torch
 	$(PYTEST) -m 'not slow'
 
 test-slow: $(VENV)/.installed-dev

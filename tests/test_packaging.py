@@ -1,10 +1,99 @@
+import ast
+import runpy
 import shutil
 import subprocess
 import sys
 import tarfile
 import zipfile
+from unittest import mock
+
+import pytest
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 
 from tests import toy
+
+DISTRIBUTIONS = {
+    "absl": "absl-py",
+    "dateutil": "python-dateutil",
+    "google": "protobuf",
+    "official": "tf-models-official",
+    "sklearn": "scikit-learn",
+}
+
+
+@pytest.fixture(scope="module")
+def setup():
+    with mock.patch("setuptools.setup") as call:
+        runpy.run_path(str(toy.ROOT / "setup.py"))
+    return call.call_args.kwargs
+
+
+def requirements(setup, extras=()):
+    lines = setup["install_requires"] + [line for extra in extras for line in setup["extras_require"][extra]]
+    return [Requirement(line) for line in lines]
+
+
+def imported_distributions(folder):
+    modules = set()
+    for path in (toy.ROOT / folder).rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import):
+                modules |= {alias.name.partition(".")[0] for alias in node.names}
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                modules.add(node.module.partition(".")[0])
+    modules -= {*sys.stdlib_module_names, "skin_tf", "tests", "benchmarks"}
+    return {canonicalize_name(DISTRIBUTIONS.get(module, module)) for module in modules}
+
+
+def test_the_package_imports_only_what_it_requires_or_asks_for_on_use(setup):
+    declared = {canonicalize_name(each.name) for each in requirements(setup)}
+    assert imported_distributions("skin_tf") - declared == {"ai-edge-litert", "torch"}
+
+
+@pytest.mark.parametrize("folder", ["tests", "benchmarks", "examples"])
+def test_every_other_import_is_in_an_extra(setup, folder):
+    declared = {canonicalize_name(each.name) for each in requirements(setup, setup["extras_require"])}
+    assert imported_distributions(folder) - declared == set()
+
+
+def test_every_requirement_has_a_floor(setup):
+    every = requirements(setup, setup["extras_require"])
+    assert [each.name for each in every if not any(bound.operator == ">=" for bound in each.specifier)] == []
+
+
+@pytest.mark.parametrize(
+    ("platform", "name", "broken", "working"),
+    [
+        ("linux", "safetensors", "0.5.3", "0.6.2"),
+        ("linux", "pyarrow", "19.0.1", "21.0.0"),
+        ("linux", "setuptools", "82.0.0", "81.0.0"),
+        ("darwin", "pyarrow", "21.0.0", "22.0.0"),
+        ("darwin", "sentencepiece", "0.2.1", "0.2.2"),
+    ],
+)
+def test_versions_known_to_fail_are_kept_out(setup, platform, name, broken, working):
+    allowed = SpecifierSet()
+    for each in requirements(setup):
+        if each.name == name and (not each.marker or each.marker.evaluate({"sys_platform": platform})):
+            allowed &= each.specifier
+    assert list(allowed.filter([broken, working])) == [working]
+
+
+@pytest.mark.parametrize(("minor", "supported"), [(10, False), (11, True), (13, True), (14, False)])
+def test_pip_and_make_take_the_same_pythons(setup, tmp_path, minor, supported):
+    assert (f"3.{minor}.1" in SpecifierSet(setup["python_requires"])) == supported
+
+    # A Python of that version, which runs `-c` and nothing else.
+    (tmp_path / "python.py").write_text(
+        f"import sys\nsys.version_info = (3, {minor}, 1)\nif sys.argv[1] == '-c': exec(sys.argv[2])"
+    )
+    python = f"PYTHON='{sys.executable}' python.py"
+    command = ["make", "-f", toy.ROOT / "Makefile", python, "VENV=new", "new/bin/python"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode == 0) == supported
+    assert ("Needs Python 3.11, 3.12 or 3.13" in done.stderr) != supported
 
 
 def test_the_wheel_built_from_the_source_archive_holds_the_whole_package(tmp_path):

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from skin_tf.encoders.garden import OBJECT_GRAPH_KEY, garden_keys
-from skin_tf.encoders.weight_files import PYTORCH, SAFETENSORS, SHARD_INDEX
+from skin_tf.encoders.weight_files import INSTALL_TORCH, PYTORCH, SAFE_TORCH, SAFETENSORS, SHARD_INDEX
 from skin_tf.errors import UserError
 
 # Takes a name such as "pooler/dense/kernel". Returns what the file calls that weight, and its value if the
@@ -71,10 +71,8 @@ def _open_safetensors(file: Path, origin: str) -> Iterator[Weights]:
 def _open_pytorch(file: Path, origin: str) -> Iterator[Weights]:
     import torch
 
-    if torch.__version__ < "2.6":  # Compares as a version. Before 2.6, `weights_only` could still run code.
-        raise UserError(
-            f"Reading {file.name} in {origin} safely takes a newer PyTorch: `pip install 'torch>=2.6'`."
-        )
+    if torch.__version__ < SAFE_TORCH:  # Compares as a version.
+        raise UserError(f"Reading {file.name} in {origin} safely takes a newer PyTorch. {INSTALL_TORCH}")
     try:
         tensors = torch.load(file, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:
@@ -82,8 +80,13 @@ def _open_pytorch(file: Path, origin: str) -> Iterator[Weights]:
             f"{file.name} in {origin} is damaged, or holds more than weights and could run code. "
             f"Download it again, or use a {SAFETENSORS} of the same model."
         ) from error
-    except (RuntimeError, EOFError, OSError) as error:
+    except Exception as error:  # PyTorch passes on whatever a damaged pickle happens to raise.
         raise _damaged(file, origin) from error
+    if not isinstance(tensors, dict) or not all(map(torch.is_tensor, tensors.values())):
+        raise UserError(
+            f"{file.name} in {origin} holds something other than named weights. "
+            "Save the model with `save_pretrained`, or save its `state_dict()` alone."
+        )
     yield _hugging_face_weights(tensors.keys(), lambda key: tensors[key].detach().float().numpy())
 
 

@@ -10,6 +10,12 @@ from skin_tf.errors import UserError
 SAFETENSORS = "model.safetensors"
 SHARD_INDEX = "model.safetensors.index.json"
 PYTORCH = "pytorch_model.bin"
+SAFE_TORCH = "2.10"  # Before it, `weights_only` could still run code: CVE-2026-24747.
+INSTALL_TORCH = (
+    f"Run `pip install 'torch>={SAFE_TORCH}' --index-url https://download.pytorch.org/whl/cpu` "
+    "(the CPU build: the usual one overwrites TensorFlow's cuDNN), "
+    f"or give a folder with a {SAFETENSORS} of the same model."
+)
 
 
 def choose_weight_files(
@@ -45,8 +51,7 @@ def choose_weight_files(
         )
     if importlib.util.find_spec("torch") is None:
         raise UserError(
-            f"{origin} has its weights only in {PYTORCH}, which takes PyTorch to read safely. "
-            f"Run `pip install 'torch>=2.6'`, or give a folder with a {SAFETENSORS} of the same model."
+            f"{origin} has its weights only in {PYTORCH}, which takes PyTorch to read safely. {INSTALL_TORCH}"
         )
     return (PYTORCH,)
 

@@ -1,5 +1,7 @@
 import json
+import os
 import shutil
+import sys
 
 import keras_hub
 import ml_dtypes
@@ -203,3 +205,74 @@ def test_tensorflow_2_checkpoint_of_another_model(load, tmp_path):
     tf.train.Checkpoint(step=tf.Variable(1)).write(str(tmp_path / "ckpt"))
     with pytest.raises(UserError, match="no Model Garden BertEncoder"):
         load(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def torch():
+    return pytest.importorskip("torch", reason="PyTorch's CPU build is missing: see checkpoints/README.md")
+
+
+@pytest.fixture
+def state(torch):
+    return {key: torch.tensor(value) for key, value in bert_files.hugging_face_tensors(WEIGHTS).items()}
+
+
+@pytest.fixture
+def pickled(tmp_path):
+    return bert_files.write_description(tmp_path, "config.json") / "pytorch_model.bin"
+
+
+@pytest.mark.parametrize("zipped", [True, False], ids=["zip", "before PyTorch 1.6"])
+def test_pytorch_file(garden, load, torch, state, pickled, zipped):
+    state["bert.embeddings.position_ids"] = torch.arange(16)[None]
+    state["bert.pooler.dense.weight"] = torch.nn.Parameter(state["bert.pooler.dense.weight"].T.contiguous().T)
+    torch.save(state, pickled, _use_new_zipfile_serialization=zipped)
+    assert_agrees(load(pickled.parent), garden[0])
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
+def test_half_precision_pytorch_file(load, torch, state, pickled, dtype):
+    torch.save({key: value.to(getattr(torch, dtype.__name__)) for key, value in state.items()}, pickled)
+    expected = WEIGHTS["bert/pooler/dense/kernel"].astype(dtype).astype("float32")
+    np.testing.assert_array_equal(load(pickled.parent).pooled_dense.kernel.numpy(), expected)
+
+
+def test_pytorch_file_runs_no_code(load, torch, state, pickled, tmp_path):
+    class MakesFolder:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "made"),)
+
+    torch.save(state | {"extra": MakesFolder()}, pickled)
+    with pytest.raises(UserError, match="could run code"):
+        load(tmp_path)
+    assert not (tmp_path / "made").exists()
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+@pytest.mark.parametrize("length", [0, 1, 18, 300, -100])
+def test_pytorch_file_cut_short(load, torch, state, pickled, zipped, length):
+    torch.save(state, pickled, _use_new_zipfile_serialization=zipped)
+    pickled.write_bytes(pickled.read_bytes()[:length])
+    with pytest.raises(UserError, match="damaged"):
+        load(pickled.parent)
+
+
+def test_pytorch_file_that_is_no_state_dict(load, torch, state, pickled):
+    for content in (list(state.values()), {"epoch": 3, "state_dict": state}):
+        torch.save(content, pickled)
+        with pytest.raises(UserError, match="other than named weights"):
+            load(pickled.parent)
+
+
+def test_unsafe_pytorch_is_refused(load, torch, state, pickled, monkeypatch):
+    torch.save(state, pickled)
+    monkeypatch.setattr(torch, "__version__", type(torch.__version__)("2.9.1+cpu"))
+    with pytest.raises(UserError, match=r"newer PyTorch.*'torch>=2\.10' --index-url \S+/cpu"):
+        load(pickled.parent)
+
+
+def test_without_pytorch_its_cpu_build_is_advised(pickled, monkeypatch):
+    pickled.touch()
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(UserError, match=r"'torch>=2\.10' --index-url \S+/cpu"):
+        locate(str(pickled.parent))

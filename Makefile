@@ -20,8 +20,9 @@ $(VENV)/.installed: setup.py | $(BIN)/python
 	$(BIN)/pip install --quiet --no-compile --editable .
 	touch $@
 
+# Without --use-pep517, an older pip fails to build Model Garden's seqeval once `make install` has run.
 $(VENV)/.installed-dev: setup.py | $(BIN)/python
-	$(BIN)/pip install --quiet --no-compile --editable '.[garden,dev]'
+	$(BIN)/pip install --quiet --no-compile --use-pep517 --editable '.[garden,dev]'
 	touch $@ $(VENV)/.installed
 
 # BERT-Tiny reads as well as skims here, to keep the download and the wait short.

@@ -39,24 +39,23 @@ setup(
         "prometheus-client>=0.23",
         "protobuf>=5.28.3",
         "pyarrow>=20",
+        # Earlier wheels for macOS export an old protobuf, which aborts TensorFlow 2.20 (tensorflow#98563).
+        "pyarrow>=22; sys_platform == 'darwin'",
         "pydantic>=2.9",
         "python-dateutil>=2.9",
         "safetensors>=0.6.2",
         "scikit-learn>=1.8",
         "scipy>=1.15",
-        "sentencepiece>=0.2.1",
+        "sentencepiece>=0.2.2",  # 0.2.1 exports the same protobuf as pyarrow 21, above.
         "starlette>=1.6",
         "tqdm>=4.66.3",
         "uvicorn>=0.30",
-        # Earlier wheels for macOS export an old protobuf, which aborts TensorFlow 2.20 (tensorflow#98563).
-        "pyarrow>=22; sys_platform == 'darwin'",
-        "sentencepiece>=0.2.2; sys_platform == 'darwin'",
     ],
     extras_require={
         "garden": ["tf-models-official>=2.20,<2.21"],
         "int8": ["ai-edge-litert>=2.1"],
         "spark": ["pyspark>=4"],
-        # For benchmarks that compare with PyTorch. Install its CPU build first: see checkpoints/README.md.
+        # For benchmarks against PyTorch. Not beside `dev`: Transformers needs an older tokenizers.
         "peers": ["torch>=2.10", "transformers>=5.27"],
         "dev": [
             "ai-edge-litert>=2.1",

@@ -43,7 +43,8 @@ def imported_distributions(folder):
                 modules |= {alias.name.partition(".")[0] for alias in node.names}
             elif isinstance(node, ast.ImportFrom) and not node.level:
                 modules.add(node.module.partition(".")[0])
-    modules -= {*sys.stdlib_module_names, "skin_tf", "tests", "benchmarks"}
+    scripts = {path.stem for path in (toy.ROOT / "benchmarks").glob("*.py")}  # They import one another.
+    modules -= {*sys.stdlib_module_names, "skin_tf", "tests", "benchmarks", *scripts}
     return {canonicalize_name(DISTRIBUTIONS.get(module, module)) for module in modules}
 
 

@@ -149,17 +149,24 @@ def _overlaid(remembered: dict[str, Any], given: dict[str, Any]) -> dict[str, An
 
 
 @contextmanager
-def input_files(options: Options, *, labelled: bool) -> Iterator[tuple[str, ReadOptions, list[Path]]]:
-    """Yields the pattern to score or predict, how to read it, and its files."""
-    folder = RunFolder(options.run_folder)
-    layout = folder.description(folder.latest())["training"]["layout"]
-    remembered = {name: layout[name] for name in _REMEMBERED if name in layout}
+def input_pattern(options: Options) -> Iterator[str | None]:
+    """`--input`, or else the test set that the flags name."""
     with tempfile.TemporaryDirectory(prefix="skin-tf-") as scratch:
         pattern = options.input or options.test_file
         if not pattern and options.demo:
             write_demo(Path(scratch))
         if not pattern and (options.demo or options.data_dir):
             pattern = find_split_files(options.data_dir or scratch)[2]
+        yield pattern
+
+
+@contextmanager
+def input_files(options: Options, *, labelled: bool) -> Iterator[tuple[str, ReadOptions, list[Path]]]:
+    """Yields the pattern to score or predict, how to read it, and its files."""
+    folder = RunFolder(options.run_folder)
+    layout = folder.description(folder.latest())["training"]["layout"]
+    remembered = {name: layout[name] for name in _REMEMBERED if name in layout}
+    with input_pattern(options) as pattern:
         if not pattern:
             raise UserError(f"--stage={options.stage} needs --input, the documents to work on.")
         reading = _best_reading(pattern, options, remembered, labelled)

@@ -2,7 +2,6 @@
 
 import dataclasses
 import secrets
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +10,8 @@ from typing import Any
 import filelock
 
 from skin_tf.cli.flags import Options
-from skin_tf.data import ReadOptions, find_split_files, read_documents, write_demo
+from skin_tf.cli.inputs import input_pattern
+from skin_tf.data import ReadOptions, read_documents
 from skin_tf.data.descriptions import read_descriptions
 from skin_tf.data.documents import Document, fit_options
 from skin_tf.errors import UserError
@@ -84,12 +84,7 @@ def _task(
 def _read_input(options: Options, store: Store, model_layout: dict[str, Any]) -> None:
     """With no input, the review goes on with the cases that it holds."""
     earlier = store.setting("layout")
-    with tempfile.TemporaryDirectory(prefix="skin-tf-") as scratch:
-        pattern = options.input or options.test_file
-        if not pattern and options.demo:
-            write_demo(Path(scratch))
-        if not pattern and (options.demo or options.data_dir):
-            pattern = find_split_files(options.data_dir or scratch)[2]
+    with input_pattern(options) as pattern:
         if not pattern:
             if earlier is None:
                 raise UserError("--stage=review needs --input, the documents to label.")
@@ -97,7 +92,7 @@ def _read_input(options: Options, store: Store, model_layout: dict[str, Any]) ->
         remembered = {name: value for name, value in (earlier or model_layout).items() if name in _LAYOUT}
         wanted = ReadOptions(**remembered | options.reading)
         reading = fit_options(pattern, wanted, remembered.keys() - options.reading.keys(), labelled=False)
-        name = "The demo corpus" if pattern.startswith(scratch) else Path(pattern).name
+        name = "The demo corpus" if options.demo and not options.input else Path(pattern).name
         take_in(store, _documents(pattern, reading), name, patients=bool(reading.patient_column))
     store.remember("layout", {name: value for name in _LAYOUT if (value := getattr(reading, name))})
 

@@ -111,11 +111,11 @@ def _table(rows: Iterable[Sequence[Any]], delimiter: str) -> str:
     if delimiter == TYPED:
         return "".join(json.dumps([_flat(value) for value in row]) + "\n" for row in rows)
     buffer = io.StringIO()
-    csv.writer(buffer, delimiter=delimiter).writerows([_cell(value) for value in row] for row in rows)
+    csv.writer(buffer, delimiter=delimiter).writerows([as_cell(value) for value in row] for row in rows)
     return buffer.getvalue()
 
 
-def _cell(value: Any) -> Any:
+def as_cell(value: Any) -> Any:
     """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
     value = _flat(value)
     if isinstance(value, str) and _FORMULA.match(value) and not _NEGATIVE_NUMBER.fullmatch(value):

@@ -9,7 +9,7 @@ from typing import IO, Any
 
 from skin_tf.data.patients import Note
 from skin_tf.errors import UserError
-from skin_tf.results.formats import _cell as as_cell
+from skin_tf.results.formats import as_cell
 from skin_tf.review.records import Case, Decision, Task
 from skin_tf.review.store import Decided, Store
 

@@ -107,6 +107,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
                 weights=sample_weight,
                 evidence=evidence,
                 unlabelled=unlabelled,
+                descriptions=config.label_descriptions,
                 multi_label=config.multi_label,
             )
             order.extend(np.argsort((splits.train if dev else splits.train.joined(splits.dev)).ids))
@@ -346,8 +347,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Parallel cross-validation and `copy.deepcopy` pickle estimators. To keep a model, use `save`."""
-        files = {}
+        files, settings = {}, self.get_params()
         if hasattr(self, "pipeline_"):
+            settings["label_descriptions"] = self.config_.label_descriptions  # Their file may be gone.
             with tempfile.TemporaryDirectory(prefix="skin-tf-") as scratch:
                 self.save(scratch)
                 files = {
@@ -356,7 +358,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
                     if path.is_file()
                 }
         kept = {name: value for name, value in vars(self).items() if name in _ALSO_PICKLED}
-        return _rebuild, (type(self), self.get_params(), files), kept
+        return _rebuild, (type(self), settings, files), kept
 
     def _given(self) -> dict[str, Any]:
         return checked(self.get_params())
@@ -370,6 +372,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
             pipeline.training["history"],
         )
         self.validation_, classes = Validation(pipeline), pipeline.labels.classes
+        if not self.config_.labelled:
+            logger.warning(
+                "This model has seen no labelled document, so its probabilities are not calibrated yet. "
+                "Use them to rank, and check its answers."
+            )
         plain_numbers = len({type(label) for label in classes}) == 1 and not isinstance(classes[0], str)
         self.classes_ = np.array(classes, dtype=None if plain_numbers else object)
         return self

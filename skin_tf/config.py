@@ -9,6 +9,7 @@ import math
 import numbers
 import operator
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -59,6 +60,11 @@ class Config:
     )
     seed: int = setting(0, "Seeds the split, the weights and the order.", least=0, below=2**31)
     multi_label: bool = setting(False, "Labels can occur together, though no labelled row shows it.")
+    label_descriptions: Any = setting(
+        None, "A table of label and description: a sentence that is true of such a document.", kind=str
+    )
+    likeness_encoder: str = setting("minilm", "Finds the sentences that are most like a description.")
+    entailment_encoder: str = setting("nli", "Judges whether those sentences bear the description out.")
     dev_fraction: float = setting(
         0.15, "Share of train to hold out when there is no dev set.", above=0, below=1
     )
@@ -138,6 +144,7 @@ class Config:
         "keras", "paper takes --label_smoothing as the paper's γ.", choices=("keras", "paper")
     )
     stages: dict[str, StageConfig] = field(default_factory=dict)
+    labelled: bool = True  # Whether the training data had any label. If not, only descriptions can answer.
     defaults_version: int = 2  # The format of the release whose defaults filled in the rest.
 
     @property
@@ -169,6 +176,8 @@ class Config:
             for spec in settings_of(Config)
             if spec.metadata.get("stage") not in later
         }
+        # What they say counts as data, and has a fingerprint. Where their file lies does not matter.
+        values["label_descriptions"] = "given" if self.label_descriptions else None
         for stage in stages:
             prefix = f"{stage}_" if stage in STAGE_PREFIXES else ""
             if stage in self.stages:
@@ -249,6 +258,10 @@ def check_value(name: str, spec: dataclasses.Field, value: Any) -> Any:
     kind = rules["kind"]
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
+    if name == "label_descriptions" and not isinstance(value, str):
+        if isinstance(value, Mapping):
+            return dict(value)
+        raise UserError(f"label_descriptions must be a file or a dict, not a {type(value).__name__}.")
     if name == "dtype":
         value = _SPELLINGS.get(value, value)
     if kind is bool and type(value).__module__ == "numpy":

@@ -54,7 +54,7 @@ class Pipeline:
         """Drops the other parts, and the vocabularies that only they used."""
         spec = self.model.spec
         kinds = inputs_of(parts, spec.config).ngrams | {"stems"}
-        encoders = {PARTS[name].encoder for name in parts}
+        encoders = {setting for name in parts for setting in PARTS[name].encoders}
 
         def only(values: dict[str, Any], names: Any) -> dict[str, Any]:
             return {name: value for name, value in values.items() if name in names}

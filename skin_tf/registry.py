@@ -20,6 +20,7 @@ class PartEntry:
         encoder: The setting that names its pretrained encoder.
         stage: The stage that fits it, counted from 0.
         needs: The parts whose outputs it builds on.
+        second_encoder: The setting that names another, if it has two.
     """
 
     path: str
@@ -27,6 +28,11 @@ class PartEntry:
     encoder: str | None = None
     stage: int = 0
     needs: tuple[str, ...] = ()
+    second_encoder: str | None = None
+
+    @property
+    def encoders(self) -> list[str]:
+        return [setting for setting in (self.encoder, self.second_encoder) if setting]
 
     def load(self) -> Any:
         return pkgutil.resolve_name(f"skin_tf{self.path}" if self.path.startswith(".") else self.path)
@@ -50,6 +56,7 @@ class Entry:
 
 
 _SKIMMERS = ("skimmer", "paper_skimmer")
+DESCRIBED = "descriptions"  # The one part that can answer with no labelled document.
 LINEAR_PARTS = ("stems", "phrases", "characters")  # Those of `--model=linear`.
 
 
@@ -88,6 +95,12 @@ PARTS: dict[str, PartEntry] = {
         name.lower(): PartEntry(f".storage.format_1_parts:{name}", lambda config: False)
         for name in ("Tfidf", "Presence", "Numbers")
     },
+    DESCRIBED: PartEntry(
+        ".models.described:Described",
+        lambda config: bool(config.label_descriptions),
+        "likeness_encoder",
+        second_encoder="entailment_encoder",
+    ),
     "skimmer": PartEntry(".models.skimmer:Skimmer", _skims_by("attention"), "skim_encoder"),
     "paper_skimmer": PartEntry(".models.paper:PaperSkimmer", _skims_by("mean"), "skim_encoder"),
     "frozen_reader": PartEntry(
@@ -112,12 +125,13 @@ PARTS: dict[str, PartEntry] = {
 def parts_for(config: Config, stages: Iterable[str]) -> tuple[str, ...]:
     """The parts that these stages fit."""
     wanted = [list(config.stages).index(stage) for stage in stages]
-    return tuple(name for name, entry in PARTS.items() if entry.stage in wanted and entry.used(config))
+    names = (name for name, entry in PARTS.items() if entry.stage in wanted and entry.used(config))
+    return tuple(name for name in names if config.labelled or name == DESCRIBED)
 
 
 def encoders_for(config: Config, stages: Iterable[str]) -> dict[str, str]:
     """The encoders that these stages start from, by the setting that names each."""
-    settings = filter(None, (PARTS[name].encoder for name in parts_for(config, stages)))
+    settings = (setting for name in parts_for(config, stages) for setting in PARTS[name].encoders)
     return {setting: getattr(config, setting) for setting in settings}
 
 
@@ -222,6 +236,8 @@ def resolve(
         base = _override(Config(stages=dict.fromkeys(entry.stages, StageConfig())), defaults, None)
     config = _override(base, given, running)
     config = dataclasses.replace(config, **entry_for(config.model).fixed)
+    if config.label_descriptions and (config.model not in ("skin", "linear") or config.recipe == "paper"):
+        raise UserError("--label_descriptions needs --model=skin or linear, and --recipe=tuned or quick.")
     if not parts_for(config, list(config.stages)[:1]):
         raise UserError(
             "With --lexical=false and no trained skimmer, nothing is left to skim. Turn one of them on."
@@ -250,6 +266,8 @@ def ineffective(given: dict[str, Any], config: Config) -> list[str]:
     names = [name for name, value in entry_for(config.model).fixed.items() if given.get(name, value) != value]
     if config.skim_pooling == "mean" and given.get("read_tokens"):  # Excerpts need token scores.
         names.append("read_tokens")
+    if not config.label_descriptions:
+        names += [name for name in ("likeness_encoder", "entailment_encoder") if name in given]
     if not config.lexical:
         names += [
             name
@@ -267,4 +285,4 @@ def departures(config: Config) -> dict[str, Any]:
         if value != usual[name]:
             plain = SETTINGS[name].name
             given[plain if all(stage.get(plain) == value for stage in stages) else name] = value
-    return given
+    return given | ({"label_descriptions": config.label_descriptions} if config.label_descriptions else {})

@@ -137,7 +137,7 @@ A training command that was stopped resumes when it is run again.
 _MAIN_FLAGS = (
     *("output_dir", "data_dir", "train_file", "dev_file", "test_file", "test_fraction", "demo"),
     *("text_column", "label_column", "id_column", "group_column", "keep_columns", "encoding"),
-    *("patient_column", "date_column", "evidence_column", "unlabelled_file"),
+    *("patient_column", "date_column", "evidence_column", "unlabelled_file", "label_descriptions"),
     *("recipe", "skim_encoder", "read_encoder", "num_train_epochs", "train_batch_size", "learning_rate"),
     *("class_weight", "read_threshold", "seed", "overwrite", "input", "predictions", "metrics", "report"),
     *("card", "export_dir", "models", "checkpoints_dir"),

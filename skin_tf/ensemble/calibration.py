@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from skin_tf.ensemble.blending import Blended, HeldOut, Logits, covered, fit_weights
+from skin_tf.ensemble.blending import Blended, HeldOut, Logits, covered
+from skin_tf.ensemble.described_blend import fit_parts, rests_on_descriptions, steadied
 from skin_tf.evaluation.counts import f1, mark_outcomes
-from skin_tf.registry import PARTS
+from skin_tf.registry import DESCRIBED, PARTS
 
 logger = logging.getLogger(__name__)
 
@@ -32,6 +33,7 @@ class Calibration:
         for name in reversed(names):
             rest = tuple(each for each in names if each != name)
             needed = name in required or any(name in PARTS[each].needs for each in rest)
+            needed |= name == DESCRIBED and rests_on_descriptions(model.spec, self._held_out)
             if needed or not set(rest) & set(model.ungated):
                 continue
             if PARTS[name].encoder:
@@ -58,6 +60,8 @@ class Calibration:
         thresholds = task.fit_thresholds(
             self._held_out.probabilities(logits[rows]), self._held_out.targets[rows]
         )
+        if DESCRIBED in model.parts:
+            thresholds = steadied(thresholds, model.spec, self._held_out)
         model.thresholds.assign(thresholds)
         if model.read_threshold is not None:
             skimmed, threshold = self._blend(model.ungated).logits, config.read_threshold
@@ -75,7 +79,7 @@ class Calibration:
     def _fit(self, names: tuple[str, ...]) -> Blended:
         model, logits = self._model, {name: self._logits[name] for name in names}
         if model.spec.config.calibrate:
-            return fit_weights(self._held_out, logits, model.blend.per_class)
+            return fit_parts(model.spec, self._held_out, logits)
         # Under Eq. 14, the reader has heard the skimmer already.
         fused = (
             {each for name in names for each in PARTS[name].needs}

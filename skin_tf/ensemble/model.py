@@ -18,7 +18,7 @@ from skin_tf.layers import Blend
 from skin_tf.layers.masking import Tensor
 from skin_tf.lexical.familiarity import Familiarity
 from skin_tf.models.selection import window_evidence
-from skin_tf.registry import PARTS
+from skin_tf.registry import DESCRIBED, PARTS
 from skin_tf.task import make_task
 
 _POLICIES = {"fp32": "float32", "bf16": "mixed_bfloat16", "fp16": "mixed_float16"}
@@ -57,7 +57,7 @@ class Ensemble(keras.Model):
         self.ungated = tuple(name for name, part in self.parts.items() if not part.gated)
         self.thresholds = self._new_constant("thresholds", (spec.num_classes,), 0.5)
         for name, heard in self.blends_among(spec.parts).items():
-            blend = Blend(spec.multi_label and spec.by_sentence, name=name)
+            blend = Blend(spec.by_sentence and (spec.multi_label or DESCRIBED in spec.parts), name=name)
             blend.build((None, len(heard), spec.num_classes))
             setattr(self, name, blend)
         self.read_threshold = (

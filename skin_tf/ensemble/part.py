@@ -35,6 +35,8 @@ class Inputs:
         ngrams: Kinds of n-gram. Each gives `<kind>_slots` and the results of `ngrams.count_ngrams`.
         sentence_encoders: Settings whose vocabulary gives `<setting>_sentence_ids`,
             `[batch, sentences, SENTENCE_TOKENS]`, and `_lengths`.
+        candidates: Whether to give `candidate_<name>`, for the results of `candidates.candidates_for`. In
+            place of `texts` come `likeness_encoder_ids` and `_lengths`, and the same for `entailment_encoder`.
     """
 
     encoder: str | None = None
@@ -43,6 +45,7 @@ class Inputs:
     second_encoder: str | None = None
     ngrams: frozenset[str] = frozenset()
     sentence_encoders: frozenset[str] = frozenset()
+    candidates: bool = False
 
     def __or__(self, other: "Inputs") -> "Inputs":
         theirs = vars(other)
@@ -83,6 +86,10 @@ class Part(keras.layers.Layer):
 
     def studied_logits(self, corpus: "Corpus", rows: np.ndarray) -> np.ndarray:
         """The logits that `call` would give, from what `study` kept."""
+        raise NotImplementedError
+
+    def studied_contributions(self, corpus: "Corpus", row: int) -> np.ndarray:
+        """The same for one document's contributions, `[sentences, classes]`. Only an ungated part needs it."""
         raise NotImplementedError
 
     def fit(self, corpus: "Corpus", rows: np.ndarray) -> None:

@@ -9,6 +9,16 @@ from skin_tf.encoders.spec import EncoderSpec
 
 
 @dataclass(frozen=True)
+class DescriptionSpec:
+    """The first three have an entry for each description."""
+
+    sentences: list[str]
+    classes: list[int]
+    token_ids: list[list[int]]  # In the entailment model's vocabulary.
+    entailment: dict[str, Any]  # An `EntailmentSpec`.
+
+
+@dataclass(frozen=True)
 class ModelSpec:
     config: Config
     num_classes: int
@@ -20,6 +30,7 @@ class ModelSpec:
     prefixes: dict[str, str] = field(default_factory=dict)  # What each encoder expects before a sentence.
     patients: bool = False  # Whether a document is a patient's notes, joined.
     by_sentence: bool = True  # False for format 1, which knew neither sentences nor what is unfamiliar.
+    descriptions: DescriptionSpec | None = None
 
     @property
     def shows_sentences(self) -> bool:
@@ -37,4 +48,6 @@ class ModelSpec:
             "parts": tuple(stored["parts"]),
             "encoders": {name: EncoderSpec(**values) for name, values in stored["encoders"].items()},
         }
+        if stored.get("descriptions"):
+            nested["descriptions"] = DescriptionSpec(**stored["descriptions"])
         return cls(**(stored | nested))

@@ -11,7 +11,8 @@ from skin_tf.registry import parts_for
 # Settings that format 1 did not have, with the values that describe what it did.
 _NEW_SETTINGS = {
     **{"folds": 5, "fine_tune": True, "frozen_reader": False, "sentence_scorer": False, "read_documents": 0},
-    **{"multi_label": False, "target_accuracy": None, "defaults_version": 1},
+    **{"multi_label": False, "target_accuracy": None, "defaults_version": 1, "labelled": True},
+    **{"label_descriptions": None, "likeness_encoder": "minilm", "entailment_encoder": "nli"},
 }
 _NEW_STAGE_SETTINGS = {"average_weights": False}
 

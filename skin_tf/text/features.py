@@ -10,7 +10,9 @@ from skin_tf.encoders import Vocabulary
 from skin_tf.ensemble.part import SENTENCE_TOKENS, Features, Inputs
 from skin_tf.ensemble.spec import ModelSpec
 from skin_tf.lexical.ngrams import count_ngrams
+from skin_tf.registry import DESCRIBED, PARTS
 from skin_tf.text.batching import TEXTS, as_tensor, chunks, traced
+from skin_tf.text.candidates import candidates_for
 from skin_tf.text.cases import sentences_of
 from skin_tf.text.tokenizer import Tokens, tokenizer_for, valid_utf8
 
@@ -78,6 +80,14 @@ class Featurizer:
                 rest = value.shape[1:].as_list()
                 table = tf.scatter_nd(slots[:, None], value, [batch * width, *rest])
                 features[f"{setting}_sentence_{name}"] = tf.reshape(table, [batch, width, *rest])
+        if self.inputs.candidates and (described := self._spec.descriptions):
+            choose = candidates_for(tuple(described.sentences), tuple(described.classes), self._spec.patients)
+            candidates = dict(choose(found))
+            texts = candidates.pop("texts")
+            features |= {f"candidate_{name}": value for name, value in candidates.items()}
+            for setting in PARTS[DESCRIBED].encoders:
+                tokens = sentence_tokens(self._vocabularies[setting], self._spec.prefixes[setting])(texts)
+                features |= {f"{setting}_{name}": value for name, value in tokens.items()}
         if "token_starts" in features:
             starts = tf.where(found["sentence_ends"] > 0, found["sentence_starts"], tf.int32.max)
             places = tf.maximum(tf.searchsorted(starts, features["token_starts"], "right") - 1, 0)

@@ -55,6 +55,7 @@ class Corpus:
         self.examples, self.targets, self._patients = examples, examples.targets, patients
         self.leads = np.zeros(0, "float32")
         self.encodings: dict[str, Encoding] = {}
+        self.unlabelled: Sequence[str] = ()
         self.studied: dict[str, Any] = {}
         self._counted: dict[str, _Counted] = {}
 

@@ -45,6 +45,13 @@ def cross_validate(
     answer = Batcher(featurize, run) if len(studied) < len(parts) else lambda texts: ()
     logits = {name: np.full(corpus.targets.shape, np.nan, "float32") for name in parts}
     contributions: dict[str, np.ndarray] = {}
+
+    def keep(name: str, row: int, values: np.ndarray) -> None:
+        if name not in contributions:
+            contributions[name] = np.zeros((len(corpus.sentence_spans), values.shape[1]), "float16")
+        sentences = corpus.sentences_of(row)
+        contributions[name][sentences] = values[: len(sentences)]
+
     present = np.unique(folds[rows])
     with progress_bar("cross-validating", (len(present) + 1) * len(parts), "fit") as bar:
         for fold in [*present, -1]:
@@ -54,15 +61,13 @@ def cross_validate(
                 bar.update()
             for name, part in studied.items():
                 logits[name][held_out] = part.studied_logits(corpus, held_out)
+                for row in held_out if with_contributions else ():
+                    keep(name, row, part.studied_contributions(corpus, row))
             for row, outputs in zip(held_out, answer(corpus.texts(held_out)), strict=False):
                 for key, value in outputs.items():
-                    name, sentences = key.split("/")[0], corpus.sentences_of(row)
+                    name = key.split("/")[0]
                     if key.endswith("logits"):
                         logits[name][row] = value
-                        continue
-                    if name not in contributions:
-                        contributions[name] = np.zeros(
-                            (len(corpus.sentence_spans), value.shape[1]), "float16"
-                        )
-                    contributions[name][sentences] = value[: len(sentences)]
+                    else:
+                        keep(name, row, value)
     return logits, contributions

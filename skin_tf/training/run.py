@@ -1,15 +1,17 @@
 """The one way to train. All that can be checked without TensorFlow is checked before it is imported."""
 
+import dataclasses
 import hashlib
 import json
 import logging
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from skin_tf.config import Config, Runtime, pick
 from skin_tf.data import Splits
+from skin_tf.data.texts import encode
 from skin_tf.encoders import Checkpoint, locate
 from skin_tf.errors import UserError
 from skin_tf.files import check_writable
@@ -46,6 +48,7 @@ def train(
         check_writable(folder.path, "--output_dir", folder=True)
     job = configure(folder, given, stage, overwrite)
     splits = splits(job.config) if callable(splits) else splits
+    job.config = _with_descriptions(job.config, splits)
     with ExitStack() as held:
         if chief:
             job.data = _fingerprints(splits)
@@ -78,6 +81,17 @@ def train(
             job.close()
 
 
+def _with_descriptions(config: Config, splits: Splits) -> Config:
+    """The model keeps the descriptions themselves, so that nothing needs their file again."""
+    if not (config.label_descriptions and splits.descriptions):
+        return config
+    described = {
+        name: each for name, each in zip(splits.labels.names, splits.descriptions, strict=True) if each
+    }
+    labelled = bool(len(splits.train) or len(splits.dev))
+    return dataclasses.replace(config, label_descriptions=described, labelled=labelled)
+
+
 def _checkpoints(job: Job, runtime: Runtime) -> dict[str, Checkpoint]:
     """Finds every stage's encoder now, so that a wrong name does not wait for the stage before it."""
     names = encoders_for(job.config, job.todo)
@@ -86,11 +100,22 @@ def _checkpoints(job: Job, runtime: Runtime) -> dict[str, Checkpoint]:
 
 def _fingerprints(splits: Splits) -> dict[str, str]:
     labels = json.dumps([splits.labels.names, splits.labels.multi_label])
-    return {
+    found = {
         "set of labels": hashlib.sha256(labels.encode()).hexdigest(),
         "training data": splits.train.fingerprint(),
         "dev data": splits.dev.fingerprint(),
     }
+    if splits.descriptions:  # Nothing else learns from the unlabelled documents.
+        found["text of the descriptions"] = _digest([json.dumps(splits.descriptions)])
+        found["unlabelled data"] = _digest(splits.unlabelled)
+    return found
+
+
+def _digest(texts: Iterable[str]) -> str:
+    digest = hashlib.sha256()
+    for text in texts:
+        digest.update(hashlib.sha256(encode(text)).digest())
+    return digest.hexdigest()
 
 
 def _run(

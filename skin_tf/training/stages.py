@@ -15,15 +15,17 @@ from skin_tf.data import Splits
 from skin_tf.data.holdout import assign_folds
 from skin_tf.data.values import id_key
 from skin_tf.encoders import Checkpoint
-from skin_tf.ensemble.blending import HeldOut, fit_weights
+from skin_tf.ensemble.blending import HeldOut
+from skin_tf.ensemble.described_blend import FIRST_THRESHOLD, fit_parts
 from skin_tf.ensemble.calibration import Calibration
 from skin_tf.ensemble.evidence import leads_of
 from skin_tf.ensemble.model import Ensemble, inputs_of
 from skin_tf.ensemble.part import GradientPart, Part
 from skin_tf.ensemble.spec import ModelSpec
+from skin_tf.models.described import describe
 from skin_tf.pipeline import Pipeline
 from skin_tf.progress import peak_memory_bytes
-from skin_tf.registry import LINEAR_PARTS, PARTS, parts_for
+from skin_tf.registry import DESCRIBED, LINEAR_PARTS, PARTS, parts_for
 from skin_tf.storage.weights import assign, named_weights, read_arrays, values_of, write_arrays
 from skin_tf.text.features import sentence_tokens
 from skin_tf.training.cache import FeatureCache
@@ -61,7 +63,7 @@ class Stage:
         self.held_out = HeldOut.of(
             model.task, self.corpus.targets, self.corpus.targets, self.config, self.corpus.examples.weights
         )
-        if earlier is None:
+        if earlier is None and len(self.rows):
             if groups := self.corpus.examples.groups:
                 pipeline.held_out["groups"] = np.unique(
                     [id_key(each) for each in groups], return_inverse=True
@@ -73,7 +75,10 @@ class Stage:
             pipeline.held_out |= self._cross_validated(quick)
         for part in (part for name, part in new.items() if name not in quick):
             self._descend(part, first=earlier is None)
-        self._calibrate()
+        if len(self.rows):
+            self._calibrate()
+        elif model.spec.multi_label:
+            model.thresholds.assign(np.full(model.spec.num_classes, FIRST_THRESHOLD))
         record["seconds"] += time.monotonic() - self._started
         record["peak_memory_bytes"] = max(record.get("peak_memory_bytes", 0), peak_memory_bytes())
         record["date"] = datetime.date.today().isoformat()
@@ -87,6 +92,7 @@ class Stage:
         ):  # Of classes that train lacks.
             dev = dev.subset(dev.targets.any(axis=1))
         self.corpus = Corpus(splits.train.joined(dev), splits.patients)
+        self.corpus.unlabelled = splits.unlabelled
         self.rows = np.arange(len(self.corpus.targets))
         self.folds = assign_folds(self.corpus.targets, self.corpus.examples.groups, config.folds, config.seed)
         self.train_rows, self.dev_rows = (
@@ -113,7 +119,10 @@ class Stage:
         labels, precision = splits.labels, self.workspace.runtime.dtype
         spec = ModelSpec(config, len(labels.classes), labels.multi_label, patients=splits.patients)
         spec = earlier.model.spec if earlier else spec
-        starts = {setting: self.checkpoints[setting] for name in names if (setting := PARTS[name].encoder)}
+        starts = {setting: self.checkpoints[setting] for name in names for setting in PARTS[name].encoders}
+        if DESCRIBED in names:
+            described = describe(splits.descriptions or [], starts["entailment_encoder"])
+            spec = dataclasses.replace(spec, descriptions=described)
         kinds = (inputs_of(names, config).ngrams | {"stems"}) - spec.ngrams.keys() if spec.by_sentence else ()
         ngrams = {kind: self.corpus.vocabulary(kind) for kind in sorted(kinds)}
         spec = dataclasses.replace(
@@ -129,6 +138,8 @@ class Stage:
         for name in names:
             if setting := PARTS[name].encoder:
                 model.parts[name].start_from(starts[setting])
+        if DESCRIBED in names:
+            model.parts[DESCRIBED].entailment.load(starts["entailment_encoder"])
         vocabularies = {setting: each.vocabulary for setting, each in starts.items()}
         if earlier is None:
             record = {"layout": splits.layout, "documents": len(self.rows), "history": [], "seconds": 0.0}
@@ -148,7 +159,7 @@ class Stage:
             key: each
             for name, part in parts.items()
             for key, each in named_weights(part, f"{name}/").items()
-            if "/encoder/" not in key
+            if "/encoder/" not in key and "/entailment/" not in key
         }
         if path and path.exists():
             assign(weights, stored := read_arrays(path)[0])
@@ -164,7 +175,7 @@ class Stage:
             )
         corpus.leads = pipeline.held_out.get("leads", corpus.leads)
         corpus.encodings = {
-            setting: self._encoding(setting) for name in parts if (setting := PARTS[name].encoder)
+            setting: self._encoding(setting) for name in parts for setting in PARTS[name].encoders
         }
         found, contributions = cross_validate(
             parts,
@@ -175,7 +186,7 @@ class Stage:
             "joint" in self.config.stages and not gated,
         )
         if contributions:
-            blend = fit_weights(self.held_out, found, pipeline.model.blend.per_class).weights
+            blend = fit_parts(pipeline.model.spec, self.held_out, found).weights
             total = sum(np.float32(blend[name]) * each for name, each in contributions.items())
             found["leads"] = np.asarray(
                 leads_of(np.asarray(total, "float32")[None], pipeline.labels.multi_label)
@@ -216,8 +227,8 @@ class Stage:
         logits |= self._on_dev([name for name in model.parts if name not in stored])
         calibration, is_last = Calibration(model, self.held_out, logits), self.name == list(config.stages)[-1]
         if config.model != "linear" and all(name in logits for name in LINEAR_PARTS):
-            linear = fit_weights(
-                self.held_out, {name: logits[name] for name in LINEAR_PARTS}, model.blend.per_class
+            linear = fit_parts(
+                model.spec, self.held_out, {name: logits[name] for name in LINEAR_PARTS}
             ).logits
             thresholds = model.task.fit_thresholds(self.held_out.probabilities(linear), self.corpus.targets)
             stored["linear_predicted"] = self.held_out.decide(linear, thresholds)

@@ -1,0 +1,271 @@
+"""Labels from their descriptions: skim for the sentences most like each, and read only those."""
+
+import functools
+import hashlib
+import heapq
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import tensorflow as tf
+
+from skin_tf.config import Config
+from skin_tf.data.texts import encode
+from skin_tf.encoders import Checkpoint
+from skin_tf.encoders.encoder import Encoder
+from skin_tf.encoders.entailment import Entailment, EntailmentSpec
+from skin_tf.encoders.spec import most_tokens
+from skin_tf.ensemble.part import SENTENCE_TOKENS, Features, Inputs, Part
+from skin_tf.ensemble.spec import DescriptionSpec, ModelSpec
+from skin_tf.layers.masking import VERY_LOW, Tensor, masked_mean, masked_softmax, sequence_mask
+from skin_tf.models import described_weights
+from skin_tf.text.batching import TEXTS, as_tensor, chunks, traced
+from skin_tf.text.candidates import WORD_BUCKETS, candidates_for
+from skin_tf.text.cases import sentences_of
+from skin_tf.text.features import tokenizer
+
+if TYPE_CHECKING:
+    from skin_tf.training.corpus import Corpus, Encoding
+
+# For each description, by whether a document is a patient, whose notes may deny a thing many times over.
+MOST_READ = {False: 2, True: 32}
+LEAST_LIKENESS = (
+    0.38  # A sentence that is less like the description is about something else, and is not read.
+)
+MOST_UNLABELLED = 300
+READINGS = ("places", "ages", "overlaps", "cosines", "words", "commas", "judged", "verdicts")
+_SUREST_VERDICT = 8.0
+_CLEAR_MENTION = 0.5  # The overlap from which a sentence is surely about what is described.
+_BETWEEN = "\x1e"  # Parts a sentence from a description in a key of the cache. No sentence holds it.
+
+
+def describe(descriptions: list[list[str]], entailment: Checkpoint) -> DescriptionSpec:
+    """`descriptions` has each class's sentences."""
+    sentences = [sentence for each in descriptions for sentence in each]
+    return DescriptionSpec(
+        sentences,
+        [index for index, each in enumerate(descriptions) for _ in each],
+        tokenizer(entailment.vocabulary)(as_tensor(sentences)).ids.to_list(),
+        EntailmentSpec.of(entailment).to_json(),
+    )
+
+
+class Described(Part):
+    """Scores a class by the two sentences that best bear out one of its descriptions.
+
+        likeness = (n-gram overlap + cosine) / 2, which chooses the sentences to read
+        logits   = max over the class's descriptions of logsumexp(the best two of cues · kernel) + bias
+
+    What the encoders make of a document is its `READINGS`, each `[batch, descriptions, sentences, ...]`.
+    Features with those names stand in for the encoders.
+    """
+
+    def __init__(self, spec: ModelSpec, **kwargs: Any) -> None:
+        super().__init__(spec, **kwargs)
+        assert spec.descriptions is not None
+        self.described = spec.descriptions
+        self.encoder = Encoder(spec.encoders["likeness_encoder"], trainable_layers=0, name="encoder")
+        self.entailment = Entailment(EntailmentSpec.from_json(self.described.entailment), name="entailment")
+        self.vectors = self.new_weight("vectors", len(self.described.sentences), self.encoder.width)
+        self.word_verdicts = self.new_weight("word_verdicts", WORD_BUCKETS)
+        self.verdict_line = self.new_weight("verdict_line", 2)
+        self.kernel = self.new_weight("kernel", len(described_weights.CUES))
+        self.bias = self.new_weight("bias", spec.num_classes)
+
+    @classmethod
+    def inputs(cls, config: Config) -> Inputs:
+        return Inputs(candidates=True)
+
+    def call(self, features: Features, context: Features, training: bool = False) -> Features:
+        def tokens(setting: str) -> tuple[Tensor, Tensor]:
+            return features[f"{setting}_ids"], features[f"{setting}_lengths"]
+
+        def judge(sentences: Tensor, descriptions: Tensor) -> Tensor:
+            premises = (tf.gather(each, sentences) for each in tokens("entailment_encoder"))
+            return self.judge(*premises, descriptions)
+
+        readings = features
+        if "verdicts" not in features:
+            candidates = {
+                name.removeprefix("candidate_"): value
+                for name, value in features.items()
+                if name.startswith("candidate_")
+            }
+            readings = self.read(candidates, self.embed(*tokens("likeness_encoder")), judge)
+        return self._score(self.cues(readings), readings["places"], tf.shape(features["sentence_ends"])[1])
+
+    def read(self, candidates: Features, vectors: Tensor, judge: Callable[..., Tensor]) -> Features:
+        """`vectors` has a row for each distinct candidate. `judge` gets each distinct pair once."""
+        count = len(self.described.sentences)
+        pairs = candidates["indices"] * count + tf.range(count)[:, None]
+        cosines = tf.gather(tf.reshape(tf.matmul(vectors, self.vectors.value, transpose_b=True), [-1]), pairs)
+        likeness = tf.where(candidates["places"] >= 0, (candidates["overlaps"] + cosines) / 2, -1.0)
+        likeness, best = tf.math.top_k(likeness, MOST_READ[self.spec.patients])
+        pairs = tf.gather(pairs, best, batch_dims=2)
+        readings = {
+            name: tf.gather((candidates | {"cosines": cosines})[name], best, batch_dims=2)
+            for name in ("places", "ages", "overlaps", "cosines")
+        }
+        readings |= {name: tf.gather(candidates[name], pairs // count) for name in ("words", "commas")}
+        read = likeness > LEAST_LIKENESS
+        wanted, positions = tf.unique(tf.boolean_mask(tf.reshape(pairs, [-1]), tf.reshape(read, [-1])))
+        outcomes = tf.cond(
+            tf.size(wanted) > 0, lambda: judge(wanted // count, wanted % count), lambda: tf.zeros((0, 3))
+        )
+        verdicts = tf.clip_by_value(outcomes[:, 0] - outcomes[:, 2], -_SUREST_VERDICT, _SUREST_VERDICT)
+        verdicts = tf.scatter_nd(tf.where(read), tf.gather(verdicts, positions), tf.shape(read, tf.int64))
+        return readings | {"verdicts": verdicts, "judged": read}
+
+    def cues(self, readings: Features) -> Tensor:
+        """`described_weights.CUES`, on a new last axis. A verdict is the log odds of entailment to denial."""
+        overlaps, cosines, verdicts = (readings[name] for name in ("overlaps", "cosines", "verdicts"))
+        usual = tf.reduce_sum(tf.gather(self.word_verdicts.value, readings["words"]), axis=3)
+        usual += self.verdict_line.value[0] + self.verdict_line.value[1] * verdicts
+        commas, ages = (
+            tf.math.log1p(tf.cast(tf.minimum(readings[name], 15), tf.float32)) for name in ("commas", "ages")
+        )
+        # Entailment models give firm verdicts on sentences about other things, and lose a denial in a list.
+        bearing = tf.where(readings["judged"], tf.maximum(overlaps, (overlaps + cosines) / 2), 0.0)
+        cues = tf.stack([overlaps, cosines, *(bearing * each for each in (verdicts, usual, commas, ages))], 3)
+        return tf.where(readings["places"][..., None] >= 0, cues, 0.0)
+
+    def _score(self, cues: Tensor, places: Tensor, width: Tensor | int) -> Features:
+        """`width` is the most sentences in a document."""
+        batch, classes, owners = tf.shape(places)[0], self.spec.num_classes, self.described.classes
+        scores = tf.reduce_sum(cues * self.kernel.value, axis=3)
+        each = tf.reduce_logsumexp(tf.math.top_k(scores, 2).values, axis=2)
+        best = tf.transpose(tf.math.unsorted_segment_max(tf.transpose(each), owners, classes))
+
+        slots = (tf.range(batch)[:, None, None] * width + places) * classes + tf.constant(owners)[:, None]
+        scores = tf.math.unsorted_segment_max(
+            scores, tf.where(places >= 0, slots, -1), batch * width * classes
+        )
+        scores = tf.reshape(scores, [batch, width, classes])
+        found = scores > VERY_LOW
+        return {
+            "logits": tf.where(best > VERY_LOW, best, 0.0) + self.bias.value,
+            "contributions": masked_softmax(scores, found, axis=1) * tf.where(found, scores, 0.0),
+        }
+
+    def embed(self, token_ids: Tensor, lengths: Tensor) -> Tensor:
+        """`[sentences, tokens]` to vectors of length 1."""
+        width = min(SENTENCE_TOKENS, most_tokens(self.spec.encoders["likeness_encoder"].architecture))
+        rows = tf.reshape(token_ids[:, :width], [1, -1, width]), sequence_mask(lengths, width)[None]
+        vectors = self.encoder.encode(*self.encoder.frame(*rows), masked_mean)[0]
+        return tf.math.l2_normalize(tf.cast(vectors, tf.float32), axis=1)
+
+    def judge(self, token_ids: Tensor, lengths: Tensor, descriptions: Tensor) -> Tensor:
+        """The entailment model's logits for sentences, each against the description of that number."""
+        hypotheses = self.described.token_ids
+        table = tf.constant([each + [0] * (max(map(len, hypotheses)) - len(each)) for each in hypotheses])
+        return self.entailment(
+            tf.reshape(token_ids, [-1, SENTENCE_TOKENS]),
+            lengths,
+            tf.gather(table, tf.reshape(descriptions, [-1])),
+            tf.gather(list(map(len, hypotheses)), descriptions),
+        )
+
+    def study(self, corpus: "Corpus", rows: np.ndarray) -> None:
+        """Reads the labelled documents, and a sample of the others."""
+        reader = CachedReader(self, corpus.encodings)
+        self.vectors.assign(reader.embed(self.described.sentences))
+        # Chosen by their text, so that a refit with a few more of them labelled reads nearly the same ones.
+        sample = heapq.nsmallest(
+            MOST_UNLABELLED, corpus.unlabelled, key=lambda text: hashlib.sha256(encode(text)).digest()
+        )
+        readings = reader(itertools.chain(corpus.examples.texts, sample or [""]))  # There may be neither.
+        clear = readings["judged"] & (readings["overlaps"] > _CLEAR_MENTION)
+        weights, line = described_weights.fit_word_verdicts(
+            readings["words"][clear], readings["verdicts"][clear], WORD_BUCKETS
+        )
+        self.word_verdicts.assign(weights)
+        self.verdict_line.assign(line)
+        cues = self.cues(readings).numpy()
+        start = described_weights.prior(cues, self._owners, self.spec.num_classes, self.spec.multi_label)
+        corpus.studied[self.name] = cues, readings["places"], start
+
+    def fit(self, corpus: "Corpus", rows: np.ndarray) -> None:
+        cues, _, start = corpus.studied[self.name]
+        kernel, bias = described_weights.fit(
+            cues[rows], self._owners, start, corpus.targets[rows], corpus.weights[rows], self.spec.multi_label
+        )
+        self.kernel.assign(kernel)
+        self.bias.assign(bias)
+
+    def studied_logits(self, corpus: "Corpus", rows: np.ndarray) -> np.ndarray:
+        cues, kernel = corpus.studied[self.name][0][rows], self.kernel.numpy()
+        return (
+            described_weights.pool(cues, kernel, self._owners, self.spec.num_classes)[0] + self.bias.numpy()
+        )
+
+    def studied_contributions(self, corpus: "Corpus", row: int) -> np.ndarray:
+        cues, places, _ = corpus.studied[self.name]
+        return self._score(cues[[row]], places[[row]], len(corpus.sentences_of(row)))["contributions"][
+            0
+        ].numpy()
+
+    @property
+    def _owners(self) -> np.ndarray:
+        return np.array(self.described.classes)
+
+
+class CachedReader:
+    """Gives a part's readings of texts. The encoders run only on what their caches lack."""
+
+    def __init__(self, part: Described, encodings: Mapping[str, "Encoding"]) -> None:
+        self._part, self._encodings = part, encodings
+
+    def __call__(self, texts: Iterable[str]) -> dict[str, np.ndarray]:
+        spec, described = self._part.spec, self._part.described
+        choose = candidates_for(tuple(described.sentences), tuple(described.classes), spec.patients)
+        found = []
+        for chunk in chunks(texts, str, 2**19):
+            candidates = choose(sentences_of(spec.patients)(as_tensor(chunk)))
+            sentences = [each.decode() for each in candidates["texts"].numpy()]
+            judge = functools.partial(self._judge, sentences)
+            found.append(self._part.read(candidates, self.embed(sentences), judge))
+        return {name: np.concatenate([each[name] for each in found]) for name in READINGS}
+
+    def embed(self, sentences: Sequence[str]) -> np.ndarray:
+        return self._through_cache(
+            "likeness_encoder", sentences, "skimming sentences", lambda some: self._embedder(as_tensor(some))
+        )
+
+    def _judge(self, texts: list[str], sentences: Tensor, descriptions: Tensor) -> np.ndarray:
+        hypotheses = self._part.described.sentences
+
+        def run(keys: list[str]) -> Tensor:
+            premises, claims = zip(*(key.split(_BETWEEN, 1) for key in keys), strict=True)
+            return self._judger(as_tensor(premises), tf.constant(list(map(hypotheses.index, claims))))
+
+        pairs = zip(sentences.numpy(), descriptions.numpy(), strict=True)
+        keys = [texts[sentence] + _BETWEEN + hypotheses[description] for sentence, description in pairs]
+        return self._through_cache("entailment_encoder", keys, "reading sentences", run)
+
+    def _through_cache(
+        self, setting: str, keys: Sequence[str], title: str, run: Callable[[list[str]], Tensor]
+    ) -> np.ndarray:
+        def compute(missing: Iterable[str]) -> Iterator[dict[str, np.ndarray]]:
+            return ({"value": row} for some in chunks(missing, str) for row in run(some).numpy())
+
+        with closing(self._encodings[setting].open_cache(compute)) as cache:
+            cache.fill(list(dict.fromkeys(keys)), title)
+            return cache.batch(keys)["value"]
+
+    # Tracing takes seconds, and a refit may find everything in the cache.
+    @functools.cached_property
+    def _embedder(self) -> Callable[..., Tensor]:
+        return traced(lambda texts: self._part.embed(*self._tokens("likeness_encoder", texts)), TEXTS)
+
+    @functools.cached_property
+    def _judger(self) -> Callable[..., Tensor]:
+        return traced(
+            lambda texts, claims: self._part.judge(*self._tokens("entailment_encoder", texts), claims),
+            *(TEXTS, tf.TensorSpec([None], tf.int32)),
+        )
+
+    def _tokens(self, setting: str, texts: Tensor) -> tuple[Tensor, Tensor]:
+        tokens = self._encodings[setting].tokenize(texts)
+        return tokens["ids"], tokens["lengths"]

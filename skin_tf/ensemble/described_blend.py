@@ -51,7 +51,7 @@ def rests_on_descriptions(spec: ModelSpec, held_out: HeldOut) -> bool:
 
 
 def _side_by_side(held_out: HeldOut, *groups: tuple[np.ndarray, Logits]) -> Blended:
-    """Blends each group of labels by itself. A group is a mask of its columns, and the parts that it hears."""
+    """Blends each group of labels by itself. A group is a mask of its columns, and the parts it hears."""
     classes = held_out.targets.shape[1]
     weights = {name: np.zeros(classes) for _, logits in groups for name in logits}
     bias, merged = np.zeros(classes), np.zeros(held_out.targets.shape)

@@ -36,7 +36,7 @@ class Inputs:
         sentence_encoders: Settings whose vocabulary gives `<setting>_sentence_ids`,
             `[batch, sentences, SENTENCE_TOKENS]`, and `_lengths`.
         candidates: Whether to give `candidate_<name>`, for the results of `candidates.candidates_for`. In
-            place of `texts` come `likeness_encoder_ids` and `_lengths`, and the same for `entailment_encoder`.
+            place of `texts` come `likeness_encoder_ids` and `_lengths`, and so for `entailment_encoder`.
     """
 
     encoder: str | None = None
@@ -89,7 +89,7 @@ class Part(keras.layers.Layer):
         raise NotImplementedError
 
     def studied_contributions(self, corpus: "Corpus", row: int) -> np.ndarray:
-        """The same for one document's contributions, `[sentences, classes]`. Only an ungated part needs it."""
+        """The same for one document's contributions, `[sentences, classes]`. A gated part needs none."""
         raise NotImplementedError
 
     def fit(self, corpus: "Corpus", rows: np.ndarray) -> None:

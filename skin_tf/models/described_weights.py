@@ -13,7 +13,7 @@ CUES = {
     "commas": (-1.5, 0.7),
     "age": (0.0, 0.5),
 }
-_BIAS, _SHARED_BIAS_SPREAD, _CLASS_BIAS_SPREAD, _UNDESCRIBED_BIAS_SPREAD = -6.5, 1.0, 1.0, 3.0
+_BIAS, _SHARED_BIAS_SPREAD, _CLASS_BIAS_SPREAD, _UNDESCRIBED_BIAS_SPREAD = -6.5, 1.0, 1.5, 3.0
 _COSINE_AMONG_CLASSES = 6.0  # A choice among classes is more often one of topics, which have many spellings.
 _USUAL_PEAK, _PEAK_PULL, _DOCUMENTS_FOR_PEAKS = 1.5, 0.6, 100
 _PAIRS_FOR_HALF_TRUST = 100

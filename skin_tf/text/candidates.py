@@ -83,9 +83,10 @@ def _weighted_ngrams(descriptions: tuple[str, ...], classes: np.ndarray) -> tupl
 
 def _other_words(texts: tf.Tensor, stems: tf.Tensor) -> tf.Tensor:
     rows, ids, hashes = find_ngrams("stems", True)(texts)
-    buckets = tf.where(tf.reduce_any(hashes[:, None] == stems, axis=1), 0, hashes % (WORD_BUCKETS - 1) + 1)
+    buckets = tf.cast(hashes % (WORD_BUCKETS - 1) + 1, tf.int32)
+    buckets = tf.where(tf.reduce_any(hashes[:, None] == stems, axis=1), 0, buckets)
     words = tf.RaggedTensor.from_value_rowids(tf.gather(buckets, ids), rows, tf.size(texts), validate=False)
-    return tf.cast(words.to_tensor(shape=[None, _MOST_WORDS]), tf.int32)
+    return words.to_tensor(shape=[None, _MOST_WORDS])
 
 
 def _words(texts: tf.Tensor) -> tf.Tensor:

@@ -7,6 +7,7 @@ import logging
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -16,8 +17,8 @@ from skin_tf.data.holdout import assign_folds
 from skin_tf.data.values import id_key
 from skin_tf.encoders import Checkpoint
 from skin_tf.ensemble.blending import HeldOut
-from skin_tf.ensemble.described_blend import FIRST_THRESHOLD, fit_parts
 from skin_tf.ensemble.calibration import Calibration
+from skin_tf.ensemble.described_blend import FIRST_THRESHOLD, fit_parts
 from skin_tf.ensemble.evidence import leads_of
 from skin_tf.ensemble.model import Ensemble, inputs_of
 from skin_tf.ensemble.part import GradientPart, Part
@@ -36,6 +37,13 @@ from skin_tf.training.trainer import Workspace
 logger = logging.getLogger(__name__)
 
 _SHORT_QUANTILE = 0.02  # Of the documents' sizes: see `Ensemble._tempered`.
+
+
+def encoding_of(checkpoint: Checkpoint, dtype: str = "fp32", path: Path | None = None) -> Encoding:
+    """With no `path`, the cache is the one that lasts as long as the process."""
+    key = repr((checkpoint.fingerprint(), checkpoint.prefix, dtype))
+    open_cache = functools.partial(FeatureCache, encoder=key, path=path, lasting=True)
+    return Encoding(sentence_tokens(checkpoint.vocabulary, checkpoint.prefix), open_cache)
 
 
 @dataclass
@@ -198,9 +206,7 @@ class Stage:
     def _encoding(self, setting: str) -> Encoding:
         space, checkpoint = self.workspace, self.checkpoints[setting]
         path = space.folder / "sentences.sqlite" if space.folder and space.devices.is_chief else None
-        key = repr((checkpoint.fingerprint(), checkpoint.prefix, space.runtime.dtype))
-        open_cache = functools.partial(FeatureCache, encoder=key, path=path, lasting=True)
-        return Encoding(sentence_tokens(checkpoint.vocabulary, checkpoint.prefix), open_cache)
+        return encoding_of(checkpoint, space.runtime.dtype, path)
 
     def _descend(self, part: Part, first: bool) -> None:
         pipeline, (train_rows, dev_rows) = self.pipeline, self._readers_rows()

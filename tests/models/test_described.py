@@ -119,7 +119,7 @@ def test_one_note_among_many(settings):
     assert (found.label, found.evidence[0].text, found.evidence[0].note_id) == ("C", SAYS["C"], 17)
 
 
-def test_the_command_line_with_no_label(settings, tmp_path, capsys):
+def test_the_command_line_with_no_label(settings, tmp_path, caplog):
     file, run = tmp_path / "descriptions.csv", f"--output_dir={tmp_path / 'run'}"
     file.write_text("label,description\n1,Ate an apple.\n2,Found one cherry.\n")
     test = toy.write_csv(tmp_path / "test.csv", [note("A"), note("C")], [1, 2])

@@ -119,22 +119,23 @@ def test_one_note_among_many(settings):
     assert (found.label, found.evidence[0].text, found.evidence[0].note_id) == ("C", SAYS["C"], 17)
 
 
-def test_the_command_line_with_no_label(settings, tmp_path, caplog):
+def test_the_command_line_with_no_label(settings, tmp_path, caplog, capsys):
     file, run = tmp_path / "descriptions.csv", f"--output_dir={tmp_path / 'run'}"
     file.write_text("label,description\n1,Ate an apple.\n2,Found one cherry.\n")
     test = toy.write_csv(tmp_path / "test.csv", [note("A"), note("C")], [1, 2])
     train = [run, *toy.flags(settings | {"label_descriptions": file}), f"--card={tmp_path / 'card.html'}"]
     assert main(train) == 0
-    assert "not calibrated yet" in capsys.readouterr().err
+    assert "not calibrated yet" in caplog.text
     assert main(train) == 0
     file.write_text("label,description\n1,Ate a pear.\n2,Found one cherry.\n")
     assert main(train) != 0
     assert "the text of the descriptions changed" in capsys.readouterr().err
 
     file.unlink()
+    caplog.clear()
     pages = [f"--{name}={tmp_path / name}.html" for name in ("report", "card")]
     assert main(["--stage=eval", run, f"--input={test}", "--target_accuracy=0.9", *pages]) == 0
-    assert "not calibrated yet" in capsys.readouterr().err
+    assert "not calibrated yet" in caplog.text
     assert json.loads((tmp_path / "run" / "metrics.json").read_text())["accuracy"] == 1
     assert "were not calibrated" in (tmp_path / "card.html").read_text()
 

@@ -70,6 +70,7 @@ class Part(keras.layers.Layer):
     """
 
     gated = False  # Whether it is dear enough to run only for the documents that are still in doubt.
+    dilutes = True  # Whether much idle text drowns one telling sentence.
 
     def __init__(self, spec: ModelSpec, **kwargs: Any) -> None:
         super().__init__(**kwargs, autocast=False)

@@ -70,6 +70,8 @@ class Featurizer:
             found["slots"],
             tf.unstack(tf.shape(found["sentence_ends"]), 2),
         )
+        if self._spec.patients:  # Copies do not count.
+            features["size"] = tf.reduce_sum(found["sentence_ends"] - found["sentence_starts"], axis=1)
         for kind, hashes in self._ngrams.items():
             counted = dict(count_ngrams(kind, True)(found["texts"], rows, batch, hashes))
             counted["slots"] = tf.gather(slots, counted.pop("sentences"))

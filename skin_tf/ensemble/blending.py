@@ -15,6 +15,7 @@ Logits = dict[str, np.ndarray]  # By part: `[documents, classes]`, with NaN wher
 
 # Standard deviations of the priors. They matter when few documents are held out, and fade as more are.
 _SHARE_SPREAD = 0.5
+_FAVOURED_SHARE, _FAVOURED_SPREAD = 0.6, 0.15
 _LATE_SHARE_SPREAD = 0.3  # Around 0, for a part that only some of the documents can judge.
 _LABEL_WEIGHT_SPREAD = 0.45  # Of one label's weights around those that all labels share.
 _CLASS_BIAS_SPREAD = 0.3
@@ -30,6 +31,7 @@ class HeldOut:
     targets: np.ndarray
     class_weights: np.ndarray | None = None
     weights: np.ndarray | None = None  # Of the documents.
+    favoured: str | None = None  # A part that has learned more than so few documents can show.
 
     @classmethod
     def of(
@@ -78,7 +80,7 @@ def fit_weights(held_out: HeldOut, logits: Logits, per_class: bool = False) -> B
         rows = covered(next(iter(level.values())))
         stacked, judges = np.stack([each[rows] for each in level.values()], axis=1), held_out.subset(rows)
         if blended is None:
-            scale, bias = fit_blend(judges, stacked)
+            scale, bias = fit_blend(judges, stacked, np.array([name == held_out.favoured for name in level]))
             if per_class:
                 scale, bias = _for_each_label(judges, stacked, scale, bias)
             weights, merged = dict(zip(level, scale, strict=True)), np.full(held_out.targets.shape, np.nan)
@@ -96,16 +98,23 @@ def fit_weights(held_out: HeldOut, logits: Logits, per_class: bool = False) -> B
     return blended
 
 
-def fit_blend(held_out: HeldOut, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def fit_blend(held_out: HeldOut, logits: np.ndarray, favoured: Any = False) -> tuple[np.ndarray, np.ndarray]:
     """Returns the `scale` and `bias` of a `Blend` for `logits`, `[documents, parts, classes]`.
 
     Each part first gets its own temperature. Their shares then start from equal, and never go below 0.
+    A part that the mask `favoured` marks starts ahead.
     """
     count = logits.shape[1]
     own_scales = np.array([_scale_alone(held_out, logits[:, index]) for index in range(count)])
     if not own_scales.any():  # As with a handful of documents. The parts are then heard, but faintly.
         return _fit(held_out, logits, 0.2 / count, 1e-4)
-    shares, bias = _fit(held_out, logits * own_scales[:, None], 1 / count, _SHARE_SPREAD)
+    start, spread = 1 / count, _SHARE_SPREAD
+    if np.any(favoured) and count > 1:
+        start, spread = (
+            np.where(favoured, _FAVOURED_SHARE, (1 - _FAVOURED_SHARE) / (count - 1)),
+            _FAVOURED_SPREAD,
+        )
+    shares, bias = _fit(held_out, logits * own_scales[:, None], start, spread)
     return shares * own_scales, bias
 
 

@@ -37,6 +37,7 @@ from skin_tf.training.trainer import Workspace
 logger = logging.getLogger(__name__)
 
 _SHORT_QUANTILE = 0.02  # Of the documents' sizes: see `Ensemble._tempered`.
+_LONG_FACTOR = 1.5  # A patient with this many times the text of training's longest goes to `long_blend`.
 
 
 def encoding_of(checkpoint: Checkpoint, dtype: str = "fp32", path: Path | None = None) -> Encoding:
@@ -71,6 +72,8 @@ class Stage:
         self.held_out = HeldOut.of(
             model.task, self.corpus.targets, self.corpus.targets, self.config, self.corpus.examples.weights
         )
+        if self.corpus.examples.highlights:  # Each is one more example for a pretrained encoder.
+            self.held_out = dataclasses.replace(self.held_out, favoured="frozen_reader")
         if earlier is None and len(self.rows):
             if groups := self.corpus.examples.groups:
                 pipeline.held_out["groups"] = np.unique(
@@ -253,8 +256,11 @@ class Stage:
                 self.pipeline = pipeline = pipeline.with_only(kept)
         stored["probabilities"] = calibration.apply(pipeline.model)
         if model.spec.by_sentence:
-            sizes = [len(text) for text in self.corpus.examples.texts]
-            pipeline.model.short_size.assign(np.quantile(sizes, _SHORT_QUANTILE))
+            pipeline.model.short_size.assign(np.quantile(self.corpus.sizes, _SHORT_QUANTILE))
+        if model.spec.patients:
+            pipeline.model.long_size.assign(
+                _LONG_FACTOR * np.quantile(self.corpus.sizes, 1 - _SHORT_QUANTILE)
+            )
         stored["targets"] = self.corpus.targets
         for name in [*model.parts, "leads"] if is_last else ():
             stored.pop(name, None)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _KINDS = {"stems": 1.0, "quantities": 0.5}  # And how much the presence of each counts.
 _STEPS, _WARM_UP, _RATE, _MEMORY = 100, 20, 0.3, 0.9
 _HIGHLIGHT_PULL = 0.3
+_USUAL_QUANTILE = 0.75  # Of the numbers of sentences of training's patients.
 
 
 class SentenceScorer(Part):
@@ -26,14 +27,19 @@ class SentenceScorer(Part):
         score  = (stems and quantities present) W · damping + recency R
         logits = logsumexp(score over sentences) + b
 
-    `recency` lets a patient's later notes count for more, or less.
+    `recency` lets a patient's later notes count for more, or less. A history that is longer than training's
+    has more idle sentences to add up, so all but its best are scaled down to as many as training had.
     """
+
+    dilutes = False
 
     def __init__(self, spec: ModelSpec, **kwargs: Any) -> None:
         super().__init__(spec, **kwargs | {"dtype": "float32"})
         self.kernels = [self.new_weight(kind, spec.ngrams[kind], spec.num_classes) for kind in _KINDS]
         self.recency = self.new_weight("recency", 2, spec.num_classes)
         self.bias = self.new_weight("bias", spec.num_classes)
+        if spec.patients:
+            self.usual_sentences, self.oldest = self.new_weight("usual_sentences"), self.new_weight("oldest")
 
     @classmethod
     def inputs(cls, config: Config) -> Inputs:
@@ -47,10 +53,17 @@ class SentenceScorer(Part):
         slots = features["stems_slots"]
         words *= _damping(by_sentence(ops.ones_like(slots, dtype="float32")[:, None], slots, features))
         ages = ops.cast(features["sentence_ages"], "float32")
+        if self.spec.patients:
+            ages = ops.minimum(ages, self.oldest)
         scores = words + ops.matmul(ops.stack(_recency(ages, ops), axis=2), self.recency)
 
         mask = (features["sentence_ends"] > 0)[..., None]
         pooled = ops.logsumexp(ops.where(mask, scores, VERY_LOW), axis=1)
+        if self.spec.patients:
+            best = ops.max(ops.where(mask, scores, VERY_LOW), axis=1)
+            sentences = ops.sum(ops.cast(mask, "float32"), axis=1)
+            share = self.usual_sentences / ops.maximum(ops.maximum(sentences, 1), self.usual_sentences)
+            pooled = best + ops.log1p(share * ops.expm1(pooled - best))
         if not self.task.multi_label:
             words -= ops.mean(words, axis=2, keepdims=True)
         return {
@@ -72,7 +85,11 @@ class SentenceScorer(Part):
         kernel, bias = fit_soft_maximum(
             features, sizes, lesson.targets, lesson.weights, marked, self.task.multi_label
         )
-        self.set_weights([*np.split(kernel[:-2] * scales[:, None], [stems.shape[1]]), kernel[-2:], bias])
+        weights = [*np.split(kernel[:-2] * scales[:, None], [stems.shape[1]]), kernel[-2:], bias]
+        if self.spec.patients:
+            usual = np.quantile(sizes[: len(rows)], _USUAL_QUANTILE)
+            weights += [np.array(usual), np.array(corpus.sentence_ages[sentences].max())]
+        self.set_weights(weights)
 
 
 def _damping(stems: Any) -> Any:

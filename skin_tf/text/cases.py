@@ -11,6 +11,9 @@ from skin_tf.text.batching import TEXTS, traced
 from skin_tf.text.sentences import Sentences, split_sentences
 from skin_tf.text.tokenizer import valid_utf8
 
+_BRIEF_NOTE = 2  # A note of so few sentences may well be written twice.
+_CARRIED_SHARE = 0.75  # A note that has this much of the one before was copied from it.
+
 
 @functools.cache
 def sentences_of(patients: bool) -> Callable[[tf.Tensor], Features]:
@@ -18,7 +21,7 @@ def sentences_of(patients: bool) -> Callable[[tf.Tensor], Features]:
 
     `texts`, `rows` and `slots` have an entry for each sentence; a slot is its place in a flattened
     `[batch, sentences]`, the shape of `sentence_starts`, `_ends` and `_ages`. `text` is each document as
-    valid UTF-8, with spaces in place of a patient's sentences that a later one repeats.
+    valid UTF-8, with spaces in place of the sentences that a patient has elsewhere too.
     """
 
     def lay_out(texts: tf.Tensor) -> Features:
@@ -44,24 +47,57 @@ def sentences_of(patients: bool) -> Callable[[tf.Tensor], Features]:
     return traced(lay_out, TEXTS)
 
 
-def _without_copies(texts: tf.Tensor, sentences: Sentences) -> tuple[tf.Tensor, Sentences, tf.Tensor]:
-    """Keeps each sentence's last occurrence. Its age is the number of later notes that say anything new."""
-    spelling = tf.strings.regex_replace(tf.strings.lower(sentences.texts, "utf-8"), r"[\s\pZ]+", " ")
-    distinct, ids = tf.unique(tf.strings.join([tf.strings.as_string(sentences.rows), spelling], " "))
-    order = tf.range(tf.size(ids))
-    is_last = order == tf.gather(tf.math.unsorted_segment_max(order, ids, tf.size(distinct)), ids)
+def spellings(sentences: tf.Tensor) -> tf.Tensor:
+    """What a sentence and its copies have in common."""
+    return tf.strings.regex_replace(tf.strings.lower(sentences, "utf-8"), r"[\s\pZ]+", " ")
 
+
+def _without_copies(texts: tf.Tensor, sentences: Sentences) -> tuple[tf.Tensor, Sentences, tf.Tensor]:
+    """Keeps each sentence once. Its age is the number of later notes in which anything is kept."""
     characters = tf.strings.unicode_decode(texts, "UTF-8")
     codes, origins = characters.values, tf.gather(tf.cast(characters.row_splits, tf.int32), sentences.rows)
     starts, ends = origins + sentences.starts, origins + sentences.ends
+    breaks = tf.cumsum(tf.cast(codes == ord(NOTE_BREAK[1]), tf.int32))
+    notes = tf.unique(tf.gather(breaks, starts) + sentences.rows).idx
+    ids = tf.unique(
+        tf.strings.join([tf.strings.as_string(sentences.rows), spellings(sentences.texts)], " ")
+    ).idx
+    is_kept = _written_last(ids, notes)
+
     opened, closed = (
-        tf.math.unsorted_segment_sum(tf.cast(~is_last, tf.int32), edges, tf.size(codes) + 1)
+        tf.math.unsorted_segment_sum(tf.cast(~is_kept, tf.int32), edges, tf.size(codes) + 1)
         for edges in (starts, ends)
     )
     blanked = tf.where(tf.cumsum(opened - closed)[:-1] > 0, ord(" "), codes)
-
-    kept = Sentences(*(tf.boolean_mask(each, is_last) for each in sentences))
-    breaks = tf.cumsum(tf.cast(codes == ord(NOTE_BREAK[1]), tf.int32))
-    note_ids = tf.unique(tf.gather(breaks, tf.boolean_mask(starts, is_last)) + kept.rows).idx
-    ages = tf.gather(tf.math.unsorted_segment_max(note_ids, kept.rows, tf.size(texts)), kept.rows) - note_ids
+    kept = Sentences(*(tf.boolean_mask(each, is_kept) for each in sentences))
+    notes = tf.unique(tf.boolean_mask(notes, is_kept)).idx
+    ages = tf.gather(tf.math.unsorted_segment_max(notes, kept.rows, tf.size(texts)), kept.rows) - notes
     return tf.strings.unicode_encode(characters.with_values(blanked), "UTF-8"), kept, ages
+
+
+def _written_last(ids: tf.Tensor, notes: tf.Tensor) -> tf.Tensor:
+    """Marks, for each id, the latest occurrence that is no copy.
+
+    Copies are what a note takes over along with most of the note before, and all of a note that repeats an
+    earlier one whole. So text that is carried along grows old, and what is said afresh is new.
+    """
+    size = tf.size(ids)
+    order = tf.range(size)
+    contents = tf.unique(tf.strings.unsorted_segment_join(tf.strings.as_string(ids), notes, size, " ")).idx
+    is_first = order == tf.gather(tf.math.unsorted_segment_min(order, contents, size), contents)
+    is_brief = tf.math.unsorted_segment_sum(tf.ones_like(notes), notes, size) <= _BRIEF_NOTE
+    places = tf.boolean_mask(order, tf.gather(is_first | is_brief, notes))
+
+    own_ids, own_notes = tf.gather(ids, places), tf.unique(tf.gather(notes, places)).idx
+    keys = tf.cast(own_ids, tf.int64) * 2**31 + tf.cast(own_notes, tf.int64)
+    by_key = tf.argsort(keys, stable=True)
+    keys, own_notes = tf.gather(keys, by_key), tf.gather(own_notes, by_key)
+    gaps = keys - tf.pad(keys, [[1, 0]], constant_values=-2)[:-1]  # In notes, since it last occurred.
+    distinct, taken_over = (
+        tf.math.unsorted_segment_sum(tf.cast(each, tf.float32), own_notes, size)
+        for each in (gaps > 0, gaps == 1)
+    )
+    carries = taken_over >= _CARRIED_SHARE * tf.pad(distinct, [[1, 0]])[:-1]
+    is_written = gaps > tf.cast(tf.gather(carries, own_notes), tf.int64)
+    written = tf.gather(places, tf.boolean_mask(by_key, is_written))
+    return order == tf.gather(tf.math.unsorted_segment_max(written, tf.gather(ids, written), size), ids)

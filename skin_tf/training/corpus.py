@@ -10,9 +10,10 @@ import numpy as np
 from scipy import sparse
 
 from skin_tf.data import Examples
+from skin_tf.data.highlights import Highlight
 from skin_tf.lexical.ngrams import find_ngrams
 from skin_tf.text.batching import Batcher, as_tensor, chunks
-from skin_tf.text.cases import sentences_of
+from skin_tf.text.cases import sentences_of, spellings
 from skin_tf.training.cache import FeatureCache
 
 MAX_NGRAMS = 500_000
@@ -58,6 +59,9 @@ class Corpus:
         self.unlabelled: Sequence[str] = ()
         self.studied: dict[str, Any] = {}
         self._counted: dict[str, _Counted] = {}
+        if patients and examples.highlights:
+            moved = [self._in_kept_sentences(row, each) for row, each in enumerate(examples.highlights)]
+            self.examples = replace(examples, highlights=moved)
 
     def texts(self, rows: np.ndarray) -> Sequence[str]:
         return self.examples.subset(rows).texts
@@ -70,6 +74,13 @@ class Corpus:
     @property
     def sentence_ages(self) -> np.ndarray:
         return self._sentences[1][:, 2]
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """Each document's characters. For a patient, those of its sentences, without copies."""
+        if not self._patients:
+            return np.array([len(text) for text in self.examples.texts])
+        return np.add.reduceat(np.diff(self.sentence_spans)[:, 0], self._sentences[0][:-1])
 
     def sentences_of(self, row: int) -> np.ndarray:
         return np.arange(*self._sentences[0][row : row + 2])
@@ -167,6 +178,24 @@ class Corpus:
                 named = positive if index is None else positive & (np.arange(len(positive)) == index)
                 marks[sentences[(starts < end) & (ends > start)]] |= named
         return marks
+
+    def _in_kept_sentences(self, row: int, highlights: list[Highlight]) -> list[Highlight]:
+        """A patient's sentence counts in one place, and may have been marked in another."""
+        if not highlights:
+            return highlights
+        found, kept = sentences_of(False)(as_tensor([self.examples.texts[row]])), self.sentences_of(row)
+        spelled = spellings(as_tensor(self.sentence_texts(kept))).numpy()
+        places = dict(zip(spelled, self.sentence_spans[kept].tolist(), strict=True))
+        starts, ends = (found[f"sentence_{name}"].numpy()[0] for name in ("starts", "ends"))
+        spelled, moved = spellings(found["texts"]).numpy(), []
+        for start, end, index in highlights:
+            for touched in np.flatnonzero((starts < end) & (ends > start)):
+                first, last = places[spelled[touched]]
+                shift = first - int(starts[touched])
+                moved.append(
+                    Highlight(min(max(start + shift, first), last - 1), min(end + shift, last), index)
+                )
+        return list(dict.fromkeys(moved))
 
     def _highlighted(self, rows: np.ndarray) -> np.ndarray:
         if not self.examples.highlights:

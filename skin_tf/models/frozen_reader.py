@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 
 MOST_SENTENCES = 12
 _CHARACTERS_PER_TOKEN = 4
+# Of the documents' vectors, as the SVM sees them. Less is a stronger penalty, which single sentences need.
+_SPREAD, _SPREAD_WITH_HIGHLIGHTS = 0.5, 0.25
+_UNMARKED_PENALTY = 20.0
 
 
 class FrozenReader(Part):
@@ -110,10 +113,15 @@ class FrozenReader(Part):
             for row, each in zip(rows, marked, strict=True)
             if len(each)
         }
-        corpus.studied[self.name] = documents, highlights
+        unmarked = {
+            row: vectors[np.searchsorted(wanted, rest)].mean(axis=0)
+            for row, sentences, each in zip(rows, chosen, marked, strict=True)
+            if len(each) and len(rest := np.setdiff1d(sentences, corpus.marked_sentences(row)))
+        }
+        corpus.studied[self.name] = documents, highlights, unmarked
 
     def fit(self, corpus: "Corpus", rows: np.ndarray) -> None:
-        documents, highlights = corpus.studied[self.name]
+        documents, highlights, unmarked = corpus.studied[self.name]
         marked = np.array([row for row in rows if row in highlights], int)
         sizes = np.array([len(highlights[row]) for row in marked], int)
         vectors = np.concatenate([documents[rows], *(highlights[row] for row in marked)])
@@ -124,11 +132,25 @@ class FrozenReader(Part):
             [corpus.weights[rows], np.repeat(corpus.weights[marked] / np.sqrt(sizes), sizes)]
         )
         mean = documents[rows].mean(axis=0)
-        scale = 0.5 / max(np.sqrt(((documents[rows] - mean) ** 2).sum(axis=1).mean()), 1e-6)
-        kernel, bias = fit_dense((vectors - mean) * scale, targets, weights, self.config.seed)
+        spread = _SPREAD_WITH_HIGHLIGHTS if len(marked) else _SPREAD
+        scale = spread / max(np.sqrt(((documents[rows] - mean) ** 2).sum(axis=1).mean()), 1e-6)
+        vectors, is_whole = (vectors - mean) * scale, (corpus.highlight_targets == corpus.targets).all(axis=1)
+        if rests := [unmarked[row] for row in rows if row in unmarked and is_whole[row]]:
+            damping = _damping(np.array(rests) * scale)
+            kernel, bias = fit_dense(vectors @ damping, targets, weights, self.config.seed)
+            kernel = damping @ kernel
+        else:
+            kernel, bias = fit_dense(vectors, targets, weights, self.config.seed)
         self.kernel.assign(kernel * scale)
         self.bias.assign(bias - mean @ kernel * scale)
 
     def studied_logits(self, corpus: "Corpus", rows: np.ndarray) -> np.ndarray:
         documents = corpus.studied[self.name][0][rows]
         return (documents @ self.kernel.numpy() + self.bias.numpy()) * documents.any(axis=1, keepdims=True)
+
+
+def _damping(unmarked: np.ndarray) -> np.ndarray:
+    """A map of the vectors under which an L2 penalty also falls on any score for what was left unmarked."""
+    centred = (unmarked - unmarked.mean(axis=0)).astype("float64")
+    variances, axes = np.linalg.eigh(centred.T @ centred)
+    return axes / np.sqrt(1 + _UNMARKED_PENALTY * variances)

@@ -12,6 +12,7 @@ from skin_tf.ensemble.part import Features, GradientPart, Objective
 from skin_tf.ensemble.spec import ModelSpec
 from skin_tf.layers import TokenAttention
 from skin_tf.layers.masking import Tensor, masked_mean, masked_softmax
+from skin_tf.models.guidance import GuidedObjective, stray_attention
 from skin_tf.models.output import OutputLayer
 from skin_tf.models.paper import PaperReader
 from skin_tf.models.pooling import attend_across_rows, attend_within_row
@@ -58,11 +59,11 @@ class Reader(GradientPart):
 
         def reading() -> Features:
             passages, owners = self._passages(features, context, positions)
-            logits, terms = self._read(passages, context, training, explains)
+            logits, tokens = self._read(passages, context, training, explains)
             if not explains:
                 return {"logits": logits}
             slots = gather_tokens(features["token_slots"], owners)
-            return {"logits": logits, "contributions": tokens_by_sentence(terms, slots, features)}
+            return {"logits": logits, "contributions": tokens_by_sentence(tokens["terms"], slots, features)}
 
         def skipping() -> Features:
             shapes = {"logits": ops.shape(read)}
@@ -79,14 +80,25 @@ class Reader(GradientPart):
     def objective(self, skimmer: Any) -> Objective:
         def prepare(features: Features) -> Features:
             skim = skimmer(features, {})
-            passages, _ = self._passages(features, skim, self._choose(features, skim))
-            return passages | (skimmer.prepare(features) if self.concatenates else {})
+            passages, owners = self._passages(features, skim, self._choose(features, skim))
+            return passages | {"owners": owners} | (skimmer.prepare(features) if self.concatenates else {})
+
+        def read(prepared: Features, training: bool) -> tuple[Tensor, Features]:
+            skim = skimmer(prepared, {}, training=training) if self.concatenates else {}
+            return self._read(prepared, skim, training)
+
+        def guided(prepared: Features) -> tuple[Tensor, Tensor]:
+            logits, tokens = read(prepared, True)
+            marks = gather_tokens(prepared["marks"], merge_axes(prepared["owners"], 1))
+            return logits, stray_attention(tokens["scores"], marks, tokens["mask"])
 
         def logits(prepared: Features, training: bool) -> Tensor:
-            skim = skimmer(prepared, {}, training=training) if self.concatenates else {}
-            return self._read(prepared, skim, training)[0]
+            return read(prepared, training)[0]
 
-        return Objective(prepare, logits, [self, skimmer] if self.concatenates else [self])
+        parts = [self, skimmer] if self.concatenates else [self]
+        if self.attention is None:
+            return Objective(prepare, logits, parts)
+        return GuidedObjective(prepare, logits, parts, guided)
 
     def _choose(self, features: Features, skim: Features) -> Tensor:
         tokens = self.tokens_at_once(self.config)[0]
@@ -107,9 +119,9 @@ class Reader(GradientPart):
 
     def _read(
         self, passages: Features, skim: Features, training: bool, explains: bool = False
-    ) -> tuple[Tensor, Tensor]:
-        """Returns the logits and, if it `explains`, what each token added to them."""
-        terms = None
+    ) -> tuple[Tensor, Features]:
+        """Returns the logits, and the tokens' `scores`, `mask` and, if it `explains`, `terms`."""
+        tokens = {}
         frozen, mask = passages["frozen"], passages["mask"]
         if self.attention is None:
             rows = self.encoder.trained_part(frozen, mask, masked_mean, training=training)
@@ -121,13 +133,12 @@ class Reader(GradientPart):
             prior = [passages["prior"]] if "prior" in passages else []
             rows = self.encoder.trained_part(frozen, mask, pool, *prior, training=training)
             vectors = attend_across_rows(rows, mask[:, :, 0])
+            tokens = {"scores": merge_axes(rows["token_scores"], 1), "mask": merge_axes(mask[:, :, 2:], 1)}
             if explains:
-                attention = masked_softmax(
-                    merge_axes(rows["token_scores"], 1), merge_axes(mask[:, :, 2:], 1)[..., None], 1
-                )
-                terms = attention * merge_axes(rows["token_logits"], 1)
+                attention = masked_softmax(tokens["scores"], tokens["mask"][..., None], 1)
+                tokens["terms"] = attention * merge_axes(rows["token_logits"], 1)
         if self.concatenates:  # Either side may have one vector, or one for each question.
             sides = [ops.cast(side, "float32") for side in (vectors, skim["global_vectors"])]
             most = max(side.shape[1] for side in sides)
             vectors = ops.concatenate([ops.tile(side, (1, most // side.shape[1], 1)) for side in sides], 2)
-        return self.output_layer(vectors, training=training), terms
+        return self.output_layer(vectors, training=training), tokens

@@ -7,10 +7,11 @@ from keras import ops
 
 from skin_tf.encoders.encoder import Encoder
 from skin_tf.encoders.rows import merge_axes, split_into_segments
-from skin_tf.ensemble.part import Features, GradientPart
+from skin_tf.ensemble.part import Features, GradientPart, Objective
 from skin_tf.ensemble.spec import ModelSpec
 from skin_tf.layers import KeySegmentSelector, TokenAttention
-from skin_tf.layers.masking import masked_softmax
+from skin_tf.layers.masking import Tensor, masked_softmax, sequence_mask
+from skin_tf.models.guidance import GuidedObjective, stray_attention
 from skin_tf.models.output import OutputLayer
 from skin_tf.models.paper import PaperSkimmer
 from skin_tf.models.pooling import attend_across_rows, attend_within_row
@@ -73,3 +74,13 @@ class Skimmer(GradientPart):
             "token_scores": token_scores,
             "token_shares": ops.sum(attention * relevance, axis=2),
         }
+
+    def objective(self, skimmer: Any) -> Objective:
+        def guided(prepared: Features) -> tuple[Tensor, Tensor]:
+            outputs, width = self(prepared, {}, training=True), ops.shape(prepared["marks"])[1]
+            mask = sequence_mask(prepared["length"], width)
+            return outputs["logits"], stray_attention(
+                outputs["token_scores"][:, :width], prepared["marks"], mask
+            )
+
+        return GuidedObjective(self.prepare, self.logits, [self], guided)

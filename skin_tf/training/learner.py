@@ -10,6 +10,7 @@ import tensorflow as tf
 from skin_tf.config import StageConfig
 from skin_tf.ensemble.part import Features, Objective
 from skin_tf.keras_internals import FusedAdam
+from skin_tf.models.guidance import GuidedObjective
 from skin_tf.text.batching import traced
 
 
@@ -21,7 +22,7 @@ class Learner:
 
     Args:
         document_loss: Maps targets and logits to `[batch]`.
-        signature: Of the prepared features.
+        signature: Of the prepared features. A guided objective also learns from any `marks` among them.
     """
 
     def __init__(
@@ -36,7 +37,7 @@ class Learner:
         seed: int,
         scale_loss: bool,
     ) -> None:
-        self._logits, self._document_loss = objective.logits, document_loss
+        self._objective, self._document_loss = objective, document_loss
         self._settings, self._seed, self._strategy = settings, seed, tf.distribute.get_strategy()
         self._signature = (signature, tf.TensorSpec([None, None]), tf.TensorSpec([None]))
         self._graph: Callable[..., tf.Tensor] | None = None
@@ -107,6 +108,12 @@ class Learner:
         for index, state in enumerate(states):
             state.assign(tf.cast(seeds[index], state.dtype))
 
+    def _losses(self, features: Features, targets: tf.Tensor) -> tf.Tensor:
+        if isinstance(self._objective, GuidedObjective) and "marks" in features:
+            logits, strayed = self._objective.guided(features)
+            return self._document_loss(targets, logits) + strayed
+        return self._document_loss(targets, self._objective.logits(features, True))
+
     def _accumulate(
         self, features: Features, targets: tf.Tensor, weights: tf.Tensor
     ) -> tuple[tf.Tensor, list[Any]]:
@@ -115,9 +122,7 @@ class Learner:
         def on(rows: slice) -> list[tf.Tensor]:
             with tf.GradientTape() as tape:
                 part = {name: value[rows] for name, value in features.items()}
-                loss = tf.reduce_sum(
-                    weights[rows] * self._document_loss(targets[rows], self._logits(part, True))
-                )
+                loss = tf.reduce_sum(weights[rows] * self._losses(part, targets[rows]))
                 scaled = self.optimizer.scale_loss(loss)
             gradients = tape.gradient(scaled, variables, unconnected_gradients=tf.UnconnectedGradients.ZERO)
             # An embedding's gradient lists repeated rows apart, which would make its norm wrong.

@@ -18,8 +18,9 @@ from skin_tf.encoders.encoder import Encoder
 from skin_tf.ensemble.blending import HeldOut
 from skin_tf.ensemble.part import Features, GradientPart, Objective
 from skin_tf.errors import UserError
+from skin_tf.models.guidance import GuidedObjective, token_marks
 from skin_tf.progress import progress_bar
-from skin_tf.text.batching import Batcher, traced
+from skin_tf.text.batching import Batcher, as_tensor, traced
 from skin_tf.training.cache import FeatureCache
 from skin_tf.training.checkpoint import Checkpointer, Position, not_finite
 from skin_tf.training.devices import Devices
@@ -73,6 +74,10 @@ class Trainer:
                 for key, value in self.cache.batch(self.train.texts[:1]).items()
             }
             self._dev_logits = self._dev_scorer(objective, prepare, signature)
+            self._guided = isinstance(objective, GuidedObjective) and any(self.train.highlights or ())
+            if self._guided:
+                questions = self.part.task.num_questions
+                signature = signature | {"marks": tf.TensorSpec([None, None, questions], tf.bool)}
             self._descend(self._learner(objective, signature))
         return self.position
 
@@ -120,7 +125,13 @@ class Trainer:
 
     def _batch(self, rows: np.ndarray) -> tuple[Features, np.ndarray, np.ndarray]:
         weights = np.ones(len(rows)) if self.train.weights is None else self.train.weights[rows]
-        return self.cache.batch([self.train.texts[row] for row in rows]), self.train.targets[rows], weights
+        texts, targets = [self.train.texts[row] for row in rows], self.train.targets[rows]
+        features = self.cache.batch(texts)
+        if self._guided and self.train.highlights:  # Not cached: one text may be marked in two ways.
+            asked = targets == 1 if self.part.task.multi_label else np.ones((len(rows), 1), bool)
+            highlights = [self.train.highlights[row] for row in rows]
+            features["marks"] = token_marks(self.tokenize(as_tensor(texts)), highlights, asked)
+        return features, targets, weights
 
     def _finished(self) -> bool:
         epochs = len(self.position.history)

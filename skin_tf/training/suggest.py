@@ -1,5 +1,6 @@
 """Which documents to label next."""
 
+import hashlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,24 +9,41 @@ from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
+from skin_tf.data.texts import TextSelection, encode
+
 ENOUGH_POSITIVES = 5  # A label with fewer is rare.
 ENOUGH_LABELS = 50  # With fewer, the model's doubts are a poor guide, and variety is a better one.
-_CHARACTERS = 20_000  # Of each text, to judge variety by.
+_CHARACTERS = 20_000  # Of each text, to judge variety by. The last, which are a patient's latest notes.
 
 
 def varied(texts: Sequence[str], count: int, seed: int) -> list[int]:
-    """The most typical text of each of `count` clusters, the largest cluster first."""
+    """The most typical text of each of `count` clusters, the largest first. Copies and blanks come last."""
+    useful = _worth_labelling(texts)
+    chosen = [useful[each] for each in _typical(TextSelection(texts, np.array(useful, int)), count, seed)]
+    return list(dict.fromkeys([*chosen, *range(min(count, len(texts)))]))[:count]
+
+
+def _worth_labelling(texts: Sequence[str]) -> list[int]:
+    """A copy, or a blank, would teach nothing."""
+    distinct: dict[bytes, int] = {}
+    for position, text in enumerate(texts):
+        if words := text.lower().split():
+            distinct.setdefault(hashlib.sha256(encode(" ".join(words))).digest(), position)
+    return list(distinct.values())
+
+
+def _typical(texts: Sequence[str], count: int, seed: int) -> list[int]:
     count = min(count, len(texts))
     if not count:
         return []
     words = HashingVectorizer(n_features=2**15, alternate_sign=False, norm=None)
     vectors = TfidfTransformer(sublinear_tf=True).fit_transform(
-        words.transform(text[:_CHARACTERS] for text in texts)
+        words.transform(text[-_CHARACTERS:] for text in texts)
     )
     left, strengths, _ = randomized_svd(vectors, min(50, len(texts)), n_iter=2, random_state=seed)
     vectors = normalize(left * strengths).round(6)
     clusters = KMeans(
-        min(count, len(np.unique(vectors, axis=0))), n_init=1, max_iter=20, random_state=seed
+        min(count, len(np.unique(vectors, axis=0))), n_init=3, max_iter=20, random_state=seed
     ).fit(vectors)
     distances = np.linalg.norm(vectors - clusters.cluster_centers_[clusters.labels_], axis=1)
     sizes, order = np.bincount(clusters.labels_), np.argsort(distances, kind="stable")
@@ -48,14 +66,13 @@ def suggest(
         probabilities, confidence: The model's, for `texts`.
         targets: Those of the documents that it was fitted on.
     """
+    useful = np.array(_worth_labelling(texts), int)
     positives = (targets == 1).sum(axis=0)
     rare = [column for column in np.argsort(positives, kind="stable") if positives[column] < ENOUGH_POSITIVES]
-    likely = np.argsort(-probabilities[:, rare], axis=0, kind="stable")[:ENOUGH_POSITIVES].ravel().tolist()
-    chosen = list(dict.fromkeys(likely))[: -(-count // 2)]
-    chosen += varied(texts, min(count, max(0, ENOUGH_LABELS - len(targets))), seed)
-    chosen += np.argsort(confidence, kind="stable").tolist()
-    distinct: dict[str, int] = {}  # A copy, or a blank, would teach nothing.
-    for position in chosen:
-        if len(distinct) < count and texts[position].strip():
-            distinct.setdefault(texts[position], position)
-    return list(dict.fromkeys([*distinct.values(), *chosen]))[:count]
+    # Each rare label's likeliest text comes before any label's second.
+    likely = np.argsort(-probabilities[useful][:, rare], axis=0, kind="stable")[:ENOUGH_POSITIVES].ravel()
+    chosen = list(dict.fromkeys(likely.tolist()))[: -(-count // 2)]
+    wanted = min(count, ENOUGH_LABELS - len(targets)) - len(chosen)
+    chosen += _typical(TextSelection(texts, useful), max(0, wanted), seed)
+    chosen += np.argsort(confidence[useful], kind="stable").tolist()
+    return list(dict.fromkeys([*useful[chosen].tolist(), *range(len(texts))]))[:count]

@@ -115,6 +115,11 @@ class Config:
         choices=("blend", "concat"),
         stage="joint",
     )
+    unrolled_form: str = setting(
+        "plain",
+        "source gives the unrolled models their authors' pooler and condenser.",
+        choices=("plain", "source"),
+    )
     fine_tune: bool = setting(True, "Train SkIn's skimmer and reader.")
     frozen_reader: bool = setting(
         True, "Add a reader that embeds the best sentences, and does not train.", stage="joint"

@@ -183,7 +183,12 @@ _CNN = {
 _PAPER_CNN = {"learning_rate": 1e-4, "num_train_epochs": 20, "gradient_accumulation_steps": 1}
 _CHUNKS = {"segment_length": 510, "max_segments": 17, "trainable_layers": 0, "num_train_epochs": 30}
 _UNROLLED = {**_CHUNKS, "read_encoder": "base", "patience": 8}
-_PAPER_UNROLLED = {**_CHUNKS, "learning_rate": 1e-4, "gradient_accumulation_steps": 1}
+# The settings of Mulyar's code, which has none of SkIn's smoothing or L2.
+_PAPER_UNROLLED = {
+    **{**_CHUNKS, "max_segments": 7, "unrolled_form": "source", "class_weight": "balanced"},
+    **{"learning_rate": 6e-5, "train_batch_size": 10, "gradient_accumulation_steps": 1, "adam_beta_2": 0.999},
+    **{"label_smoothing": 0.0, "l2": 0.0, "dropout": 0.1},
+}
 
 MODELS: dict[str, Entry] = {
     "skin": Entry(

@@ -13,6 +13,7 @@ _NEW_SETTINGS = {
     **{"folds": 5, "fine_tune": True, "frozen_reader": False, "sentence_scorer": False, "read_documents": 0},
     **{"multi_label": False, "target_accuracy": None, "defaults_version": 1, "labelled": True},
     **{"label_descriptions": None, "likeness_encoder": "minilm", "entailment_encoder": "nli"},
+    "unrolled_form": "plain",
 }
 _NEW_STAGE_SETTINGS = {"average_weights": False}
 

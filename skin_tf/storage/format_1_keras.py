@@ -14,7 +14,6 @@ _BASELINE_PATHS = {
     "encoder": "encoder",
     "embedding": "embedding",
     "lstm": "layers/lstm",
-    "transformer": "layers/transformer_encoder",
     "output_layer": "layers/output_layer",
 }
 
@@ -42,6 +41,7 @@ class _Opening(Ensemble):
         places |= {path: getattr(baseline, name, None) for name, path in _BASELINE_PATHS.items()}
         paths = ("convolutions/conv1d", "convolutions/conv1d_1", "convolutions/conv1d_2")
         places |= dict(zip(paths, getattr(baseline, "convolutions", ()), strict=False))
+        places["layers/transformer_encoder"] = getattr(baseline, "blocks", [None])[0]
         for path, layer in places.items():
             if layer is not None:
                 load_layer(layer, store, path)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from skin_tf import UserError
 from skin_tf.config import checked
 from skin_tf.encoders import locate
 from skin_tf.encoders.encoder import Encoder
@@ -10,8 +11,10 @@ from skin_tf.encoders.spec import EncoderSpec
 from skin_tf.ensemble.spec import ModelSpec
 from skin_tf.layers import KeySegmentSelector
 from skin_tf.models.baselines.truncated import HeadTail
+from skin_tf.models.baselines.unrolled import UnrolledMax, UnrolledTransformer
 from skin_tf.models.selection import heaviest, key_windows
 from skin_tf.registry import resolve
+from skin_tf.storage.weights import named_weights
 from skin_tf.text.features import Featurizer
 
 
@@ -31,6 +34,29 @@ def test_encoder_equals_keras_hubs_real_bert_tiny(trainable_layers, training):
     np.testing.assert_allclose(states[mask], encoder.backbone(inputs)["sequence_output"][mask[0]], atol=1e-4)
     assert not states[0, 2].numpy().any()
     assert len(encoder.trainable_weights) == (5 + 2 * 16 if trainable_layers < 0 else 16)
+
+
+def test_the_unrolled_models_follow_their_source_under_the_paper_recipe(encoder):
+    config, checkpoint = resolve({"model": "unrolled_transformer", "recipe": "paper"}), locate("tiny")
+    stage = config.stages["train"]
+    assert (config.max_segments, stage.learning_rate, stage.train_batch_size) == (7, 6e-5, 10)
+    assert (stage.label_smoothing, stage.l2, config.class_weight) == (0, 0, "balanced")
+    model = UnrolledTransformer(ModelSpec(config, 2, False, encoders={"read_encoder": checkpoint.spec}))
+    model.start_from(checkpoint)
+    assert len(model.blocks) == 6 and len(named_weights(model)) == len(model.weights)
+
+    token_ids = np.array([[101, 7592, 2088, 102]], "int32")
+    theirs = model.encoder.backbone(
+        {"token_ids": token_ids, "padding_mask": token_ids > 0, "segment_ids": 0 * token_ids}
+    )
+    ours = model.prepare({"token_ids": token_ids[:, 1:3], "length": np.array([2], "int32")})["vectors"]
+    np.testing.assert_allclose(ours[0], theirs["pooled_output"], atol=1e-3)
+
+    without_pooler = locate(encoder)
+    with pytest.raises(UserError, match="--unrolled_form=plain"):
+        UnrolledMax(ModelSpec(config, 2, False, encoders={"read_encoder": without_pooler.spec})).start_from(
+            without_pooler
+        )
 
 
 def test_empty_rows_never_reach_the_encoder():

@@ -1,18 +1,32 @@
-"""Unrolled BERT (Mulyar et al., 2019): each chunk's `[CLS]` vector, condensed in one of four ways."""
+"""Unrolled BERT (Mulyar et al., 2019): a vector for each chunk, condensed in one of four ways."""
+
+from typing import Any
 
 import keras
 from keras import ops
 from keras_hub.layers import SinePositionEncoding, TransformerEncoder
 
 from skin_tf.encoders.backbone import block_slots
+from skin_tf.errors import UserError
 from skin_tf.layers.masking import Tensor, count, masked_max
 from skin_tf.models.baselines.chunked import ChunkedBert
 from skin_tf.storage.weights import named_weights
 
 
 class Unrolled(ChunkedBert):
+    """A chunk's vector is its `[CLS]` state or, in the authors' form, BERT's pooled output."""
+
     def pool(self, states: Tensor, mask: Tensor) -> Tensor:
-        return states[:, 0]
+        first = states[:, 0]
+        return self.encoder.backbone.pooled_dense(first) if self.config.unrolled_form == "source" else first
+
+    def start_from(self, checkpoint: Any) -> None:
+        super().start_from(checkpoint)
+        pooler = getattr(self.encoder.backbone, "pooled_dense", None)
+        if self.config.unrolled_form == "source" and not (pooler and pooler.kernel.numpy().any()):
+            raise UserError(
+                "--read_encoder has no pooler, which the authors' form needs. Give --unrolled_form=plain."
+            )
 
     def stored_weights(self) -> dict[str, keras.Variable]:
         shared = named_weights(self.encoder, "encoder/") | named_weights(self.output_layer, "output/")
@@ -43,24 +57,38 @@ class UnrolledLstm(Unrolled):
 
 
 class UnrolledTransformer(Unrolled):
-    """One Transformer layer over the chunks, then max pooling."""
+    """Transformer layers over the chunks, then max pooling.
+
+    The plain form has one layer, and knows the chunks' order. The authors' has six, and does not.
+    """
 
     def build_condenser(self, width: int) -> int:
-        heads = self.encoder.backbone.num_heads
+        heads, self.plain = self.encoder.backbone.num_heads, self.config.unrolled_form == "plain"
         self.positions = SinePositionEncoding(name="positions")
-        self.transformer = TransformerEncoder(
-            width, heads, dropout=0.1, normalize_first=True, name="transformer"
-        )
-        self.transformer.build((None, None, width))
+        sizes = (width, heads) if self.plain else (2048, heads if width % 6 else 6)
+        names = ["transformer"] if self.plain else [f"transformer_{index}" for index in range(6)]
+        self.blocks = [
+            TransformerEncoder(*sizes, dropout=0.1, normalize_first=self.plain, name=name) for name in names
+        ]
+        for block in self.blocks:
+            block.build((None, None, width))
         return width
 
     def condenser_weights(self) -> dict[str, keras.Variable]:
-        slots = block_slots("transformer", self.transformer, self.encoder.width, self.encoder.width)
-        return {name: variable for name, variable, _ in slots}
+        return {
+            name: variable
+            for block in self.blocks
+            for name, variable, _ in block_slots(
+                block.name, block, self.encoder.width, block.intermediate_dim
+            )
+        }
 
     def condense(self, vectors: Tensor, mask: Tensor, training: bool) -> Tensor:
-        vectors = ops.cast(vectors, self.compute_dtype)
-        states = self.transformer(vectors + self.positions(vectors), padding_mask=mask, training=training)
+        states = ops.cast(vectors, self.compute_dtype)
+        if self.plain:
+            states += self.positions(states)
+        for block in self.blocks:
+            states = block(states, padding_mask=mask, training=training)
         return masked_max(states, mask)
 
 

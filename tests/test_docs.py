@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from skin_tf.cli.flags import FLAGS
+from skin_tf.cli.flags import FLAGS, parse
 from skin_tf.cli.main import main
 from tests import toy
 
@@ -36,6 +36,13 @@ def test_the_readmes_commands(workplace):
     assert all(
         (workplace / name).exists() for name in ("labels.csv", "report.html", "served/1/saved_model.pb")
     )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(toy.ROOT)))
+def test_every_command_has_flags_that_its_stage_takes(page):
+    for line in page.read_text().replace("\\\n", "").splitlines():
+        if command := re.match(r"(?:python run_classifier.py|skin-tf) (--.*)", line):
+            assert parse(shlex.split(command[1], comments=True))
 
 
 def test_the_python_examples(workplace):

@@ -33,7 +33,9 @@ class Options:
     train_file: str | None = setting(
         None, "Training documents: a file, a folder or a pattern.", kind=str, stages=_LEARNING
     )
-    dev_file: str | None = setting(None, "Documents to choose and calibrate on.", kind=str, stages=_LEARNING)
+    dev_file: str | None = setting(
+        None, "Documents for the trained encoders to hold out.", kind=str, stages=_LEARNING
+    )
     unlabelled_file: str | None = setting(
         None, "Documents without labels, to train with.", kind=str, stages=_LEARNING
     )
@@ -140,7 +142,7 @@ _MAIN_FLAGS = (
     *("patient_column", "date_column", "evidence_column", "unlabelled_file", "label_descriptions"),
     *("recipe", "skim_encoder", "read_encoder", "num_train_epochs", "train_batch_size", "learning_rate"),
     *("class_weight", "read_threshold", "seed", "overwrite", "input", "predictions", "metrics", "report"),
-    *("card", "export_dir", "models", "checkpoints_dir"),
+    *("card", "target_accuracy", "export_dir", "models", "checkpoints_dir"),
 )
 _OWN = {spec.name: spec for spec in settings_of(Options)}
 _READ = {spec.name: spec for spec in dataclasses.fields(ReadOptions)}

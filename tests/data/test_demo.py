@@ -32,6 +32,11 @@ def test_the_command_writes_the_same_corpus_quietly(tmp_path):
     assert splits.test.fingerprint() == demo_splits().test.fingerprint()
 
 
+def test_every_label_is_described(tmp_path):
+    write_demo(tmp_path)
+    assert all(demo_splits(descriptions=str(tmp_path / "descriptions.csv")).descriptions)
+
+
 def test_a_users_file_is_never_replaced(tmp_path):
     (tmp_path / "dev.csv").write_text("mine")
     with pytest.raises(UserError, match="holds other data"):

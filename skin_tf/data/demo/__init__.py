@@ -15,6 +15,11 @@ from skin_tf.errors import UserError
 from skin_tf.files import write_text
 
 _SIZES = {"train": 240, "dev": 48, "test": 48}
+_DESCRIPTIONS = """label,description
+home,The patient goes home.
+hospice,The patient moves to a hospice.
+rehabilitation,The patient goes to rehabilitation.
+"""
 
 
 def demo_splits(seed: int = 0, *, descriptions: Any = None, multi_label: bool = False) -> Splits:
@@ -25,8 +30,9 @@ def demo_splits(seed: int = 0, *, descriptions: Any = None, multi_label: bool = 
 
 
 def write_demo(folder: Path, seed: int = 0) -> None:
-    """Writes train.csv, dev.csv and test.csv. Never replaces a file that holds something else."""
+    """Writes train, dev, test and descriptions, as CSV. Never replaces a file that holds something else."""
     tables = {Path(folder, f"{split}.csv"): _table(split, seed) for split in _SIZES}
+    tables[Path(folder, "descriptions.csv")] = _DESCRIPTIONS
     try:
         for path, table in tables.items():
             if path.exists() and path.read_bytes() != table.encode():

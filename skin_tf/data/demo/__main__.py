@@ -8,7 +8,7 @@ from skin_tf.errors import UserError
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(
-        prog="python -m skin_tf.data.demo", description="Writes synthetic train.csv, dev.csv and test.csv."
+        prog="python -m skin_tf.data.demo", description="Writes a synthetic corpus as CSV files."
     )
     parser.add_argument("folder", type=Path)
     try:

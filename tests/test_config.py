@@ -47,7 +47,7 @@ def test_a_later_stage_inherits_and_changes_only_itself():
         ({"dropout": 1}, "below 1"),
         ({"seed": 1.5}, "a whole number"),
         ({"l2": float("nan")}, "a number"),
-        ({"recipe": "best"}, "one of tuned, paper"),
+        ({"recipe": "best"}, "one of tuned, quick, paper"),
         ({"model": "gpt"}, "one of skin, linear"),
         ({"model": "cnn", "skim_l2": 1}, "no skim stage"),
     ],

@@ -15,6 +15,7 @@ from skin_tf.registry import DESCRIBED, PARTS
 logger = logging.getLogger(__name__)
 
 READ_TOLERANCE = 0.03  # Skipping the reader may add this much to the loss, as a share of it.
+_STEADY_TOLERANCE = 0.02
 LEAST_GAIN = 0.01  # A part with an encoder stays only if it takes this share off the loss.
 
 
@@ -75,6 +76,14 @@ class Calibration:
             logger.info("--read_threshold is %.3f, which reads %.0f%%.", threshold, 100 * read[rows].mean())
             logits = np.where(read[:, None], logits, skimmed)
         return self._held_out.probabilities(logits)
+
+    def steady_suffices(self, model: Any) -> bool:
+        """Whether `steady_blend` alone scores about as well as the whole model."""
+        names = model.blends_among(model.spec.parts).get("steady_blend")
+        if names is None or DESCRIBED in model.parts:
+            return False
+        alone, whole = (self._held_out.score(self._blend(each).logits) for each in (names, model.spec.parts))
+        return alone >= whole - _STEADY_TOLERANCE
 
     def _fit(self, names: tuple[str, ...]) -> Blended:
         model, logits = self._model, {name: self._logits[name] for name in names}

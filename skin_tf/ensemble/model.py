@@ -33,8 +33,9 @@ class Ensemble(keras.Model):
     Each part's own answer is `<name>_logits`. With gated parts, `skim_blend` first combines the others, and
     its answer stands if its confidence is above `read_threshold`. A feature of that name overrules the
     fitted one. A document that is too long for the skimmer is answered by `whole_blend`, of the parts that
-    saw all of it, and a patient with far more text than training's by `long_blend`, of those that it cannot
-    dilute. The evidence is that of `evidence.sentence_evidence` or `selection.window_evidence`.
+    saw all of it. `steady_blend`, of the parts that idle text cannot sway, answers a text that is under
+    `steady_size`, and a patient with far more text than training's. The evidence is that of
+    `evidence.sentence_evidence` or `selection.window_evidence`.
 
     Args:
         parts: Any of `spec.parts` that exist already. The others are made, with seeded weights.
@@ -67,6 +68,7 @@ class Ensemble(keras.Model):
         if spec.by_sentence:
             self.familiarity = familiarity or Familiarity(spec.ngrams["stems"], name="familiarity")
             self.short_size = self._new_constant("short_size", (), 0.0)
+            self.steady_size = self._new_constant("steady_size", (), 0.0)
         if spec.patients:
             self.long_size = self._new_constant("long_size", (), 0.0)
         self.built = True
@@ -77,8 +79,8 @@ class Ensemble(keras.Model):
         whole = tuple(name for name in ungated if not self.parts[name].inputs(self.spec.config).max_tokens)
         blends = {"blend": tuple(parts)} | ({} if ungated == tuple(parts) else {"skim_blend": ungated})
         steady = tuple(name for name in whole if not self.parts[name].dilutes)
-        if self.spec.patients and self.spec.shows_sentences and () != steady != tuple(parts):
-            blends["long_blend"] = steady
+        if self.spec.shows_sentences and () != steady != tuple(parts):
+            blends["steady_blend"] = steady
         return blends | (
             {"whole_blend": whole} if self.spec.shows_sentences and () != whole != ungated else {}
         )
@@ -133,26 +135,25 @@ class Ensemble(keras.Model):
 
         answer = blended("skim_blend" if "skim_blend" in blends else "blend")
         whole = blended("whole_blend") if "whole_blend" in blends else None
-        long = blended("long_blend") if "long_blend" in blends else None
-        is_long = long and ops.cast(features["size"], "float32") > self.long_size
+        steady = blended("steady_blend") if "steady_blend" in blends else None
+        # Each of these answers some documents in place of the others, and so makes reading them idle.
+        overruling = [(features["truncated"], whole)] if whole else []
+        if steady:
+            size = ops.cast(features["size"], "float32")
+            is_long = size > self.long_size if spec.patients else False
+            overruling.append((ops.logical_or(size < self.steady_size, is_long), steady))
         read = ops.zeros_like(features["truncated"])
         if self.read_threshold is not None:
             threshold = features.get("read_threshold", self.read_threshold)
             read = task.confidence(task.probabilities(answer["logits"]), self.thresholds) <= threshold
-            if whole:
-                read = ops.logical_and(
-                    read, ops.logical_or(ops.logical_not(features["truncated"]), threshold >= 1)
-                )
-            if long:
-                read = ops.logical_and(read, ops.logical_or(ops.logical_not(is_long), threshold >= 1))
+            for overruled, _ in overruling:
+                read = ops.logical_and(read, ops.logical_or(ops.logical_not(overruled), threshold >= 1))
             context["read"] = read
             if "contributions" in answer:
                 context["leads"] = leads_of(answer["contributions"], spec.multi_label)
             answer = _either(read, blended("blend"), answer)
-        if whole:
-            answer = _either(features["truncated"], whole, answer)
-        if long:
-            answer = _either(is_long, long, answer)
+        for overruled, other in overruling:
+            answer = _either(overruled, other, answer)
 
         probabilities = task.probabilities(answer["logits"])
         outputs = {"logits": answer["logits"], "probabilities": probabilities, "read": read}

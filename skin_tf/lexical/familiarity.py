@@ -15,9 +15,9 @@ from skin_tf.lexical import svms
 if TYPE_CHECKING:
     from skin_tf.training.corpus import Corpus
 
-_TOPICS = 16
+_TOPICS = 32
 _DOCUMENTS_PER_TOPIC = 10  # So that no topic is one document.
-_FLAGGED_SHARE = 0.015  # Of held-out training documents.
+_FLAGGED_SHARE = 0.02  # Of held-out training documents.
 
 
 class Familiarity(keras.layers.Layer):

@@ -37,7 +37,7 @@ from skin_tf.training.trainer import Workspace
 logger = logging.getLogger(__name__)
 
 _SHORT_QUANTILE = 0.02  # Of the documents' sizes: see `Ensemble._tempered`.
-_LONG_FACTOR = 1.5  # A patient with this many times the text of training's longest goes to `long_blend`.
+_LONG_FACTOR = 1.5  # A patient with this many times the text of training's longest gets `steady_blend`.
 
 
 def encoding_of(checkpoint: Checkpoint, dtype: str = "fp32", path: Path | None = None) -> Encoding:
@@ -256,7 +256,9 @@ class Stage:
                 self.pipeline = pipeline = pipeline.with_only(kept)
         stored["probabilities"] = calibration.apply(pipeline.model)
         if model.spec.by_sentence:
-            pipeline.model.short_size.assign(np.quantile(self.corpus.sizes, _SHORT_QUANTILE))
+            short = np.quantile(self.corpus.sizes, _SHORT_QUANTILE)
+            pipeline.model.short_size.assign(short)
+            pipeline.model.steady_size.assign(short * calibration.steady_suffices(pipeline.model))
         if model.spec.patients:
             pipeline.model.long_size.assign(
                 _LONG_FACTOR * np.quantile(self.corpus.sizes, 1 - _SHORT_QUANTILE)

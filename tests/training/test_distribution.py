@@ -38,7 +38,7 @@ def arguments(quick, tmp_path_factory):
     folder = tmp_path_factory.mktemp("data")
     toy.write_csv(folder / "train.csv", *toy.notes(41))
     toy.write_csv(folder / "dev.csv", *toy.notes(9, seed=1))
-    steady = {"dropout": 0, "lexical": False, "l2": 1e-3, "learning_rate": 1e-3}
+    steady = {"read_threshold": 1, "dropout": 0, "lexical": False, "l2": 1e-3, "learning_rate": 1e-3}
     return toy.flags(quick | steady | {"data_dir": folder, "num_train_epochs": 1, "train_batch_size": 5})
 
 

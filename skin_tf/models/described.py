@@ -83,8 +83,8 @@ class Described(Part):
             return features[f"{setting}_ids"], features[f"{setting}_lengths"]
 
         def judge(sentences: Tensor, descriptions: Tensor) -> Tensor:
-            premises = (tf.gather(each, sentences) for each in tokens("entailment_encoder"))
-            return self.judge(*premises, descriptions)
+            token_ids, lengths = (tf.gather(each, sentences) for each in tokens("entailment_encoder"))
+            return self.judge(token_ids, lengths, descriptions)
 
         readings = features
         if "verdicts" not in features:

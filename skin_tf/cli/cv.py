@@ -37,7 +37,7 @@ def cross_validate(options: Options) -> None:
         logger.info("Fold %d of %d:", fold + 1, count)
         rest, rows = examples.subset(folds != fold), np.flatnonzero(folds == fold)
         if not splits.labels.multi_label:  # Dev may have had classes that train lacks.
-            rest = rest.subset(rest.targets.any(axis=1))
+            rest = rest.subset(np.flatnonzero(rest.targets.any(axis=1)))
         held = choose_held_out(rest.targets, rest.groups, config.dev_fraction, config.seed)
         train, dev = (rest.subset(~held), rest.subset(held)) if held.any() else (rest, rest)
         classifier, own = (
@@ -51,7 +51,9 @@ def cross_validate(options: Options) -> None:
             )
     about = dataclasses.replace(
         classifier.about(),
-        **dict.fromkeys(("version", "promise", "baseline")),  # Each fold's model had its own.
+        version=None,  # Each fold's model had its own, as it did of the next three.
+        promise=None,
+        baseline=None,
         parts={},
         folds=int(count),
         data=[DataSet("Cross-validation", len(examples), examples.fingerprint())],

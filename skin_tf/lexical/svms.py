@@ -3,6 +3,7 @@
 `targets` are `[documents, classes]`, with -1 for unknown, and `weights` say how much each document counts.
 """
 
+import functools
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -40,7 +41,7 @@ def scale_columns(features: sparse.csr_matrix, scales: np.ndarray) -> sparse.csr
 
 def fit_dense(features: Any, targets: np.ndarray, weights: np.ndarray, seed: int) -> Weights:
     """With an L2 penalty."""
-    return _each_class(features, targets, weights, lambda *lesson: _fit(*lesson, "l2", 1.0, seed))
+    return _each_class(features, targets, weights, functools.partial(_fit, penalty="l2", cost=1.0, seed=seed))
 
 
 def fit_sparse(

@@ -101,7 +101,7 @@ class Stage:
         if (
             not splits.labels.multi_label and not dev.targets.any(axis=1).all()
         ):  # Of classes that train lacks.
-            dev = dev.subset(dev.targets.any(axis=1))
+            dev = dev.subset(np.flatnonzero(dev.targets.any(axis=1)))
         self.corpus = Corpus(splits.train.joined(dev), splits.patients)
         self.corpus.unlabelled = splits.unlabelled
         self.rows = np.arange(len(self.corpus.targets))

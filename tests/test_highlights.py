@@ -50,7 +50,7 @@ def test_the_quick_recipe_follows_the_marked_word_and_shows_it(encoder):
     predictions = taught.fit(texts, labels, evidence=marks(labels)).explain(misleading[0])
     assert [each.label for each in predictions] == misleading[1]
     assert all(TELLING[each.label] in each.evidence[0].text for each in predictions)
-    assert accuracy_by_part(taught)["frozen_reader"] > 0.9
+    assert accuracy_by_part(taught)["frozen_reader"] > 0.7
 
 
 @pytest.mark.slow

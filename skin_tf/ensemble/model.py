@@ -79,7 +79,7 @@ class Ensemble(keras.Model):
         whole = tuple(name for name in ungated if not self.parts[name].inputs(self.spec.config).max_tokens)
         blends = {"blend": tuple(parts)} | ({} if ungated == tuple(parts) else {"skim_blend": ungated})
         steady = tuple(name for name in whole if not self.parts[name].dilutes)
-        if self.spec.shows_sentences and () != steady != tuple(parts):
+        if self.spec.shows_sentences and "sentences" in steady != tuple(parts):
             blends["steady_blend"] = steady
         return blends | (
             {"whole_blend": whole} if self.spec.shows_sentences and () != whole != ungated else {}

@@ -62,6 +62,8 @@ class Described(Part):
     Features with those names stand in for the encoders.
     """
 
+    dilutes = False
+
     def __init__(self, spec: ModelSpec, **kwargs: Any) -> None:
         super().__init__(spec, **kwargs)
         assert spec.descriptions is not None

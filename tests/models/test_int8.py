@@ -93,4 +93,5 @@ def test_the_command_prints_only_predictions(trained, run_folder, tmp_path):
     ]
     done = subprocess.run([*toy.COMMAND, *flags], capture_output=True, text=True, check=True)
     assert [json.loads(line)["label"] for line in done.stdout.splitlines()] == list(labels)
-    assert all("predicting" in line for line in done.stderr.splitlines() if line.strip()), done.stderr
+    progress = done.stderr.split("These documents")[0]  # The drift summary comes last.
+    assert all("predicting" in line for line in progress.splitlines() if line.strip()), done.stderr

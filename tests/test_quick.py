@@ -174,7 +174,7 @@ def test_a_target_that_cannot_be_shown_sends_everything_to_review(model, tmp_pat
         Classifier.load(toy.ROOT / "tests/fixtures/format_1/run", target_accuracy=0.9)
 
 
-def test_the_commands_from_cross_validation_to_a_card_and_drift(tmp_path, capsys):
+def test_the_commands_from_cross_validation_to_a_card_and_drift(tmp_path, capsys, caplog):
     texts, labels = toy.notes(90)
     rows = [
         {"id": f"MRN{row}", "text": text, "label": label, "site": "NS"[row % 2]}
@@ -204,9 +204,9 @@ def test_the_commands_from_cross_validation_to_a_card_and_drift(tmp_path, capsys
 
     assert main([run, "--stage=eval", f"--input={data}", f"--predictions={tmp_path}/eval.csv"]) == 0
     assert (tmp_path / "eval.csv").read_text().splitlines()[0].endswith("read,unfamiliar,decision")
-    capsys.readouterr()
+    assert "More documents are unfamiliar" not in caplog.text
     assert main([run, "--stage=predict", f"--input={toy.write_csv(tmp_path / 'new.csv', *notes(40))}"]) == 0
-    assert "Warning: More documents are unfamiliar" in capsys.readouterr().err
+    assert "More documents are unfamiliar" in caplog.text
 
 
 def test_cross_validation_does_not_leak_the_documents_that_it_scores(tmp_path):

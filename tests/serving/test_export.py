@@ -33,14 +33,14 @@ def export(trained, tmp_path_factory):
     folder = tmp_path_factory.mktemp("served")
     (folder / "9").mkdir()
     (folder / "notes").mkdir()
-    with trained.reading_up_to(0.9):
+    with trained.reading_up_to(0.999):
         return trained.export(folder)
 
 
 def test_the_session_loader_gives_what_predict_gives(trained, export):
     texts = toy.notes(6, seed=4)[0] + toy.AWKWARD[:-1]
     served = json.loads(toy.run_python(SESSION, export, input=json.dumps(texts), cwd=export))
-    with trained.reading_up_to(0.9):
+    with trained.reading_up_to(0.999):
         predictions = trained.explain(texts)
     assert {True, False} == set(served["read"])
     for row, prediction in enumerate(predictions):

@@ -268,7 +268,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         heeded = pick(Runtime, given)
         usable = [
             "target_accuracy",
-            *(["read_threshold"] if pipeline.model.read_threshold is not None else []),
+            *(["read_threshold"] if pipeline.model.has_gate else []),
         ]
         heeded |= {name: given[name] for name in usable if name in given}
         for name in given.keys() - heeded.keys():

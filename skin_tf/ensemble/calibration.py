@@ -1,4 +1,4 @@
-"""What held-out logits decide: which parts stay, their weights, the thresholds, and when to read."""
+"""What held-out logits decide: which parts stay, their weights, the thresholds, and when to skim and read."""
 
 import functools
 import logging
@@ -51,7 +51,7 @@ class Calibration:
 
     def apply(self, model: Any) -> np.ndarray:
         """Sets the weights of `model`, which has some of the parts. Returns its held-out probabilities."""
-        config, task = model.spec.config, model.task
+        task = model.task
         for layer, names in model.blends_among(model.spec.parts).items():
             blend, blended = getattr(model, layer), self._blend(names)
             scale = [np.broadcast_to(blended.weights[name], blend.scale.shape[1:]) for name in names]
@@ -64,18 +64,36 @@ class Calibration:
         if DESCRIBED in model.parts:
             thresholds = steadied(thresholds, model.spec, self._held_out)
         model.thresholds.assign(thresholds)
-        if model.read_threshold is not None:
-            skimmed, threshold = self._blend(model.ungated).logits, config.read_threshold
-            if threshold is None:
-                judges = min((covered(self._logits[name]) for name in model.spec.parts), key=len)
-                threshold = fit_read_threshold(
-                    self._held_out.subset(judges), skimmed[judges], logits[judges], thresholds
+        return self._held_out.probabilities(self._gated(model, logits, thresholds))
+
+    def _gated(self, model: Any, everything: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+        """Sets the cascade's two cuts, each against the answer of all parts, and returns its logits."""
+        judges = min((covered(self._logits[name]) for name in model.spec.parts), key=len)
+        blends, logits, cut = (
+            model.blends_among(model.spec.parts),
+            everything,
+            model.spec.config.read_threshold,
+        )
+        for layer, weight, verb in (
+            ("skim_blend", model.read_threshold, "reads"),
+            ("whole_blend", model.skim_threshold, "skims"),
+        ):
+            if weight is None:
+                continue
+            cheap = self._blend(blends[layer]).logits
+            if cut is None or layer == "whole_blend":
+                fitted = fit_read_threshold(
+                    self._held_out.subset(judges), cheap[judges], everything[judges], thresholds
                 )
-            model.read_threshold.assign(threshold)
-            read = np.asarray(task.confidence(self._held_out.probabilities(skimmed), thresholds)) <= threshold
-            logger.info("--read_threshold is %.3f, which reads %.0f%%.", threshold, 100 * read[rows].mean())
-            logits = np.where(read[:, None], logits, skimmed)
-        return self._held_out.probabilities(logits)
+                cut = max(cut or 0.0, fitted)
+            weight.assign(cut)
+            in_doubt = (
+                np.asarray(model.task.confidence(self._held_out.probabilities(cheap), thresholds)) <= cut
+            )
+            share = 100 * in_doubt[covered(everything)].mean()
+            logger.info("It %s the documents with a confidence of at most %.3f: %.0f%%.", verb, cut, share)
+            logits = np.where(in_doubt[:, None], logits, cheap)
+        return logits
 
     def steady_suffices(self, model: Any) -> bool:
         """Whether `steady_blend` alone scores about as well as the whole model."""

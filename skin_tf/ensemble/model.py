@@ -1,4 +1,4 @@
-"""The Keras model behind every `--model`: named parts, their blend, and the gate before the dear ones."""
+"""The Keras model behind every `--model`: named parts, their blend, and the gates before the dear ones."""
 
 import functools
 import operator
@@ -30,10 +30,11 @@ _WIDEST_MARGIN = 12.0  # Between logits, so that no probability rounds to 0 or 1
 class Ensemble(keras.Model):
     """Maps features to `logits` and `probabilities`, `[batch, classes]`, and to `read` and `unfamiliar`.
 
-    Each part's own answer is `<name>_logits`. With gated parts, `skim_blend` first combines the others, and
-    its answer stands if its confidence is above `read_threshold`. A feature of that name overrules the
-    fitted one. A document that is too long for the skimmer is answered by `whole_blend`, of the parts that
-    saw all of it. `steady_blend`, of the parts that idle text cannot sway, answers a text that is under
+    Each part's own answer is `<name>_logits`. They answer in a cascade. `whole_blend`, of the parts that see
+    all of a text, stands if its confidence is above `skim_threshold`, or if the text is too long for the
+    skimmer. `skim_blend` adds the skimmer, and stands above `read_threshold`. `blend` adds the readers. A
+    feature named `read_threshold` overrules the fitted one, and no document under it goes unskimmed.
+    `steady_blend`, of the parts that idle text cannot sway, answers a text that is under
     `steady_size`, and a patient with far more text than training's. The evidence is that of
     `evidence.sentence_evidence` or `selection.window_evidence`.
 
@@ -65,6 +66,9 @@ class Ensemble(keras.Model):
         self.read_threshold = (
             self._new_constant("read_threshold", (), 1.0) if self.ungated != spec.parts else None
         )
+        self.skim_threshold = (
+            self._new_constant("skim_threshold", (), 1.0) if hasattr(self, "whole_blend") else None
+        )
         if spec.by_sentence:
             self.familiarity = familiarity or Familiarity(spec.ngrams["stems"], name="familiarity")
             self.short_size = self._new_constant("short_size", (), 0.0)
@@ -92,6 +96,10 @@ class Ensemble(keras.Model):
     @property
     def wanted_inputs(self) -> Inputs:
         return inputs_of(self.spec.parts, self.spec.config) | Inputs(ngrams=frozenset(["stems"]))
+
+    @property
+    def has_gate(self) -> bool:
+        return self.read_threshold is not None or self.skim_threshold is not None
 
     @property
     def skimmer(self) -> Any:
@@ -133,22 +141,31 @@ class Ensemble(keras.Model):
                 answer["contributions"] = sum(terms)
             return answer
 
-        answer = blended("skim_blend" if "skim_blend" in blends else "blend")
-        whole = blended("whole_blend") if "whole_blend" in blends else None
-        steady = blended("steady_blend") if "steady_blend" in blends else None
-        # Each of these answers some documents in place of the others, and so makes reading them idle.
-        overruling = [(features["truncated"], whole)] if whole else []
-        if steady:
+        def confidence(answer: Features) -> Tensor:
+            return task.confidence(task.probabilities(answer["logits"]), self.thresholds)
+
+        # Each of these answers some documents in place of the dearer parts, which then leave them alone.
+        overruling, given = [], features
+        threshold = features.get(
+            "read_threshold", 0.0 if self.read_threshold is None else self.read_threshold
+        )
+        if "whole_blend" in blends:
+            whole = blended("whole_blend")
+            settled = confidence(whole) > ops.maximum(self.skim_threshold, threshold)
+            overruling.append((ops.logical_or(features["truncated"], settled), whole))
+        if "steady_blend" in blends:
             size = ops.cast(features["size"], "float32")
             is_long = size > self.long_size if spec.patients else False
-            overruling.append((ops.logical_or(size < self.steady_size, is_long), steady))
-        read = ops.zeros_like(features["truncated"])
+            overruling.append((ops.logical_or(size < self.steady_size, is_long), blended("steady_blend")))
+        is_open = ops.ones_like(features["truncated"])
+        for overruled, _ in overruling:
+            is_open = ops.logical_and(is_open, ops.logical_or(ops.logical_not(overruled), threshold >= 1))
+        if "whole_blend" in blends:  # An encoder spends no time on a document with no tokens.
+            features = features | {"length": ops.where(is_open, features["length"], 0)}
+
+        answer, read = blended("skim_blend" if "skim_blend" in blends else "blend"), ops.zeros_like(is_open)
         if self.read_threshold is not None:
-            threshold = features.get("read_threshold", self.read_threshold)
-            read = task.confidence(task.probabilities(answer["logits"]), self.thresholds) <= threshold
-            for overruled, _ in overruling:
-                read = ops.logical_and(read, ops.logical_or(ops.logical_not(overruled), threshold >= 1))
-            context["read"] = read
+            context["read"] = read = ops.logical_and(is_open, confidence(answer) <= threshold)
             if "contributions" in answer:
                 context["leads"] = leads_of(answer["contributions"], spec.multi_label)
             answer = _either(read, blended("blend"), answer)
@@ -159,7 +176,7 @@ class Ensemble(keras.Model):
         outputs = {"logits": answer["logits"], "probabilities": probabilities, "read": read}
         outputs |= {f"{name}_logits": each for name, each in heard.items()}
         outputs |= {name: context[name] for name in ("read_positions", "read_sentences") if name in context}
-        outputs["unfamiliar"] = features.get("blank", ops.equal(features["length"], 0))
+        outputs["unfamiliar"] = features.get("blank", ops.equal(given["length"], 0))
         if spec.by_sentence:
             outputs["unfamiliar"] = ops.logical_or(outputs["unfamiliar"], self.familiarity(features))
         if self.skimmer is not None:

@@ -25,10 +25,12 @@ setup(
         "keras>=3.15.1,<3.16",  # 3.16 breaks `import keras_hub`.
         "keras-hub>=0.32,<0.33",
         "absl-py>=1.4",
+        "ai-edge-litert>=2.1",
         "defusedxml>=0.7.1",
         "fastapi>=0.168",
         "fastapi-offline>=1.7.7",
         "filelock>=3.15.4",
+        "flatbuffers>=24.3.25",
         "huggingface_hub>=1",
         "jinja2>=3.1.6",
         "matplotlib>=3.10",
@@ -53,12 +55,11 @@ setup(
     ],
     extras_require={
         "garden": ["tf-models-official>=2.20,<2.21"],
-        "int8": ["ai-edge-litert>=2.1"],
+        "int8": [],  # Always installed. The name stays, for scripts that ask for it.
         "spark": ["pyspark>=4"],
         # For benchmarks against PyTorch. Not beside `dev`: Transformers needs an older tokenizers.
         "peers": ["torch>=2.10", "transformers>=5.27"],
         "dev": [
-            "ai-edge-litert>=2.1",
             "build>=1.2",
             "httpx2>=2.18",
             "hypothesis>=6.140",

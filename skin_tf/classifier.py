@@ -7,7 +7,6 @@ import numbers
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -256,14 +255,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
         cls(**settings)  # Refuses unknown names.
         folder, given = RunFolder(Path(path)), checked(settings)
         snapshot, runtime = folder.latest(), Runtime(**pick(Runtime, given))
-        if runtime.dtype == "int8" and not find_spec("ai_edge_litert"):
-            raise UserError("--dtype=int8 needs LiteRT: pip install ai-edge-litert")
         import_tensorflow()
         from skin_tf.storage.snapshot import load_snapshot
         from skin_tf.training.devices import limit_gpus
 
         limit_gpus(runtime.num_gpus)
-        pipeline = load_snapshot(folder, snapshot, runtime.dtype)
+        pipeline = load_snapshot(folder, snapshot, runtime.precision)
         config = pipeline.model.spec.config
         heeded = pick(Runtime, given)
         usable = [
@@ -290,17 +287,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def export(self, export_dir: AnyPath) -> Path:
         """Writes a SavedModel for TF Serving to `export_dir/<next version>`, and returns that path."""
         pipeline, target = self._ready(), Path(export_dir).expanduser()
-        if any(
-            getattr(getattr(part, "encoder", None), "int8_layers", None) for part in self.model.parts.values()
-        ):
-            Runtime(dtype="int8").refuse_int8("export")  # TF Serving cannot call LiteRT.
+        Runtime(**pick(Runtime, self._given())).refuse_int8("export")  # TF Serving cannot call LiteRT.
         from skin_tf.serving.export import export
 
         check_writable(target, "--export_dir", folder=True)
-        return export(pipeline, target, self._cuts())
+        return export(pipeline, target, dataclasses.replace(self._cuts(), runtime=None))
 
     def signatures(self) -> dict[str, Callable[..., Any]]:
-        """The export's functions, by name, without writing one."""
+        """The export's functions, by name, without writing one. They keep this classifier's precision."""
         from skin_tf.serving.export import signatures
 
         return signatures(self._ready(), self._cuts())
@@ -389,7 +383,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
         from skin_tf.pipeline import Cuts
 
         given = self._given() | checked({"read_threshold": read_threshold})
-        return Cuts(given.get("read_threshold"), self.validation_.auto_from(given.get("target_accuracy")))
+        return Cuts(
+            given.get("read_threshold"),
+            self.validation_.auto_from(given.get("target_accuracy")),
+            self.pipeline_.runtime_for(given.get("dtype", Runtime.dtype)),
+        )
 
     def _table(self, texts: Any, output: str) -> np.ndarray:
         rows, truncated = [], 0

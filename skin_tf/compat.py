@@ -26,7 +26,8 @@ _MOVED = {
     "models.skin": ["ensemble.model", _KERAS_NAMES],
     "models.linear": ["ensemble.model", _KERAS_NAMES],
     "training.descent": ["training.trainer"],
-    **{f"models.{name}": [f"encoders.{name}"] for name in ("encoder", "int8", "rows", "transformer")},
+    **{f"models.{name}": [f"encoders.{name}"] for name in ("encoder", "rows", "transformer")},
+    "models.int8": ["encoders.lite"],
     **{
         f"models.{name}": [f"models.baselines.{name}", _KERAS_NAMES]
         for name in ("chunked", "cnn", "slide_window", "truncated", "unrolled")

@@ -206,9 +206,9 @@ class Runtime:
         None, "GPUs to use; 0 is none. Default: those there are.", kind=int, least=0
     )
     dtype: str = setting(
-        "fp32",
-        "Precision of the arithmetic. int8 is for predict and eval, and speeds up the reader.",
-        choices=("fp32", "bf16", "fp16", "int8"),
+        "auto",
+        "Precision. auto trains and exports in fp32, and on a CPU reads in int8. fp32 is exact.",
+        choices=("auto", "fp32", "bf16", "fp16", "int8"),
     )
     save_checkpoints_steps: int = setting(0, "Steps between checkpoints; 0 saves every two minutes.", least=0)
 
@@ -216,9 +216,14 @@ class Runtime:
     def checkpoints_path(self) -> Path | None:
         return Path(self.checkpoints_dir).expanduser() if self.checkpoints_dir else None
 
+    @property
+    def precision(self) -> str:
+        """That of the Keras model. Rounding to int8 happens outside it."""
+        return "fp32" if self.dtype in ("auto", "int8") else self.dtype
+
     def refuse_int8(self, work: str) -> None:
         if self.dtype == "int8":
-            raise UserError(f"--dtype=int8 is for predict and eval only. Leave it out to {work}.")
+            raise UserError(f"--dtype=int8 is for answering only. Leave it out to {work}.")
 
 
 STAGE_PREFIXES = ("skim", "joint")

@@ -13,6 +13,7 @@ import tensorflow as tf
 
 from skin_tf.data import LabelSet
 from skin_tf.encoders import Vocabulary
+from skin_tf.encoders.encoder import running_on
 from skin_tf.ensemble.model import Ensemble, inputs_of
 from skin_tf.ensemble.part import Features
 from skin_tf.registry import PARTS
@@ -26,9 +27,8 @@ class Cuts:
     """What a call may choose, and a model does not store."""
 
     read_threshold: float | None = None  # `None` is the fitted one.
-    auto_from: float | None = (
-        None  # The confidence at which an answer stands unchecked. `None` decides nothing.
-    )
+    auto_from: float | None = None  # The confidence from which an answer stands unchecked, if any.
+    runtime: str | None = None  # See `encoder.running_on`.
 
 
 @dataclass(eq=False)
@@ -90,9 +90,17 @@ class Pipeline:
             "auto_from": math.inf if cuts.auto_from is None else cuts.auto_from,
         }
 
-    def answer(self, features: Features) -> Features:
+    def runtime_for(self, dtype: str) -> str | None:
+        """Unless asked, LiteRT leaves alone the papers' models, the baselines, format 1, and a GPU."""
+        spec = self.model.spec
+        suits = spec.shows_sentences and spec.config.model in ("skin", "linear")
+        automatic = dtype == "auto" and suits and not tf.config.get_visible_devices("GPU")
+        return dtype if automatic or dtype == "int8" else None
+
+    def answer(self, features: Features, runtime: str | None = None) -> Features:
         """Runs the model, decides, and turns token positions into character offsets."""
-        outputs, task = self.model(features, training=False), self.model.task
+        with running_on(runtime):
+            outputs, task = self.model(features, training=False), self.model.task
         confidence = task.confidence(outputs["probabilities"], self.model.thresholds)
         answers = {
             **{f"{name}_logits": outputs[f"{name}_logits"] for name in self.model.parts},
@@ -140,11 +148,16 @@ class Pipeline:
         return (self._record(answer, text, document_id, decides) for answer, text, document_id in answers)
 
     def answers(self, texts: Iterable[str], cuts: Cuts | None = None) -> Iterator[Features]:
-        return self._batcher(texts, **self.constants(cuts or Cuts()))
+        cuts = cuts or Cuts()
+        if cuts.runtime not in self._batchers:
+            self._batchers[cuts.runtime] = Batcher(
+                self.featurizer, lambda features: self.answer(features, cuts.runtime), may_skip_tracing=True
+            )
+        return self._batchers[cuts.runtime](texts, **self.constants(cuts))
 
     @functools.cached_property
-    def _batcher(self) -> Batcher:
-        return Batcher(self.featurizer, self.answer, extras=list(self.constants(Cuts())))
+    def _batchers(self) -> dict[str | None, Batcher]:
+        return {}
 
     def _record(
         self, answer: dict[str, np.ndarray], text: str, document_id: Any, decides: bool

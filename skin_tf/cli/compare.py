@@ -77,7 +77,7 @@ def compare(options: Options) -> None:
     with RunFolder(options.run_folder).locked():
         for contender in contenders:
             config, path = resolve(contender.settings), contender.folder / _RESULT
-            key = json.dumps([config.to_json(), runtime.dtype, data])
+            key = json.dumps([config.to_json(), runtime.precision, data])
             if path.exists() and read_arrays(path)[1]["key"] == key:
                 logger.info("%s, seed %d: finished already.", contender.title, config.seed)
             else:

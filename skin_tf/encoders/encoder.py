@@ -1,6 +1,9 @@
 """An encoder of any architecture whose lower layers can be frozen, and so computed once for all epochs."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import keras
@@ -10,6 +13,23 @@ from skin_tf.encoders.architecture import FAMILIES
 from skin_tf.encoders.rows import VALUES_PER_PASS, map_rows
 from skin_tf.encoders.spec import EncoderSpec
 from skin_tf.layers.masking import Tensor, count, sequence_mask
+
+_LITE_PASSES = 8  # LiteRT takes a row at a time, and needs enough of them to keep every core busy.
+_RUNTIME: ContextVar[str | None] = ContextVar("runtime", default=None)
+
+
+@contextmanager
+def running_on(runtime: str | None) -> Iterator[None]:
+    """Where the encoders that are called or traced in the block compute.
+
+    `None` is Keras, which alone can train and export. `int8` is LiteRT with rounded weights, and `auto` is
+    LiteRT with the wide encoders' weights rounded.
+    """
+    token = _RUNTIME.set(runtime)
+    try:
+        yield
+    finally:
+        _RUNTIME.reset(token)
 
 
 class Encoder(keras.layers.Layer):
@@ -39,7 +59,7 @@ class Encoder(keras.layers.Layer):
             layer.trainable = True
         if hasattr(self.backbone, "pooled_dense"):
             self.backbone.pooled_dense.trainable = False  # No model here uses the pooler.
-        self.int8_layers: Callable[[Tensor, Tensor, int, int], Tensor] | None = None  # See `int8.py`.
+        self._lite = functools.cache(self._new_lite)
         self.built = True
 
     def stored_weights(self) -> dict[str, keras.Variable]:
@@ -60,7 +80,7 @@ class Encoder(keras.layers.Layer):
 
     def frozen_part(self, token_ids: Tensor, mask: Tensor) -> Tensor:
         """What training cannot change: the frozen layers' states, or just the ids if there are none."""
-        if not self.frozen_layers:
+        if not self.frozen_layers or _RUNTIME.get():
             return token_ids
         return self._map(mask, token_ids, lambda states, _: states, 0, self.frozen_layers, training=False)
 
@@ -73,7 +93,7 @@ class Encoder(keras.layers.Layer):
         training: bool = False,
     ) -> Tensor:
         """Goes on from `frozen_part`, and returns `pool(states, mask, *extras)` of each row."""
-        layers = (self.frozen_layers, self.backbone.num_layers)
+        layers = (0 if _RUNTIME.get() else self.frozen_layers, self.backbone.num_layers)
         return self._map(mask, frozen, pool, *layers, *extras, training=training)
 
     def encode(
@@ -87,6 +107,11 @@ class Encoder(keras.layers.Layer):
         """Both parts in one go."""
         return self._map(mask, token_ids, pool, 0, self.backbone.num_layers, *extras, training=training)
 
+    def _new_lite(self, runtime: str) -> Any:
+        from skin_tf.encoders.lite import LEAST_INT8_WIDTH, LiteEncoder
+
+        return LiteEncoder(self, runtime == "int8" or self.width >= LEAST_INT8_WIDTH)
+
     def _map(
         self,
         mask: Tensor,
@@ -97,17 +122,18 @@ class Encoder(keras.layers.Layer):
         *extras: Tensor,
         training: bool,
     ) -> Tensor:
-        width = ops.shape(mask)[-1]
+        width, runtime = ops.shape(mask)[-1], _RUNTIME.get()
 
         def run(mask: Tensor, inputs: Tensor, *extras: Tensor) -> Tensor:
             used = width if keras.backend.backend() == "jax" else ops.maximum(ops.max(count(mask)), 1)
-            states = self._embed(inputs[:, :used], training) if first == 0 else inputs[:, :used]
-            states = ops.cast(states, self.compute_dtype)
-            # A row with no token still needs one to attend to.
-            attend = sequence_mask(ops.maximum(count(mask), 1), used)
-            if self.int8_layers is not None:
-                states = self.int8_layers(states, attend, first, last)
+            inputs = inputs[:, :used]
+            if runtime:
+                embeddings = self.family.embed(self.backbone, inputs, self._segment_ids(inputs))
+                states = self._lite(runtime)(embeddings, sequence_mask(count(mask), used))
             else:
+                states = ops.cast(self._embed(inputs, training) if first == 0 else inputs, self.compute_dtype)
+                # A row with no token still needs one to attend to.
+                attend = sequence_mask(ops.maximum(count(mask), 1), used)
                 for layer in self.backbone.transformer_layers[first:last]:
                     states = self.family.run_layer(layer, states, attend, training)
             states = ops.pad(states, [[0, 0], [0, width - used], [0, 0]])
@@ -116,14 +142,22 @@ class Encoder(keras.layers.Layer):
         def stand_in(mask: Tensor, _: Tensor, *extras: Tensor) -> Tensor:
             return pool(ops.zeros((ops.shape(mask)[0], width, self.width), self.compute_dtype), mask, *extras)
 
-        rows_per_pass = max(1, VALUES_PER_PASS // ((mask.shape[-1] or 512) * self.width))
+        values_per_pass = VALUES_PER_PASS * (_LITE_PASSES if runtime else 1)
+        rows_per_pass = max(1, values_per_pass // ((mask.shape[-1] or 512) * self.width))
         return map_rows(
             run, mask, inputs, *extras, rows_per_pass=None if training else rows_per_pass, stand_in=stand_in
         )
 
     def _embed(self, token_ids: Tensor, training: bool) -> Tensor:
-        segment_ids = ops.zeros((1, 1), "int32")
-        if self.two_segments:
-            separators = ops.cast(ops.equal(token_ids, self.sep_id), "int32")
-            segment_ids = ops.minimum(ops.cumsum(separators, axis=1) - separators, 1)
-        return self.family.embed(self.backbone, token_ids, segment_ids, training)
+        backbone = self.backbone
+        states = backbone.embeddings_layer_norm(
+            self.family.embed(backbone, token_ids, self._segment_ids(token_ids))
+        )
+        dropout = getattr(backbone, "embeddings_dropout", None)
+        return states if dropout is None else dropout(states, training=training)
+
+    def _segment_ids(self, token_ids: Tensor) -> Tensor:
+        if not self.two_segments:
+            return ops.zeros((1, 1), "int32")
+        separators = ops.cast(ops.equal(token_ids, self.sep_id), "int32")
+        return ops.minimum(ops.cumsum(separators, axis=1) - separators, 1)

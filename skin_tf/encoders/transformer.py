@@ -45,6 +45,22 @@ def transformer_layer(layer: Any, states: Tensor, mask: Tensor, training: bool) 
     return ops.reshape(normalize(block.output_norm, states + update), (rows, tokens, width))
 
 
+def write_layer(graph: Any, layer: Any, states: int) -> int:
+    """`transformer_layer`, in a `LiteGraph`."""
+    block = block_of(layer)
+
+    def project(part: Any, inputs: int) -> int:
+        return graph.dense(inputs, part.kernel, part.bias)
+
+    heads = (graph.split_heads(project(part, states), layer.num_heads) for part in block[:3])
+    update = project(block.attention_output, graph.attend(*heads))
+    states = graph.normalize(block.attention_norm, graph.add(states, update))
+    inner = graph.gelu(
+        project(block.intermediate, states), block.intermediate.activation is keras.activations.gelu
+    )
+    return graph.normalize(block.output_norm, graph.add(states, project(block.output, inner)))
+
+
 def attend(query: Tensor, key: Tensor, value: Tensor, visible: Tensor, dropout: Any) -> Tensor:
     """Three of `[rows, tokens, heads, size]` to `[rows * tokens, width]`. `visible` masks the scores."""
     heads, size = query.shape[2:]

@@ -42,9 +42,7 @@ def export(pipeline: Pipeline, export_dir: Path, cuts: Cuts | None = None) -> Pa
 
 def signatures(pipeline: Pipeline, cuts: Cuts) -> dict[str, Callable[..., Features]]:
     """The export's functions by name. Their outputs are all dense and batch-first."""
-    answer = functools.partial(
-        serving_outputs, pipeline, pipeline.constants(cuts), cuts.auto_from is not None
-    )
+    answer = functools.partial(serving_outputs, pipeline, cuts, pipeline.constants(cuts))
     inputs = {"serving_default": (lambda text: answer(text), tf.TensorSpec([None], tf.string, "text"))}
     if pipeline.model.spec.patients:
         inputs["notes"] = (
@@ -57,16 +55,15 @@ def signatures(pipeline: Pipeline, cuts: Cuts) -> dict[str, Callable[..., Featur
     }
 
 
-def serving_outputs(
-    pipeline: Pipeline, constants: dict[str, float], decides: bool, text: tf.Tensor
-) -> Features:
+def serving_outputs(pipeline: Pipeline, cuts: Cuts, constants: dict[str, float], text: tf.Tensor) -> Features:
     limit = limits.MAX_CASE_CHARACTERS if pipeline.model.spec.patients else limits.MAX_DOCUMENT_CHARACTERS
     within_limit = tf.reduce_all(tf.strings.length(text, unit="UTF8_CHAR") <= limit)
     with tf.control_dependencies(
         [tf.debugging.Assert(within_limit, [f"A text is over {limit:,} characters."])]
     ):
         text = valid_utf8(tf.identity(text))
-    answers = pipeline.answer(pipeline.featurizer(text) | tf.nest.map_structure(tf.constant, constants))
+    features = pipeline.featurizer(text) | tf.nest.map_structure(tf.constant, constants)
+    answers = pipeline.answer(features, cuts.runtime)
     names = tf.constant(pipeline.labels.names)
     start, end = answers["evidence_start"], answers["evidence_end"]
     texts = tf.broadcast_to(text[:, None], tf.shape(start))
@@ -78,7 +75,7 @@ def serving_outputs(
         outputs["evidence_label"] = tf.where(start >= 0, tf.gather(names, answers["evidence_class"]), "")
     else:
         outputs["label"] = tf.gather(names, tf.argmax(answers["probabilities"], axis=1))
-    if decides:
+    if cuts.auto_from is not None:
         outputs["decision"] = tf.where(answers["automatic"], "auto", "review")
     return outputs
 

@@ -10,7 +10,6 @@ from skin_tf.ensemble.spec import ModelSpec
 from skin_tf.errors import UserError
 from skin_tf.files import remove, write_json
 from skin_tf.pipeline import Pipeline
-from skin_tf.registry import PARTS
 from skin_tf.storage.format_1 import migrate_weights
 from skin_tf.storage.run_folder import DESCRIPTION, FORMAT_VERSION, RunFolder
 from skin_tf.storage.weights import assign, named_weights, read_arrays, values_of, write_arrays
@@ -42,20 +41,14 @@ def save_snapshot(pipeline: Pipeline, folder: RunFolder) -> str:
     return folder.add_snapshot(pipeline.model.spec.stages[-1], write)
 
 
-def load_snapshot(folder: RunFolder, snapshot: str, dtype: str = "fp32") -> Pipeline:
+def load_snapshot(folder: RunFolder, snapshot: str, precision: str = "fp32") -> Pipeline:
     description = folder.description(snapshot)
     vocabularies = json.loads(folder.verified(snapshot, VOCABULARIES).read_bytes())
     values, _ = read_arrays(folder.verified(snapshot, WEIGHTS))
     if description["format_version"] == 1:
         values = migrate_weights(values, description["spec"])
-    model = Ensemble(ModelSpec.from_json(description["spec"]), precision="fp32" if dtype == "int8" else dtype)
+    model = Ensemble(ModelSpec.from_json(description["spec"]), precision=precision)
     assign(named_weights(model), values)
-    if dtype == "int8":
-        from skin_tf.encoders.int8 import quantize  # LiteRT is optional.
-
-        for name, part in model.parts.items():
-            if PARTS[name].encoder == "read_encoder" and hasattr(part, "encoder"):
-                quantize(part.encoder)
     arrays = {
         group: {name.split("/")[1]: value for name, value in values.items() if name.startswith(f"{group}/")}
         for group in _ARRAYS

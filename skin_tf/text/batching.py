@@ -1,8 +1,10 @@
 """Running a function over a stream of texts, in batches of like length."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,6 +19,8 @@ CHUNK_CHARACTERS = 8_000_000
 # A batch holds about this much text, so a huge document travels alone and pads no other.
 BATCH_CHARACTERS = 2**19
 TEXTS = tf.TensorSpec([None], tf.string)
+_FEW_TEXTS = 8
+_SKIPS_TRACING = ContextVar("skips_tracing", default=False)
 
 
 def chunks(
@@ -43,8 +47,9 @@ def as_tensor(texts: Iterable[str]) -> tf.Tensor:
 
 
 def traced(function: Callable[..., Any], *signature: Any) -> Callable[..., Any]:
-    """`function` as a graph. Unlike `tf.function`, it never warns of retracing, which prints arguments."""
-    return tf.function(function, autograph=False).get_concrete_function(*signature)
+    """`function` as a graph, made on first use. It never warns of retracing, which prints arguments."""
+    graph = functools.cache(lambda: tf.function(function, autograph=False).get_concrete_function(*signature))
+    return lambda *arguments: (function if _SKIPS_TRACING.get() else graph())(*arguments)
 
 
 class Batcher:
@@ -54,7 +59,8 @@ class Batcher:
         featurize: Maps `string[batch]` to features. It works a batch ahead, on another thread.
         function: Maps features to a dictionary of batch-first tensors. It is traced once.
         largest_batch: The most documents in a batch.
-        extras: Names of float scalars that each call adds to the features.
+        may_skip_tracing: Whether the first call runs op by op if it has only a few texts. That answers a
+            single document seconds sooner.
     """
 
     def __init__(
@@ -62,37 +68,51 @@ class Batcher:
         featurize: Callable[[tf.Tensor], Features],
         function: Callable[[Features], Features],
         largest_batch: int = 64,
-        extras: Sequence[str] = (),
+        may_skip_tracing: bool = False,
     ) -> None:
-        self._featurize, self._largest_batch = featurize, largest_batch
-        example = featurize(as_tensor([""])) | dict.fromkeys(extras, tf.constant(0.0))
-        self._function = traced(
-            function,
-            {name: tf.TensorSpec([None] * value.shape.rank, value.dtype) for name, value in example.items()},
-        )
+        self._featurize, self._function, self._largest_batch = featurize, function, largest_batch
+        self._graph: Callable[[Features], Features] | None = None
+        self._may_skip_tracing = may_skip_tracing
 
     def __call__(self, texts: Iterable[str], **extras: float) -> Iterator[dict[str, np.ndarray]]:
-        """Yields one dictionary for each text, in order."""
+        """Yields one dictionary for each text, in order. `extras` join the features, and are always named."""
         constants = {name: tf.constant(value, tf.float32) for name, value in extras.items()}
         return (result for chunk in chunks(texts, str) for result in self._run(chunk, constants))
 
     def _run(self, texts: Sequence[str], extras: Features) -> list[dict[str, np.ndarray]]:
         batches = list(self._of_like_length(texts))
+        is_slight = self._may_skip_tracing and len(batches) == 1 and len(texts) <= _FEW_TEXTS
+        self._may_skip_tracing = False
+        run = self._op_by_op if is_slight else self._as_graphs
         results: list[Any] = [None] * len(texts)
-        with ThreadPoolExecutor(1) as ahead:
-
-            def start(places: list[int]) -> Future:
-                return ahead.submit(self._featurize, as_tensor(texts[place] for place in places))
-
-            coming = start(batches[0])
-            for places, following in itertools.zip_longest(batches, batches[1:]):
-                features = coming.result()
-                if following:
-                    coming = start(following)
-                outputs = {name: value.numpy() for name, value in self._function(features | extras).items()}
-                for row, place in enumerate(places):
-                    results[place] = {name: value[row] for name, value in outputs.items()}
+        tensors = (as_tensor(texts[place] for place in places) for places in batches)
+        for places, answer in zip(batches, run(tensors, extras), strict=True):
+            outputs = {name: np.asarray(value) for name, value in answer.items()}
+            for row, place in enumerate(places):
+                results[place] = {name: value[row] for name, value in outputs.items()}
         return results
+
+    def _op_by_op(self, batches: Iterator[tf.Tensor], extras: Features) -> Iterable[Features]:
+        token = _SKIPS_TRACING.set(True)
+        try:
+            return [self._function(self._featurize(batch) | extras) for batch in batches]
+        finally:
+            _SKIPS_TRACING.reset(token)
+
+    def _as_graphs(self, batches: Iterator[tf.Tensor], extras: Features) -> Iterable[Features]:
+        with ThreadPoolExecutor(1) as ahead:
+            coming = ahead.submit(self._featurize, next(batches))
+            for following in itertools.chain(batches, [None]):
+                features = coming.result() | extras
+                if following is not None:
+                    coming = ahead.submit(self._featurize, following)
+                if self._graph is None:
+                    specs = {
+                        name: tf.TensorSpec([None] * value.shape.rank, value.dtype)
+                        for name, value in features.items()
+                    }
+                    self._graph = traced(self._function, specs)
+                yield self._graph(features)
 
     def _of_like_length(self, texts: Sequence[str]) -> Iterator[list[int]]:
         batch: list[int] = []

@@ -10,9 +10,11 @@ vocabulary has that mark.
 """
 
 import functools
+import itertools
 import string
 import sys
 import unicodedata
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -118,18 +120,14 @@ class _CharacterRules(NamedTuple):
 
 @functools.cache
 def _character_rules(lower_case: bool, strip_accents: bool, split_ideographs: bool) -> _CharacterRules:
-    ideographs = {code for first, last in _CJK_BLOCKS for code in range(first, last + 1) if split_ideographs}
     starts: list[int] = []
     rules: list[tuple[tuple[int, ...], int]] = []
-    for code, category in enumerate(map(unicodedata.category, map(chr, range(sys.maxunicode + 1)))):
-        rule: tuple[tuple[int, ...], int]
-        if category in ("Cn", "Co", "Cs") and code not in ideographs:  # Unassigned: most of the code space.
-            rule = ((_ITSELF,), _UNCASED)
-        else:
-            character = chr(code)
-            text = _normalized(character, lower_case, strip_accents)
-            text = f" {text} " if code in ideographs else text
-            rule = (tuple(_ITSELF if part == character else ord(part) for part in text), _casing(character))
+    for code in _run_starts():
+        character = chr(code)
+        text = _normalized(character, lower_case, strip_accents)
+        if split_ideographs and any(first <= code <= last for first, last in _CJK_BLOCKS):
+            text = f" {text} "
+        rule = (tuple(_ITSELF if part == character else ord(part) for part in text), _casing(character))
         if not rules or rule != rules[-1]:
             starts.append(code)
             rules.append(rule)
@@ -141,6 +139,18 @@ def _character_rules(lower_case: bool, strip_accents: bool, split_ideographs: bo
         ),
         np.array([casing for _, casing in rules], np.int32),
     )
+
+
+def _run_starts() -> Iterator[int]:
+    """Every code point, but only the first of a run that is unassigned or of letters with no case or parts."""
+    edges = sorted(
+        {0, sys.maxunicode + 1, *(edge for first, last in _CJK_BLOCKS for edge in (first, last + 1))}
+    )
+    for start, stop in itertools.pairwise(edges):
+        for category, run in itertools.groupby(map(chr, range(start, stop)), unicodedata.category):
+            text = "".join(run)
+            alike = category in ("Cn", "Co", "Cs", "Lo") and unicodedata.is_normalized("NFD", text)
+            yield from map(ord, text[:1] if alike else text)
 
 
 def _normalized(character: str, lower_case: bool, strip_accents: bool) -> str:

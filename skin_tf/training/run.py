@@ -133,7 +133,7 @@ def _run(
     folder, pipeline = job.folder, None
     if folder and job.done:
         with devices.strategy.scope():
-            pipeline = load_snapshot(folder, list(job.done.values())[-1], runtime.dtype)
+            pipeline = load_snapshot(folder, list(job.done.values())[-1], runtime.precision)
 
     def show_history(rows: list[dict[str, Any]]) -> None:
         if folder and devices.is_chief:  # A model that is being replaced keeps its own history meanwhile.

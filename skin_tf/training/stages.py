@@ -127,7 +127,7 @@ class Stage:
     def _grown(self, earlier: Pipeline | None) -> Pipeline:
         """The model so far, with this stage's parts added but not yet fitted."""
         config, splits, names = self.config, self.splits, parts_for(self.config, [self.name])
-        labels, precision = splits.labels, self.workspace.runtime.dtype
+        labels, precision = splits.labels, self.workspace.runtime.precision
         spec = ModelSpec(config, len(labels.classes), labels.multi_label, patients=splits.patients)
         spec = earlier.model.spec if earlier else spec
         starts = {setting: self.checkpoints[setting] for name in names for setting in PARTS[name].encoders}
@@ -209,7 +209,7 @@ class Stage:
     def _encoding(self, setting: str) -> Encoding:
         space, checkpoint = self.workspace, self.checkpoints[setting]
         path = space.folder / "sentences.sqlite" if space.folder and space.devices.is_chief else None
-        return encoding_of(checkpoint, space.runtime.dtype, path)
+        return encoding_of(checkpoint, space.runtime.precision, path)
 
     def _descend(self, part: Part, first: bool) -> None:
         pipeline, (train_rows, dev_rows) = self.pipeline, self._readers_rows()

@@ -98,14 +98,22 @@ class Family:
     def head(self, config: Config) -> Head:
         raise NotImplementedError
 
-    def embed(self, backbone: Any, token_ids: Any, segment_ids: Any, training: bool) -> Any:
-        states = backbone.embeddings_layer_norm(backbone.embeddings(token_ids))
-        return backbone.embeddings_dropout(states, training=training)
+    def embed(self, backbone: Any, token_ids: Any, segment_ids: Any) -> Any:
+        """The embeddings, before they are normalized."""
+        return backbone.embeddings(token_ids)
 
     def run_layer(self, layer: Any, states: Any, mask: Any, training: bool) -> Any:
         from skin_tf.encoders.transformer import transformer_layer
 
         return transformer_layer(layer, states, mask, training)
+
+    def write_layers(self, graph: Any, backbone: Any, states: int) -> int:
+        """`run_layer` for every layer, in a `LiteGraph`."""
+        from skin_tf.encoders.transformer import write_layer
+
+        for layer in backbone.transformer_layers:
+            states = write_layer(graph, layer, states)
+        return states
 
     def set_dropout(self, backbone: Any, rate: float, attention_rate: float) -> None:
         from skin_tf.keras_internals import block_of

@@ -17,7 +17,6 @@ class Bert(Family):
     def head(self, config: Config) -> Head:
         return Head("pooler/dense", "tanh")
 
-    def embed(self, backbone: Any, token_ids: Any, segment_ids: Any, training: bool) -> Any:
+    def embed(self, backbone: Any, token_ids: Any, segment_ids: Any) -> Any:
         tokens = backbone.token_embedding(token_ids)
-        states = tokens + backbone.position_embedding(tokens) + backbone.segment_embedding(segment_ids)
-        return backbone.embeddings_dropout(backbone.embeddings_layer_norm(states), training=training)
+        return tokens + backbone.position_embedding(tokens) + backbone.segment_embedding(segment_ids)

@@ -1,7 +1,7 @@
 """ModernBERT in Keras ops, laid out like KerasHub's backbones."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
@@ -78,6 +78,32 @@ class ModernBertLayer(keras.layers.Layer):
         if self.final_norm is not None:
             states = normalize(self.final_norm, states)
         return ops.reshape(states, (rows, tokens, width))
+
+    def write(self, graph: Any, states: int, table: Callable[..., int]) -> int:
+        """`call`, in a `LiteGraph`. `table(function, *arguments)` is an input that all layers share."""
+        inputs = states if self.attention_norm is None else graph.normalize(self.attention_norm, states)
+        kernels = np.split(np.asarray(self.query_key_value.kernel), 3, axis=1)
+        query, key, value = (graph.split_heads(graph.dense(inputs, each), self.num_heads) for each in kernels)
+        size = len(kernels[0]) // self.num_heads
+        cos, sin = (table(_turns, each, self.wavelength, size) for each in (np.cos, np.sin))
+        quarter_turn = np.kron([[0, 1], [-1, 0]], np.eye(size // 2)).astype("float32")
+        query, key = (
+            graph.add(
+                graph.multiply(each, cos), graph.multiply(graph.dense(each, quarter_turn, exact=True), sin)
+            )
+            for each in (query, key)
+        )
+        attended = graph.attend(
+            query, key, value, None if self.reach is None else table(_too_far, self.reach)
+        )
+        states = graph.add(states, graph.dense(attended, self.attention_output.kernel))
+
+        inputs = graph.normalize(self.feedforward_norm, states)
+        kernels = np.split(np.asarray(self.feedforward_input.kernel), 2, axis=1)
+        inner, gate = (graph.dense(inputs, each) for each in kernels)
+        gated = graph.multiply(graph.gelu(inner, self.exact_gelu), gate)
+        states = graph.add(states, graph.dense(gated, self.feedforward_output.kernel))
+        return states if self.final_norm is None else graph.normalize(self.final_norm, states)
 
     def compute_output_shape(self, states_shape: Shape) -> Shape:
         return states_shape
@@ -163,6 +189,15 @@ class ModernBertBackbone(Backbone):
     def get_config(self) -> dict[str, Any]:
         names = inspect.signature(ModernBertBackbone.__init__).parameters.keys() - {"self", "dtype", "kwargs"}
         return super().get_config() | {name: getattr(self, name) for name in sorted(names)}
+
+
+def _turns(function: Callable[..., np.ndarray], wavelength: float, size: int, tokens: int) -> np.ndarray:
+    frequencies = wavelength ** -(np.arange(size) % (size // 2) / (size // 2))
+    return function(np.outer(np.arange(tokens), frequencies)).astype("float32")
+
+
+def _too_far(reach: int, tokens: int) -> np.ndarray:
+    return np.float32(-1e4) * (np.abs(np.subtract.outer(np.arange(tokens), np.arange(tokens))) > reach)
 
 
 def _norm(epsilon: float, dtype: Any, name: str) -> Any:

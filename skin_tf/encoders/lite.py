@@ -1,0 +1,104 @@
+"""Running a trained encoder on LiteRT, which is faster on a CPU and has 8-bit matrix products."""
+
+import functools
+import os
+import queue
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import tensorflow as tf
+
+from skin_tf.startup import quietly
+
+if TYPE_CHECKING:
+    from skin_tf.encoders.encoder import Encoder
+
+LEAST_INT8_WIDTH = 256  # Unless asked to, a narrower encoder is not rounded: it would gain little.
+_MOST_INTERPRETERS = 4  # Each holds a copy of the weights.
+_SHORT_ROW, _REMEMBERED_ROWS = 48, 512  # Sentences recur in notes that come from templates.
+
+
+class LiteEncoder:
+    """Maps embeddings `[rows, tokens, width]` and their mask to the encoder's last states.
+
+    Each row runs alone, so its result does not depend on the others. The model is written when the first
+    row comes, and again if the encoder has learned since.
+    """
+
+    def __init__(self, encoder: "Encoder", int8: bool) -> None:
+        self._encoder, self._int8, self._lock = encoder, int8, threading.Lock()
+        self._version: bytes | None = None
+
+    def __call__(self, embeddings: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+        version = self._encoder.backbone.transformer_layers[-1].weights[-1]
+        inputs = [tf.cast(embeddings, tf.float32), mask, tf.convert_to_tensor(version.value)]
+        states = tf.numpy_function(self._run, inputs, tf.float32)
+        return tf.cast(tf.ensure_shape(states, embeddings.shape), embeddings.dtype)
+
+    def _run(self, embeddings: np.ndarray, mask: np.ndarray, version: np.ndarray) -> np.ndarray:
+        results, lengths = np.zeros_like(embeddings), mask.sum(axis=1)
+
+        def fill(row: int) -> None:
+            tokens = embeddings[row, : lengths[row]]
+            short = len(tokens) <= _SHORT_ROW
+            results[row, : len(tokens)] = (
+                self._remembered(tokens.tobytes()) if short else self._states(tokens)
+            )
+
+        if lengths.any():
+            with self._lock, ThreadPoolExecutor(min(_cores(), _MOST_INTERPRETERS)) as pool:
+                if version.tobytes() != self._version:
+                    self._start(min(_cores(), _MOST_INTERPRETERS))
+                    self._version = version.tobytes()
+                list(pool.map(fill, np.flatnonzero(lengths)))
+        return results
+
+    def _start(self, interpreters: int) -> None:
+        from ai_edge_litert.interpreter import Interpreter
+
+        from skin_tf.encoders.lite_graph import LiteGraph
+
+        encoder = self._encoder
+        graph = LiteGraph(encoder.width, self._int8)
+        states = graph.normalize(encoder.backbone.embeddings_layer_norm, graph.states)
+        model = graph.finish(encoder.family.write_layers(graph, encoder.backbone, states))
+        self._tables, self._idle = graph.tables, queue.LifoQueue[Any]()
+        with quietly():
+            for _ in range(interpreters):
+                interpreter = Interpreter(model_content=model, num_threads=_cores() // interpreters)
+                interpreter.allocate_tensors()
+                self._idle.put(interpreter)
+        self._remembered = functools.lru_cache(_REMEMBERED_ROWS)(
+            lambda tokens: self._states(np.frombuffer(tokens, "float32").reshape(-1, encoder.width))
+        )
+
+    def _states(self, tokens: np.ndarray) -> np.ndarray:
+        with self._borrowed() as interpreter:
+            values = [tokens, *(table(len(tokens)) for table in self._tables)]
+            inputs = list(zip(interpreter.get_input_details(), values, strict=True))
+            for details, value in inputs:
+                interpreter.resize_tensor_input(details["index"], value.shape)
+            interpreter.allocate_tensors()
+            for details, value in inputs:
+                interpreter.set_tensor(details["index"], value)
+            interpreter.invoke()
+            return interpreter.get_tensor(interpreter.get_output_details()[0]["index"])
+
+    @contextmanager
+    def _borrowed(self) -> Iterator[Any]:
+        interpreter = self._idle.get()
+        try:
+            yield interpreter
+        finally:
+            self._idle.put(interpreter)
+
+
+def _cores() -> int:
+    """As many as TensorFlow uses. A job scheduler may have given this process fewer than the machine has."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    asked = tf.config.threading.get_intra_op_parallelism_threads()
+    return asked or int(os.environ.get("TF_NUM_INTRAOP_THREADS") or 0) or allowed

@@ -21,8 +21,10 @@ from skin_tf.cli.main import prepare_process
 from skin_tf.data import examples_from_memory
 
 RESULTS = Path(__file__).parent / "results" / "accuracy.json"
+SHORTCUTS = RESULTS.with_name("shortcuts.json")
 MODELS = {"linear": {"model": "linear"}, "quick": {"recipe": "quick"}, "tuned": {}}
 LONG_TOKENS = 512
+SHORTCUT_DOCUMENTS = 1_034
 
 
 def read(folder: Path, split: str) -> tuple[pd.DataFrame, pd.Series]:
@@ -64,13 +66,17 @@ def evidence_hits(table: pd.DataFrame, predictions: list[Prediction]) -> dict:
     }
 
 
-def measure(folder: Path, settings: dict, run_folder: Path) -> dict:
+def measure(folder: Path, settings: dict, run_folder: Path, labelled: int = 0) -> dict:
     (train, labels), (dev, dev_labels), (test, test_labels) = (
         read(folder, each) for each in ("train", "dev", "test")
     )
+    rows = train.sample(labelled, random_state=0).index if labelled else train.index
     resumed, started = run_folder.exists(), time.process_time()
     classifier = Classifier(**settings).fit(
-        train.text, labels, dev=(dev.text, dev_labels), output_dir=run_folder
+        train.text[rows],
+        labels[rows],
+        dev=None if labelled else (dev.text, dev_labels),
+        output_dir=run_folder,
     )
     seconds, predictions = time.process_time() - started, classifier.explain(test.text)
     scores = classifier.score_predictions(
@@ -80,8 +86,37 @@ def measure(folder: Path, settings: dict, run_folder: Path) -> dict:
     figures = {name: scores.get(name) for name in ("documents", "macro_f1", "auroc", "ece", "share_read")}
     figures |= {"score": scores[metric], "interval": scores["intervals"][metric], "metric": metric}
     figures |= {"cpu_seconds": None if resumed else seconds, "parts": classifier.model.part_weights}
-    figures |= evidence_hits(test, predictions) if "evidence" in test else {}
-    return figures
+    return figures | (evidence_hits(test, predictions) if "evidence" in test else {})
+
+
+def shortcuts(folder: Path, run_folder: Path) -> dict:
+    """What the cascade and int8 change, against every part on every document in float32."""
+    test, labels = read(folder, "test")
+    test = test.sample(min(len(test), SHORTCUT_DOCUMENTS), random_state=0)
+    classifier = Classifier.load(run_folder)
+    examples = examples_from_memory(test.text, labels[test.index], classifier.labels)
+    usual = classifier.explain(test.text)
+    exact = classifier.set_params(dtype="fp32").explain(test.text, read_threshold=1)
+    scores = [classifier.score_predictions(each, examples) for each in (usual, exact)]
+    moved = [
+        max(abs(ours.probabilities[label] - value) for label, value in theirs.probabilities.items())
+        for ours, theirs in zip(usual, exact, strict=True)
+        if ours.read  # So only the precision differs.
+    ]
+    return {
+        "documents": len(test),
+        **{
+            name: each[classifier.model.task.main_metric]
+            for name, each in zip(("usual", "exact"), scores, strict=True)
+        },
+        "changed": sum(
+            (ours.label, ours.labels) != (theirs.label, theirs.labels)
+            for ours, theirs in zip(usual, exact, strict=True)
+        ),
+        "read": len(moved),
+        "mean_move": np.mean(moved or [0]),
+        "largest_move": max(moved, default=0),
+    }
 
 
 def print_tables() -> None:
@@ -103,6 +138,15 @@ def print_tables() -> None:
                 f"| `{name}` | `{model}` | {each['overlaps']:.1%} of {each['marked']} | "
                 f"{each['holds']:.1%} of {each['long']} |"
             )
+    print(
+        "\n| Set | Documents | Default | No shortcut | Answers changed | Read | Moved by int8: mean; most |"
+    )
+    print("|---" * 7 + "|")
+    for key, each in json.loads(SHORTCUTS.read_text() if SHORTCUTS.exists() else "{}").items():
+        print(
+            f"| `{key.removesuffix('/tuned')}` | {each['documents']:,} | {100 * each['usual']:.1f} | {100 * each['exact']:.1f} | "
+            f"{each['changed']} | {each['read']} | {each['mean_move']:.3f}; {each['largest_move']:.3f} |"
+        )
 
 
 def main() -> None:
@@ -111,12 +155,21 @@ def main() -> None:
     parser.add_argument("runs", nargs="?", type=Path)
     parser.add_argument("--sets", default="")
     parser.add_argument("--models", default=",".join(MODELS))
+    parser.add_argument("--labels", type=int, default=0, help="Train on only so many documents, with no dev.")
+    parser.add_argument("--shortcuts", action="store_true", help="Score finished runs with and without them.")
     arguments = parser.parse_args()
     prepare_process()
     for name in filter(None, arguments.sets.split(",")):
         for model in arguments.models.split(","):
-            figures = measure(arguments.data / name, MODELS[model], arguments.runs / name / model)
-            record(RESULTS, f"{name}/{model}", figures)
+            key = f"{name}/{model}" + (f", {arguments.labels} labels" if arguments.labels else "")
+            if arguments.shortcuts:
+                record(SHORTCUTS, key, shortcuts(arguments.data / name, arguments.runs / key))
+            else:
+                record(
+                    RESULTS,
+                    key,
+                    measure(arguments.data / name, MODELS[model], arguments.runs / key, arguments.labels),
+                )
     print_tables()
 
 

@@ -1,5 +1,7 @@
 """Every use of a private Keras or KerasHub name. `tests/test_keras_internals.py` fails if one changes."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import keras
@@ -40,6 +42,19 @@ def load_layer(layer: Any, store: Any, path: str) -> None:
     from keras.src.saving.saving_lib import _load_state
 
     _load_state(layer, store, None, path, visited_saveables=set())
+
+
+@contextmanager
+def without_random_weights() -> Iterator[None]:
+    """Layers made in the block start from zeros. Drawing an encoder's weights takes longer than loading them."""
+    from keras.src.backend.common.global_state import get_global_attribute
+    from keras.src.initializers.random_initializers import RandomInitializer
+
+    with keras.StatelessScope():  # Its variables get their values when it ends.
+        yield
+        for variable in get_global_attribute("uninitialized_variables", []):
+            if isinstance(variable._initializer, RandomInitializer):
+                variable._initializer = keras.initializers.Zeros()
 
 
 class FusedAdam(keras.optimizers.Adam):

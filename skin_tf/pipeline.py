@@ -125,6 +125,10 @@ class Pipeline:
                 answers[f"{part}_{name}"] = tf.where(found, offsets, -1)
             answers[f"{part}_score"] = tf.where(found, outputs.get(f"{part}_score", 0.0), 0.0)
         answers["evidence_class"] = outputs.get("evidence_class", nothing)
+        if "sentence_shares" in outputs:
+            starts = tf.where(features["sentence_ends"] > 0, features["sentence_starts"], -1)
+            answers |= {"sentence_start": starts, "sentence_end": features["sentence_ends"]}
+            answers["sentence_score"] = outputs["sentence_shares"]
 
         if "read_positions" in outputs:
             unit, positions = "token", outputs["read_positions"]
@@ -168,7 +172,8 @@ class Pipeline:
         windows = zip(
             *(values[f"evidence_{name}"] for name in ("start", "end", "score", "class")), strict=True
         )
-        segments = zip(*(values[f"segment_{name}"] for name in ("start", "end", "score")), strict=True)
+        unit = "sentence" if values["segment_start"][0] < 0 and "sentence_start" in values else "segment"
+        segments = zip(*(values[f"{unit}_{name}"] for name in ("start", "end", "score")), strict=True)
         return Prediction(
             id=document_id,
             label=None if multi_label else chosen[0],

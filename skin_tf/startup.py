@@ -1,11 +1,20 @@
 """Importing TensorFlow with the settings that this package needs."""
 
+import gc
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from skin_tf.errors import UserError
+
+_unwanted: list[str] = []
+
+
+def start_lean() -> None:
+    """Shortens start-up, in ways that suit only a process that runs nothing but this package."""
+    gc.set_threshold(50_000, 20, 100)  # Importing makes millions of objects, and none is garbage.
+    _unwanted[:] = ["jax", "matplotlib", "googleapiclient"]  # TensorFlow and Keras import them if they can.
 
 
 def import_tensorflow() -> None:
@@ -15,14 +24,14 @@ def import_tensorflow() -> None:
     )  # Off by default on many CPUs, and up to twice as fast.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "1")  # Else the end of every tf.data pipeline is logged.
     os.environ.setdefault("KERAS_BACKEND", "tensorflow")
-    if "tensorflow" not in sys.modules and _wants_quiet():
-        with quietly():
-            import tensorflow as tf
+    with _hidden(_unwanted):
+        if "tensorflow" not in sys.modules and _wants_quiet():
+            with quietly():
+                import tensorflow as tf
 
-            tf.config.list_physical_devices()
-        tf.get_logger().setLevel("ERROR")
-
-    import keras
+                tf.config.list_physical_devices()
+            tf.get_logger().setLevel("ERROR")
+        import keras
 
     if keras.backend.backend() != "tensorflow":
         raise UserError(
@@ -45,6 +54,17 @@ def quietly() -> Iterator[None]:
     finally:
         os.dup2(stderr, 2)
         os.close(stderr)
+
+
+@contextmanager
+def _hidden(packages: list[str]) -> Iterator[None]:
+    hidden = [name for name in packages if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        for name in hidden:
+            del sys.modules[name]
 
 
 def _wants_quiet() -> bool:

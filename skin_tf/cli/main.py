@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 from skin_tf.cli.flags import parse
 from skin_tf.data.values import printable
 from skin_tf.errors import UserError
+from skin_tf.startup import start_lean
 
 # Imported only when chosen, so that a mistake in the flags is answered at once.
 _COMMANDS = {
@@ -29,6 +30,7 @@ _COMMANDS = {
 
 
 def run() -> NoReturn:
+    start_lean()
     prepare_process()
     if isinstance(sys.stdout, io.TextIOWrapper):  # A label may not exist in the terminal's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -21,6 +21,14 @@ def leads_of(contributions: Tensor, multi_label: bool) -> Tensor:
     return ops.max(relative(contributions, multi_label), axis=2)
 
 
+def sentence_shares(contributions: Tensor, features: Features, multi_label: bool) -> Tensor:
+    """The leads as shares of their sum."""
+    leads = ops.where(
+        features["sentence_ends"] > 0, ops.maximum(leads_of(contributions, multi_label), 1e-9), 0.0
+    )
+    return leads / ops.maximum(ops.sum(leads, axis=1, keepdims=True), 1e-9)
+
+
 def sentence_evidence(
     contributions: Tensor, predicted: Tensor, features: Features, multi_label: bool, how_many: int | None
 ) -> Features:

@@ -11,7 +11,7 @@ import numpy as np
 from keras import ops
 
 from skin_tf.config import Config
-from skin_tf.ensemble.evidence import leads_of, sentence_evidence
+from skin_tf.ensemble.evidence import leads_of, sentence_evidence, sentence_shares
 from skin_tf.ensemble.part import Features, Inputs, Part
 from skin_tf.ensemble.spec import ModelSpec
 from skin_tf.layers import Blend
@@ -183,6 +183,7 @@ class Ensemble(keras.Model):
             outputs |= window_evidence(context, probabilities, features["length"], spec.config.segment_length)
         if spec.shows_sentences and "contributions" in answer:
             predicted = task.decide(probabilities, self.thresholds)
+            outputs["sentence_shares"] = sentence_shares(answer["contributions"], features, spec.multi_label)
             outputs |= sentence_evidence(
                 answer["contributions"], predicted, features, spec.multi_label, spec.config.num_key_segments
             )

@@ -26,26 +26,67 @@ def ngram_hashes(texts: tf.Tensor, kind: str) -> tuple[tf.Tensor, tf.Tensor]:
     `char_wb` 2- to 5-grams, and `quantities` pairs of a word and the rough size of a number that follows
     it. `words`, scikit-learn's word 1- and 2-grams, is for format 1.
     """
-    texts = tf.strings.lower(texts, encoding="utf-8")
+    rows, ids, hashes = _find(texts, kind)
+    return rows, tf.gather(hashes, ids)
+
+
+def _find(texts: tf.Tensor, kind: str) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    if kind == "characters":
+        words = _Words(texts)
+        owners, found = _characters(words.distinct)
+        (rows, places), (hashes, ids) = words.spread(owners), tf.unique(found)
+        return rows, tf.gather(ids, places), hashes
     if kind == "quantities":
-        return _quantities(texts)
-    if kind in ("stems", "phrases"):
-        spaced = tf.strings.regex_replace(texts, _UNSPACED, r" \0 ")
-        words = tf.strings.split(tf.strings.regex_replace(spaced, _TOKEN_OR_GAP, r"\1 "))
-        stems, rows = (
-            tf.strings.substr(words.values, 0, _STEM_LETTERS, unit="UTF8_CHAR"),
-            words.value_rowids(),
-        )
-        return _ngrams(
-            tf.strings.to_hash_bucket_fast(stems, _MODULUS), rows, rows, range(1, 2 + (kind == "phrases"))
-        )
-    if kind == "words":
-        words = tf.strings.split(tf.strings.regex_replace(texts, r"[^\pL\pN_]+", " "))
-        long_enough = tf.strings.length(words.values, unit="UTF8_CHAR") >= 2
-        rows = tf.boolean_mask(words.value_rowids(), long_enough)
-        units = tf.strings.to_hash_bucket_fast(tf.boolean_mask(words.values, long_enough), _MODULUS)
-        return _ngrams(units, rows, rows, range(1, 3))
-    # Every word gets a space of its own on each side, and no n-gram reaches into the next word.
+        rows, found = _quantities(_Words(texts))
+    elif kind == "words":
+        rows, found = _whole_words(tf.strings.lower(texts, encoding="utf-8"))
+    else:
+        rows, found = _stems(_Words(texts), pairs=kind == "phrases")
+    hashes, ids = tf.unique(found)
+    return rows, ids, hashes
+
+
+class _Words:
+    """What stands between spaces. Patterns are slow and most words recur, so each is worked on once."""
+
+    def __init__(self, texts: tf.Tensor) -> None:
+        # Lower-casing would stop at a NUL.
+        split = tf.raw_ops.StringSplitV2(input=tf.strings.regex_replace(texts, r"\x00", " "), sep="")
+        distinct, self._which = tf.unique(split.values)
+        self.distinct, self._rows = tf.strings.lower(distinct, encoding="utf-8"), split.indices[:, 0]
+
+    def spread(self, owners: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """For things that the `distinct` words hold, in order: each occurrence's row, and which it is."""
+        bounds = tf.searchsorted(tf.cast(owners, tf.int32), tf.range(tf.size(self.distinct) + 1))
+        starts, stops = tf.gather(bounds, self._which), tf.gather(bounds, self._which + 1)
+        splits, places = tf.raw_ops.RaggedRange(starts=starts, limits=stops, deltas=1, Tsplits=tf.int32)
+        words = tf.cumsum(tf.math.unsorted_segment_sum(tf.ones_like(starts), splits[1:], tf.size(places) + 1))
+        return tf.gather(self._rows, words[:-1]), places
+
+    def tokens(self, spaced: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        """The tokens of `distinct`, given with spaces between them, and `spread` of those."""
+        split = tf.raw_ops.StringSplitV2(input=spaced, sep="")
+        return split.values, *self.spread(split.indices[:, 0])
+
+
+def _stems(words: _Words, pairs: bool) -> tuple[tf.Tensor, tf.Tensor]:
+    spaced = tf.strings.regex_replace(words.distinct, _UNSPACED, r" \0 ")
+    tokens, rows, places = words.tokens(tf.strings.regex_replace(spaced, _TOKEN_OR_GAP, r"\1 "))
+    stems = tf.strings.substr(tokens, 0, _STEM_LETTERS, unit="UTF8_CHAR")
+    units = tf.gather(tf.strings.to_hash_bucket_fast(stems, _MODULUS), places)
+    return _ngrams(units, rows, rows, range(1, 2 + pairs))
+
+
+def _whole_words(texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    words = tf.strings.split(tf.strings.regex_replace(texts, r"[^\pL\pN_]+", " "))
+    long_enough = tf.strings.length(words.values, unit="UTF8_CHAR") >= 2
+    rows = tf.boolean_mask(words.value_rowids(), long_enough)
+    units = tf.strings.to_hash_bucket_fast(tf.boolean_mask(words.values, long_enough), _MODULUS)
+    return _ngrams(units, rows, rows, range(1, 3))
+
+
+def _characters(texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Every word gets a space of its own on each side, and no n-gram reaches into the next word."""
     spaced = tf.strings.regex_replace(tf.strings.join([" ", texts, " "]), r"[\s\pZ\x0b\x1c-\x1f\x85]+", "  ")
     characters = tf.strings.unicode_decode(spaced, "UTF-8")
     units = tf.cast(characters.values, tf.int64)
@@ -62,8 +103,7 @@ def find_ngrams(kind: str, by_sentence: bool) -> Callable[[tf.Tensor], tuple[tf.
     """
 
     def find(texts: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        rows, found = ngram_hashes(texts, kind)
-        hashes, ids = tf.unique(found)
+        rows, ids, hashes = _find(texts, kind)
         if by_sentence and kind != "characters":
             rows, ids = _distinct_pairs(rows, ids)[:2]
         return tf.cast(rows, tf.int32), ids, hashes
@@ -107,38 +147,41 @@ def _distinct_pairs(rows: tf.Tensor, ids: tf.Tensor) -> tuple[tf.Tensor, ...]:
     return tf.cast(pairs // 2**31, tf.int32), tf.cast(pairs % 2**31, tf.int32), which, counts
 
 
-def _quantities(texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+def _quantities(words: _Words) -> tuple[tf.Tensor, tf.Tensor]:
     """Pairs each number with any word among the two tokens before it."""
     word_or_number = r"([\pL\pM]+|[0-9]+(?:\.[0-9]+)?)|[^\pL\pM0-9]+"
-    tokens = tf.strings.split(tf.strings.regex_replace(texts, word_or_number, r"\1 "))
-    rows, is_number = tokens.value_rowids(), tf.strings.regex_full_match(tokens.values, "[0-9.]+")
+    tokens, rows, places = words.tokens(tf.strings.regex_replace(words.distinct, word_or_number, r"\1 "))
+    is_number = tf.gather(tf.strings.regex_full_match(tokens, "[0-9.]+"), places)
     numbers = tf.where(is_number)[:, 0]
-    values = tf.strings.to_number(tf.strings.substr(tf.gather(tokens.values, numbers), 0, 15), tf.float64)
+    digits = tf.strings.substr(tf.gather(tokens, tf.gather(places, numbers)), 0, 15)
+    values = tf.strings.to_number(digits, tf.float64)
     steps = tf.cast(
         tf.round(tf.math.log(tf.maximum(values, 1e-6)) * _STEPS_PER_DOUBLING / np.log(2)), tf.int64
     )
 
     before = tf.maximum(numbers[:, None] - [1, 2], 0)
     paired = (tf.gather(rows, before) == tf.gather(rows, numbers)[:, None]) & ~tf.gather(is_number, before)
-    words = tf.boolean_mask(before, paired)
-    hashes = tf.strings.to_hash_bucket_fast(tf.gather(tokens.values, words), _MODULUS)
+    names = tf.boolean_mask(before, paired)
+    hashes = tf.gather(tf.strings.to_hash_bucket_fast(tokens, _MODULUS), tf.gather(places, names))
     # The steps on either side count too, so that close values share what is learned.
     sizes = tf.gather(steps, tf.where(paired)[:, 0])[:, None] + [-1, 0, 1]
     hashes = (hashes[:, None] * _MULTIPLIER + sizes) % _MODULUS
-    return tf.repeat(tf.gather(rows, words), 3), tf.reshape(hashes, [-1])
+    return tf.repeat(tf.gather(rows, names), 3), tf.reshape(hashes, [-1])
 
 
 def _ngrams(
     units: tf.Tensor, rows: tf.Tensor, groups: tf.Tensor, sizes: range
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """Rolls a hash over `units`, and keeps the n-grams that lie within one group."""
-    all_rows, all_hashes = [], []
-    hashes = units
+    """Rolls a hash over `units`, and keeps the n-grams that lie within one group, in the order of the text."""
+    hashes, columns, wholes, count = units, [], [], tf.size(units)
+    later_units, later_groups = (
+        tf.pad(each, [[0, sizes.stop]], constant_values=-1) for each in (units, groups)
+    )
     for size in range(1, sizes.stop):
         if size > 1:
-            hashes = (hashes[:-1] * _MULTIPLIER + units[size - 1 :]) % _MODULUS
+            hashes = (hashes * _MULTIPLIER + later_units[size - 1 : size - 1 + count]) % _MODULUS
         if size in sizes:
-            whole = tf.where(groups[size - 1 :] == groups[: tf.size(hashes)])[:, 0]
-            all_rows.append(tf.gather(rows, whole))
-            all_hashes.append(tf.gather(hashes, whole))
-    return tf.concat(all_rows, 0), tf.concat(all_hashes, 0)
+            columns.append(hashes)
+            wholes.append(later_groups[size - 1 : size - 1 + count] == groups)
+    kept = tf.where(tf.reshape(tf.stack(wholes, axis=1), [-1]))[:, 0]
+    return tf.gather(rows, kept // len(sizes)), tf.gather(tf.reshape(tf.stack(columns, axis=1), [-1]), kept)

@@ -11,20 +11,23 @@ from skin_tf.data.values import Label
 
 @dataclass(frozen=True)
 class Evidence:
-    """A key window. `document[start:end] == text`, with offsets in code points."""
+    """A sentence or a key window. `document[start:end] == text`, with offsets in code points."""
 
     start: int
     end: int
     text: str
-    score: float  # The share of the skimmer's weight on the window's key segment.
-    label: Label | None = None  # The label that the window supports; multi-label models only.
+    score: float  # A sentence's share of what spoke for its label; a window's of the skimmer's weight.
+    label: Label | None = None  # The label that it supports; multi-label models only.
     note_id: Any = None  # For a patient, the note that `start` and `end` count in,
     date: str | None = None  # and its date in ISO form.
 
 
 @dataclass(frozen=True)
 class Segment:
-    """A stretch of the document and the share of the skimmer's weight that fell on it."""
+    """A stretch of the document, and its share of the skimmer's weight.
+
+    Where the skimmer did not run, it is a sentence, and its share of what spoke for any class.
+    """
 
     start: int
     end: int
@@ -44,7 +47,7 @@ class Prediction:
     tokens: int
     truncated: bool
     read: bool
-    segments: list[Segment]  # In document order; empty for a model that does not skim.
+    segments: list[Segment]  # In document order; empty for a baseline other than `linear`.
     excerpts: tuple[tuple[int, int], ...] = ()  # Start and end of each stretch that the reader read.
     unfamiliar: bool = False  # Whether the document is unlike the training data.
     decision: str | None = None  # "auto" or "review", where there is a target accuracy.

@@ -9,6 +9,7 @@ from skin_tf.ensemble.model import Ensemble
 from skin_tf.ensemble.spec import ModelSpec
 from skin_tf.errors import UserError
 from skin_tf.files import remove, write_json
+from skin_tf.keras_internals import without_random_weights
 from skin_tf.pipeline import Pipeline
 from skin_tf.storage.format_1 import migrate_weights
 from skin_tf.storage.run_folder import DESCRIPTION, FORMAT_VERSION, RunFolder
@@ -47,7 +48,8 @@ def load_snapshot(folder: RunFolder, snapshot: str, precision: str = "fp32") -> 
     values, _ = read_arrays(folder.verified(snapshot, WEIGHTS))
     if description["format_version"] == 1:
         values = migrate_weights(values, description["spec"])
-    model = Ensemble(ModelSpec.from_json(description["spec"]), precision=precision)
+    with without_random_weights():
+        model = Ensemble(ModelSpec.from_json(description["spec"]), precision=precision)
     assign(named_weights(model), values)
     arrays = {
         group: {name.split("/")[1]: value for name, value in values.items() if name.startswith(f"{group}/")}

@@ -49,7 +49,7 @@ def sentences_of(patients: bool) -> Callable[[tf.Tensor], Features]:
 
 def spellings(sentences: tf.Tensor) -> tf.Tensor:
     """What a sentence and its copies have in common."""
-    return tf.strings.regex_replace(tf.strings.lower(sentences, "utf-8"), r"[\s\pZ]+", " ")
+    return tf.strings.lower(tf.strings.regex_replace(sentences, r"[\s\pZ\x00]+", " "), "utf-8")
 
 
 def _without_copies(texts: tf.Tensor, sentences: Sentences) -> tuple[tf.Tensor, Sentences, tf.Tensor]:

@@ -98,8 +98,9 @@ class Featurizer:
 
     def _as_in_format_1(self, texts: tf.Tensor) -> Features:
         features, batch = self._tokens(texts), tf.size(texts)
+        seen = tf.strings.regex_replace(features["seen_text"], r"(?s)\x00.*", "")  # As it was trained.
         for kind, hashes in self._ngrams.items():
-            counted = count_ngrams(kind, False)(features["seen_text"], tf.range(batch), batch, hashes)
+            counted = count_ngrams(kind, False)(seen, tf.range(batch), batch, hashes)
             prefix = "quantity" if kind == "quantities" else "ngram"
             features |= {f"{prefix}_{name}": counted[name] for name in ("rows", "ids", "counts")}
         return features

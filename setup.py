@@ -58,7 +58,7 @@ setup(
         "int8": [],  # Always installed. The name stays, for scripts that ask for it.
         "spark": ["pyspark>=4"],
         # For benchmarks against PyTorch. Not beside `dev`: Transformers needs an older tokenizers.
-        "peers": ["torch>=2.10", "transformers>=5.27"],
+        "peers": ["onnx>=1.20", "onnxruntime>=1.23", "torch>=2.10", "transformers>=5.27"],
         "dev": [
             "build>=1.2",
             "httpx2>=2.18",

@@ -144,8 +144,9 @@ def print_tables() -> None:
     print("|---" * 7 + "|")
     for key, each in json.loads(SHORTCUTS.read_text() if SHORTCUTS.exists() else "{}").items():
         print(
-            f"| `{key.removesuffix('/tuned')}` | {each['documents']:,} | {100 * each['usual']:.1f} | {100 * each['exact']:.1f} | "
-            f"{each['changed']} | {each['read']} | {each['mean_move']:.3f}; {each['largest_move']:.3f} |"
+            f"| `{key.removesuffix('/tuned')}` | {each['documents']:,} | {100 * each['usual']:.1f} | "
+            f"{100 * each['exact']:.1f} | {each['changed']} | {each['read']} | "
+            f"{each['mean_move']:.3f}; {each['largest_move']:.3f} |"
         )
 
 

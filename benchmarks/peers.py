@@ -1,186 +1,173 @@
-"""Times text to label for our models and two PyTorch peers, one after another on the same documents.
+"""Times text to label, with evidence, beside an earlier release and the encoders that a user could deploy.
 
-    python benchmarks/peers.py data/tcga_t_stage/test.jsonl.gz --skin=runs/tcga --export=served/1 \\
-        --linear=runs/linear --torch_python=torch-venv/bin/python
+    python benchmarks/peers.py data/tcga_t_stage/test.jsonl.gz runs/tcga_t_stage/tuned --name=tcga_t_stage \\
+        --release=../skin-tf-3ad5f58 --release_run=runs/released --peers_python=peers/bin/python
 
-`--torch_python` is a Python with `torch` and `transformers`; without it the peers are left out. Each model
-has a process of its own, and nothing else should be running. Loading and a warm-up are not timed. Throughput
-is the best of the batch sizes in `BATCHES`. The peers' output layers are untrained, which costs the same.
-`--dtype` applies to all but the export, which keeps the one that it was exported with.
+Nothing else should be running. Each rival has a process of its own and every core. They take turns, and
+each keeps its best pass. Loading and a warm-up are not timed, except in `start`: the command, from its start
+to its first answer. Ours answer the whole file. The peers get `--peer_documents` of its texts, in order of
+length, and their output layers are untrained, which costs the same. `--peers_python` has the extra `peers`.
 """
 
 import argparse
 import gzip
 import json
-import resource
+import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-# Labels the texts, and returns the floating-point operations of the encoders' matrix products.
-Labeller = Callable[[list[str]], float]
-PEERS = {
-    "bert-512": ("google-bert/bert-base-uncased", 512),
-    "modernbert": ("answerdotai/ModernBERT-base", 8192),
-}
-BATCHES = {
-    "skin": (1, 512),
-    "export": (1, 32),
-    "linear": (1, 512),
-    "bert-512": (1, 4),
-    "modernbert": (1, 2),
-}
+ROOT = Path(__file__).parents[1]
+BERT, MODERNBERT = "google-bert/bert-base-uncased", "answerdotai/ModernBERT-base"
+OURS = {"default": {}, "float32": {"dtype": "fp32"}, "reading all": {"read_threshold": 1.0}}
+RELEASED = {"release": {}, "release, reading all": {"read_threshold": 1.0}}
+PEERS = ("BERT-Base", "BERT-Base, int8", "ModernBERT")
+WARM_UP = 16
+Labeller = Callable[[list[str]], dict[str, float]]  # Returns whatever else there is to record.
 
 
-def encoder_operations(tokens: int, layers: int, width: int, feedforward: int, attended: float) -> float:
-    """`feedforward` is the feed-forward weights for each unit of width; each token sees `attended` others."""
-    return 2 * tokens * layers * width * (4 * width + feedforward + 2 * attended)
-
-
-def ours(folder: str, dtype: str) -> Labeller:
+def ours(folder: str, settings: dict[str, Any]) -> Labeller:
     from skin_tf import Classifier
 
-    classifier = Classifier.load(folder, dtype=dtype)
-    spec, limit = classifier.model.spec, classifier.model.wanted_inputs.max_tokens
-
-    def row(encoder: str, tokens: int) -> float:
-        if encoder not in spec.encoders:
-            return 0.0
-        sizes = spec.encoders[encoder].architecture
-        shape = sizes["num_layers"], sizes["hidden_dim"], 2 * sizes["intermediate_dim"]
-        return encoder_operations(tokens + 2, *shape, attended=tokens + 2)
-
-    def operations(tokens: int, read: bool) -> float:
-        whole, rest = divmod(min(tokens, limit), spec.config.segment_length)
-        skimming = whole * row("skim_encoder", spec.config.segment_length) + row("skim_encoder", rest)
-        readers = sum(name.endswith("reader") for name in spec.parts)  # The frozen one reads about as much.
-        return skimming + read * readers * row("read_encoder", min(tokens, spec.config.read_tokens))
-
-    def label(texts: list[str]) -> float:
-        predictions = classifier.explain(texts)
-        return sum(operations(each.tokens, each.read) for each in predictions) if spec.encoders else 0.0
-
-    return label
+    classifier = Classifier.load(folder, **settings)
+    return lambda texts: {"share_read": float(np.mean([each.read for each in classifier.explain(texts)]))}
 
 
-def exported(folder: str) -> Labeller:
-    import tensorflow as tf
-    import tensorflow_text  # noqa: F401
-
-    model = tf.saved_model.load(folder)
-
-    def label(texts: list[str]) -> float:
-        model.signatures["serving_default"](text=tf.constant(texts))["probabilities"].numpy()
-        return 0.0
-
-    return label
-
-
-def peer(name: str, dtype: str) -> Labeller:
+def peer(name: str) -> Labeller:
     import torch
     from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-    source, limit = PEERS[name]
+    source, limit = (MODERNBERT, 8192) if name == "ModernBERT" else (BERT, 512)
     tokenizer = AutoTokenizer.from_pretrained(source)
-    precision = torch.bfloat16 if dtype == "bf16" else torch.float32
-    model = AutoModelForSequenceClassification.from_pretrained(source, dtype=precision).eval()
-    config, modern = model.config, name == "modernbert"
-    shape = config.num_hidden_layers, config.hidden_size, (3 if modern else 2) * config.intermediate_size
+    model = AutoModelForSequenceClassification.from_pretrained(source).eval()
+    run = in_int8(model) if name.endswith("int8") else lambda ids: model(input_ids=ids).logits
 
-    def label(texts: list[str]) -> float:
-        batch = tokenizer(texts, truncation=True, max_length=limit, padding=True, return_tensors="pt")
+    def label(texts: list[str]) -> dict[str, float]:
         with torch.inference_mode():
-            model(**batch).logits.argmax(dim=1)
-        # Two of ModernBERT's three layers attend to 128 tokens only.
-        return sum(
-            encoder_operations(tokens, *shape, (tokens + 2 * min(tokens, 128)) / 3 if modern else tokens)
-            for tokens in batch["attention_mask"].sum(dim=1).tolist()
-        )
+            for text in texts:  # One row of hundreds of tokens fills a CPU, and needs no padding.
+                run(
+                    tokenizer(text, truncation=True, max_length=limit, return_tensors="pt").input_ids
+                ).argmax()
+        return {}
 
     return label
 
 
-def timed(function: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
-    started = time.perf_counter()
-    result = function(*arguments)
-    return time.perf_counter() - started, result
+def in_int8(model: Any) -> Callable[[Any], np.ndarray]:
+    """Under ONNX Runtime, with its fusions for BERT and dynamic quantization."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnx
+    import onnxruntime
+    import torch
+    from onnxruntime.quantization import quantize_dynamic
+    from onnxruntime.transformers.optimizer import optimize_model
+
+    with tempfile.TemporaryDirectory() as scratch:
+        plain, fused, rounded = (f"{scratch}/{name}.onnx" for name in ("plain", "fused", "rounded"))
+        example, axes = torch.ones((1, 16), dtype=torch.long), {"ids": {1: "tokens"}}
+        torch.onnx.export(model, (example,), plain, input_names=["ids"], dynamic_axes=axes, dynamo=False)
+        optimize_model(plain, "bert").save_model_to_file(fused)
+        quantize_dynamic(fused, rounded, extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT})
+        session = onnxruntime.InferenceSession(rounded)
+    return lambda ids: session.run(None, {"ids": ids.numpy()})[0]
 
 
-def matrix_peak() -> float:
-    """Float32 operations a second in a large matrix product, at best."""
-    matrix = np.random.default_rng(0).random((2048, 2048), "float32")
-    return 2 * 2048**3 / min(timed(np.matmul, matrix, matrix)[0] for _ in range(20))
+def serve_passes(name: str, folder: str) -> None:
+    """The child: takes the texts, and then answers each empty line with a timed pass."""
+    answers, texts = os.fdopen(os.dup(1), "w"), json.loads(input())
+    os.dup2(2, 1)  # The libraries print too.
+    label = peer(name) if name in PEERS else ours(folder, (OURS | RELEASED)[name])
+    label([text[:1000] for text in texts[:WARM_UP]])
+    print("{}", file=answers, flush=True)
+    for _ in sys.stdin:
+        started = time.perf_counter()
+        figures = label(texts)
+        figures |= {"documents": len(texts), "seconds": time.perf_counter() - started}
+        print(json.dumps(figures), file=answers, flush=True)
 
 
-def measure(name: str, folder: str, dtype: str, texts: list[str]) -> dict[str, Any]:
-    if name not in PEERS:
-        from skin_tf.startup import import_tensorflow
-
-        import_tensorflow()
-    label = (
-        peer(name, dtype) if name in PEERS else exported(folder) if name == "export" else ours(folder, dtype)
+def start_rival(name: str, python: str, code: Path, folder: Path, texts: list[str]) -> Callable[[], dict]:
+    child = subprocess.Popen(
+        [python, __file__, "--child", name, folder],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+        env=os.environ | {"PYTHONPATH": str(code), "TF_CPP_MIN_LOG_LEVEL": "3"},
     )
-    for size in BATCHES[name]:
-        label([text[:2000] for text in texts[: min(size, 32)]])
-    # Batches of like length pad least, but a server cannot sort its requests.
-    ordered = texts if name == "export" else sorted(texts, key=len)
-    passes = {
-        size: np.array([timed(label, ordered[first : first + size]) for first in range(0, len(texts), size)])
-        for size in BATCHES[name]
-    }
-    best = min(passes, key=lambda size: passes[size][:, 0].sum())
-    seconds, operations = passes[best].sum(axis=0)
-    memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    latency = np.percentile(passes[1][:, 0], [50, 95]).tolist()
-    return {"seconds": seconds, "batch": best, "latency": latency, "operations": operations, "memory": memory}
+
+    def ask(line: str = "") -> dict:
+        print(line, file=child.stdin, flush=True)
+        return json.loads(child.stdout.readline())
+
+    ask(json.dumps(texts))
+    return ask
 
 
-def sample(path: str, size: int) -> list[str]:
-    """Documents at even steps of length rank, so that a few have the whole file's spread of lengths."""
-    with gzip.open(path) as lines:
-        texts = sorted((json.loads(line)["text"] for line in lines), key=len)
-    size = min(size, len(texts))
-    return [
-        texts[int((rank + 0.5) * len(texts) / size)] for rank in np.random.default_rng(0).permutation(size)
-    ]
+def first_answer(code: Path, folder: Path, text: str) -> dict:
+    with tempfile.NamedTemporaryFile("w", suffix=".jsonl") as source:
+        print(json.dumps({"text": text}), file=source, flush=True)
+        flags = ["--stage=predict", f"--output_dir={folder}", f"--input={source.name}"]
+        started = time.perf_counter()
+        with subprocess.Popen(
+            [sys.executable, code / "run_classifier.py", *flags],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        ) as command:
+            read = json.loads(command.stdout.readline())["read"]
+            return {"documents": 1, "seconds": time.perf_counter() - started, "share_read": float(read)}
 
 
 def main() -> None:
     if sys.argv[1:2] == ["--child"]:
-        print(json.dumps(measure(*sys.argv[2:], json.load(sys.stdin))))
-        return
+        return serve_passes(*sys.argv[2:])
+    from accuracy import RESULTS, record
+
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", help="gzipped JSON Lines")
-    for flag in ("--skin", "--export", "--linear", "--torch_python"):
-        parser.add_argument(flag)
-    parser.add_argument("--documents", type=int, default=50)
-    parser.add_argument("--dtype", choices=("fp32", "bf16"), default="fp32")
+    for name in ("run", "--release", "--release_run"):
+        parser.add_argument(name, type=Path)
+    parser.add_argument("--name", required=True, help="Of these figures in results/speed.json.")
+    parser.add_argument("--peers_python")
+    parser.add_argument("--peer_documents", type=int, default=100)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--without", nargs="*", default=[], help="Rivals to leave out.")
     arguments = parser.parse_args()
-    texts, peak = sample(arguments.data, arguments.documents), matrix_peak()
+    with gzip.open(arguments.data) as lines:
+        texts = [json.loads(line)["text"] for line in lines]
+    ordered, few = sorted(texts, key=len), min(arguments.peer_documents, len(texts))
+    sample = [ordered[int((rank + 0.5) * len(texts) / few)] for rank in range(few)]
+    median, run = ordered[len(texts) // 2], arguments.run
 
-    print(f"{len(texts)} documents. Float32 matrix products peak at {peak / 1e9:.0f} GFLOP/s.\n")
-    print("| Model | Documents a second | Batch | Median ms | 95th percentile | Peak GB | Share of peak |")
-    print("|---|---|---|---|---|---|---|")
-    for name in BATCHES:
-        if not (given := arguments.torch_python if name in PEERS else getattr(arguments, name)):
-            continue
-        python = given if name in PEERS else sys.executable
-        command = [python, __file__, "--child", name, given, arguments.dtype]
-        done = subprocess.run(command, input=json.dumps(texts), stdout=subprocess.PIPE, text=True, check=True)
-        result = json.loads(done.stdout.splitlines()[-1])
-        cells = (
-            name,
-            f"{len(texts) / result['seconds']:.3g}",
-            str(result["batch"]),
-            *(f"{1000 * seconds:,.0f}" for seconds in result["latency"]),
-            f"{result['memory'] / 1e9:.1f}",
-            f"{result['operations'] / result['seconds'] / peak:.0%}" if result["operations"] else "",
-        )
-        print(f"| {' | '.join(cells)} |", flush=True)
+    entries = dict.fromkeys(OURS, (sys.executable, ROOT, run, texts))
+    starts = {"start": lambda: first_answer(ROOT, run, median)}
+    if arguments.release:
+        entries |= dict.fromkeys(RELEASED, (sys.executable, arguments.release, arguments.release_run, texts))
+        starts["release, start"] = lambda: first_answer(arguments.release, arguments.release_run, median)
+    if arguments.peers_python:
+        entries |= dict.fromkeys(PEERS, (arguments.peers_python, ROOT, run, sample))
+    rivals = {
+        name: start_rival(name, *entry) for name, entry in entries.items() if name not in arguments.without
+    }
+    passes: dict[str, list[float]] = {}
+    for _ in range(arguments.rounds):
+        for name, one_pass in (rivals | starts).items():
+            figures = one_pass()
+            passes.setdefault(name, []).append(figures["seconds"])
+            record(
+                RESULTS.with_name("speed.json"),
+                f"{arguments.name}/{name}",
+                figures | {"seconds": passes[name]},
+            )
+            print(
+                f"| {name} | {figures['documents'] / min(passes[name]):.3g} a second | {passes[name]} |",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

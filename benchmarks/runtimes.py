@@ -2,13 +2,13 @@
 
     python benchmarks/runtimes.py e5
 
-Training is a forward and a backward pass through all the layers.
+Training is a forward and a backward pass through all the layers. LiteRT gives a passage its share of
+the cores, so compare on one: `TF_NUM_INTRAOP_THREADS=1 OMP_NUM_THREADS=1`.
 
-LiteRT needs `pip install ai-edge-litert`. `TF_ENABLE_ONEDNN_OPTS=0` shows what oneDNN gives.
+`TF_ENABLE_ONEDNN_OPTS=0` shows what oneDNN gives.
 """
 
 import argparse
-import os
 import statistics
 import timeit
 from collections.abc import Callable
@@ -17,29 +17,10 @@ from typing import Any
 
 import numpy as np
 
-from skin_tf.encoders import load_backbone
+from skin_tf.encoders import locate
 from skin_tf.startup import import_tensorflow
 
 TOKENS, ROUNDS = 258, 15
-
-
-def in_litert(function: Any, quantize: bool) -> Callable[[np.ndarray], np.ndarray]:
-    import tensorflow as tf
-    from ai_edge_litert.interpreter import Interpreter
-    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
-
-    frozen = convert_variables_to_constants_v2(function.get_concrete_function())
-    converter = tf.lite.TFLiteConverter.from_concrete_functions([frozen])
-    converter.optimizations = [tf.lite.Optimize.DEFAULT] if quantize else []
-    interpreter = Interpreter(model_content=converter.convert(), num_threads=os.cpu_count())
-    interpreter.allocate_tensors()
-
-    def run(states: np.ndarray) -> np.ndarray:
-        interpreter.set_tensor(interpreter.get_input_details()[0]["index"], states)
-        interpreter.invoke()
-        return interpreter.get_tensor(interpreter.get_output_details()[0]["index"])
-
-    return run
 
 
 def main() -> None:
@@ -50,16 +31,20 @@ def main() -> None:
     import keras
     import tensorflow as tf
 
+    from skin_tf.encoders.encoder import Encoder
+    from skin_tf.encoders.lite import LiteEncoder
     from skin_tf.encoders.transformer import transformer_layer
 
-    bert, _ = load_backbone(arguments.encoder)
+    checkpoint = locate(arguments.encoder)
+    encoder = Encoder(checkpoint.spec)
+    checkpoint.load_into(bert := encoder.backbone)
     mask = np.ones((1, TOKENS), bool)
     token_ids = np.random.default_rng(0).integers(1000, bert.vocabulary_size, (1, TOKENS))
-    inputs = bert.embeddings_layer_norm(bert.token_embedding(token_ids)).numpy()
+    inputs = bert.token_embedding(token_ids).numpy()
 
     def traced(step: Callable[..., Any], training: bool, dtype: str = "float32", **options: Any) -> Any:
         def layers(states: Any) -> Any:
-            states = tf.cast(states, dtype)
+            states = tf.cast(bert.embeddings_layer_norm(states), dtype)
             for layer in bert.transformer_layers:
                 # Dropout would otherwise cast its input back to float32.
                 for each in layer._flatten_layers():
@@ -91,8 +76,8 @@ def main() -> None:
         "The same in bfloat16": both(ours, dtype="bfloat16"),
         "KerasHub's own layer": both(stock),
         "XLA": both(ours, jit_compile=True),
-        "LiteRT, float32": [in_litert(traced(ours, False), quantize=False), None],
-        "LiteRT, int8": [in_litert(traced(ours, False), quantize=True), None],
+        "LiteRT, float32": [partial(LiteEncoder(encoder, int8=False), mask=mask), None],
+        "LiteRT, int8": [partial(LiteEncoder(encoder, int8=True), mask=mask), None],
     }
     # The runtimes take turns, so that a drift in the machine's speed falls on all alike.
     seconds: dict[Any, list[float]] = {run: [] for pair in runtimes.values() for run in pair if run}

@@ -46,7 +46,7 @@ def load_layer(layer: Any, store: Any, path: str) -> None:
 
 @contextmanager
 def without_random_weights() -> Iterator[None]:
-    """Layers made in the block start from zeros. Drawing an encoder's weights takes longer than loading them."""
+    """Layers made in the block start from zeros. Drawing weights takes longer than loading them."""
     from keras.src.backend.common.global_state import get_global_attribute
     from keras.src.initializers.random_initializers import RandomInitializer
 

@@ -5,7 +5,7 @@ import numpy as np
 import tensorflow as tf
 from keras_hub.layers import TransformerEncoder
 
-from skin_tf.keras_internals import FusedAdam, block_of, sublayers
+from skin_tf.keras_internals import FusedAdam, block_of, sublayers, without_random_weights
 from tests import toy
 
 
@@ -27,6 +27,14 @@ def test_the_fused_optimizer_is_keras_adam_with_a_faster_rate_for_new_weights():
     np.testing.assert_allclose(old.numpy(), reference.numpy(), atol=1e-5)
     np.testing.assert_allclose(new.numpy() - [1, -2], 3 * (reference.numpy() - [1, -2]), atol=1e-5)
     assert callable(keras.optimizers.Adam._all_reduce_sum_gradients)  # Else overriding it would do nothing.
+
+
+def test_layers_can_be_built_without_drawing_their_weights():
+    with without_random_weights():
+        layer = TransformerEncoder(8, 2)
+        layer.build((None, None, 4))
+    block = block_of(layer)
+    assert not block.query.kernel.numpy().any() and block.output_norm.gamma.numpy().all()
 
 
 def test_no_other_file_uses_a_private_name():

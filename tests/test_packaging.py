@@ -50,7 +50,7 @@ def imported_distributions(folder):
 
 def test_the_package_imports_only_what_it_requires_or_asks_for_on_use(setup):
     declared = {canonicalize_name(each.name) for each in requirements(setup)}
-    assert imported_distributions("skin_tf") - declared == {"ai-edge-litert", "torch"}
+    assert imported_distributions("skin_tf") - declared == {"torch"}
 
 
 @pytest.mark.parametrize("folder", ["tests", "benchmarks", "examples"])

@@ -172,7 +172,7 @@ def _quantities(words: _Words) -> tuple[tf.Tensor, tf.Tensor]:
 def _ngrams(
     units: tf.Tensor, rows: tf.Tensor, groups: tf.Tensor, sizes: range
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """Rolls a hash over `units`, and keeps the n-grams that lie within one group, in the order of the text."""
+    """Rolls a hash over `units`, and keeps the n-grams that lie within one group, in text order."""
     hashes, columns, wholes, count = units, [], [], tf.size(units)
     later_units, later_groups = (
         tf.pad(each, [[0, sizes.stop]], constant_values=-1) for each in (units, groups)

@@ -142,7 +142,7 @@ def _character_rules(lower_case: bool, strip_accents: bool, split_ideographs: bo
 
 
 def _run_starts() -> Iterator[int]:
-    """Every code point, but only the first of a run that is unassigned or of letters with no case or parts."""
+    """Every code point, but only the first of a run of unassigned ones, or of plain caseless letters."""
     edges = sorted(
         {0, sys.maxunicode + 1, *(edge for first, last in _CJK_BLOCKS for edge in (first, last + 1))}
     )

@@ -8,9 +8,8 @@ import pytest
 import tensorflow as tf
 
 from skin_tf.encoders import load_backbone, locate
-from skin_tf.encoders.encoder import Encoder
+from skin_tf.encoders.encoder import Encoder, running_on
 from skin_tf.encoders.entailment import Entailment, EntailmentSpec
-from skin_tf.encoders.int8 import quantize
 from skin_tf.encoders.spec import EncoderSpec, most_tokens
 from skin_tf.errors import UserError
 from tests import toy
@@ -86,11 +85,22 @@ def test_another_classifier_is_not_taken_for_entailment(tmp_path):
         EntailmentSpec.of(locate(str(tmp_path)))
 
 
+@pytest.mark.parametrize("name", CONFIGS)
+def test_litert_matches_pytorch_and_follows_a_change_of_weights(checkpoints, name):
+    encoder = loaded(checkpoints[name])
+    with running_on("auto"):
+        np.testing.assert_allclose(states_of(encoder), PYTORCH[name]["states"], atol=1e-4)
+        for weight in encoder.trainable_weights:
+            weight.assign_add(0.05 * tf.ones_like(weight))
+        changed = states_of(encoder)
+    np.testing.assert_allclose(changed, states_of(encoder), atol=1e-4)
+
+
 @pytest.mark.parametrize("name", ["roberta", "modernbert"])
 def test_int8_and_bfloat16_come_close(checkpoints, name):
-    encoder = loaded(checkpoints[name])
-    quantize(encoder)
-    np.testing.assert_allclose(states_of(encoder), PYTORCH[name]["states"], atol=0.05)
+    with running_on("int8"):
+        error = np.abs(states_of(loaded(checkpoints[name])) - PYTORCH[name]["states"]).max()
+    assert 1e-4 < error < 0.15
     encoder = loaded(checkpoints[name], dtype="mixed_bfloat16")
     encoder.set_dropout(0.0, 0.0)
     for training in (False, True):

@@ -77,3 +77,9 @@ def test_known_ngrams_are_counted_once_a_sentence_and_traced_to_it():
         **{"rows": [1], "ids": [0], "counts": [2], "sentences": [1, 3], "entries": [0, 0]},
         "unseen": [2, 2, 0],
     }
+
+
+@pytest.mark.parametrize("kind", ["stems", "phrases", "characters", "quantities"])
+def test_a_nul_is_a_space(kind):
+    spaced, with_nul = (ngram_hashes(tf.constant([f"No{gap}Fever of 39"]), kind)[1] for gap in " \0")
+    assert len(spaced) and spaced.numpy().tolist() == with_nul.numpy().tolist()

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from skin_tf import Classifier
+from skin_tf.pipeline import Cuts
 from skin_tf.serving.export import serving_outputs
 from skin_tf.storage.run_folder import RunFolder
 from skin_tf.storage.weights import read_arrays
@@ -78,7 +79,7 @@ def test_evidence_offsets_point_into_the_users_string(paper, noise, repeats):
     text = f"{noise} {'the 😀 ' * repeats}apple apple apple apple apple {noise}"
     [window] = paper.explain([text])[0].evidence
     # The export cuts the text itself, and offsets in bytes or UTF-16 units would give another stretch.
-    served = serving_outputs(paper.pipeline_, {}, False, as_tensor([text]))["evidence_text"][0, 0].numpy()
+    served = serving_outputs(paper.pipeline_, Cuts(), {}, as_tensor([text]))["evidence_text"][0, 0].numpy()
     assert served == window.text.encode(errors="replace")
     assert paper.explain([window.text])[0].tokens == min(24, paper.explain([text])[0].tokens)
     assert not window.text[0].isspace() and not window.text[-1].isspace()
@@ -98,6 +99,34 @@ def test_only_unsure_documents_are_read(paper):
         expected = with_reader if without.confidence <= threshold else without
         assert mixed.read == expected.read
         assert mixed.probabilities == pytest.approx(expected.probabilities, abs=1e-5)
+
+
+def test_the_lexical_parts_settle_what_they_are_sure_of(trained, run_folder):
+    classifier, texts = Classifier.load(run_folder), [*toy.notes(6, seed=3)[0], "the patient " * 20]
+    classifier.model.skim_threshold.assign(0.0)
+    lexical, everything = (classifier.explain(texts, read_threshold=each) for each in (0, 1))
+    assert all(each.read for each in everything) and not any(each.read for each in lexical)
+    for text, prediction in zip(texts, lexical, strict=True):  # Its segments are sentences, not 16 tokens.
+        assert prediction.segments[0].end >= min(len(text), 250)
+        assert sum(segment.weight for segment in prediction.segments) == pytest.approx(1, abs=1e-5)
+
+    cut = (lexical[-1].confidence + min(each.confidence for each in lexical[:-1])) / 2
+    classifier.model.skim_threshold.assign(cut)
+    *settled, doubted = classifier.explain(texts, read_threshold=0)
+    assert [each.probabilities for each in settled] == [
+        pytest.approx(each.probabilities) for each in lexical[:-1]
+    ]
+    assert [segment.end for segment in doubted.segments] == [95, 191, 239]
+
+
+def test_a_first_answer_needs_no_graph_and_equals_the_later_ones(trained, run_folder, monkeypatch):
+    classifier, texts = Classifier.load(run_folder), toy.AWKWARD
+    with monkeypatch.context() as patched:
+        patched.setattr(tf, "function", None)
+        first = classifier.explain(texts)
+    for early, late in zip(first, classifier.explain(texts), strict=True):
+        assert early.probabilities == pytest.approx(late.probabilities, abs=1e-5)
+        assert [each.text for each in early.evidence[:1]] == [each.text for each in late.evidence[:1]]
 
 
 def test_the_paper_recipe_learns_and_trains_the_skimmer_jointly(paper, paper_folder):

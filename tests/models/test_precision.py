@@ -1,12 +1,13 @@
 import json
 import subprocess
-import sys
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 from skin_tf import Classifier
 from skin_tf.errors import UserError
+from skin_tf.pipeline import Cuts
 from tests import toy
 
 pytestmark = pytest.mark.slow
@@ -14,15 +15,10 @@ pytestmark = pytest.mark.slow
 TEXTS = [*toy.notes(12, seed=4)[0], *toy.AWKWARD]
 
 
-def part_logits(classifier):
-    answers = classifier.pipeline_.answers(TEXTS)
+def part_logits(classifier, dtype):
+    cuts = Cuts(runtime=classifier.pipeline_.runtime_for(dtype))
+    answers = classifier.pipeline_.answers(TEXTS, cuts)
     return np.array([[answer[f"{name}_logits"] for name in classifier.model.parts] for answer in answers])
-
-
-@pytest.fixture(scope="module")
-def wide(tmp_path_factory):
-    """LiteRT leaves a matrix of the usual toy's size in float32."""
-    return str(toy.write_encoder(tmp_path_factory.mktemp("wide"), width=48))
 
 
 @pytest.fixture(scope="module")
@@ -31,8 +27,15 @@ def run_folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def trained(quick, wide, run_folder):
-    settings = quick | {"read_encoder": wide, "read_threshold": 1.0, "lexical": False}
+def trained(quick, run_folder, tmp_path_factory):
+    """Its reader is wide enough to be rounded by default, and its skimmer is not."""
+    wide = str(toy.write_encoder(tmp_path_factory.mktemp("wide"), width=256))
+    settings = quick | {
+        "read_encoder": wide,
+        "read_threshold": 1.0,
+        "lexical": False,
+        "joint_learning_rate": 1e-4,
+    }
     return Classifier(**settings).fit(*toy.notes(120), output_dir=run_folder)
 
 
@@ -41,10 +44,21 @@ def rounded(trained, run_folder):
     return Classifier.load(run_folder, dtype="int8")
 
 
-def test_int8_nearly_keeps_the_readers_answer_and_keeps_the_rest(trained, rounded):
-    exact, rough = (part_logits(each) for each in (trained, rounded))
-    np.testing.assert_allclose(rough[:, :-1], exact[:, :-1], atol=1e-5)
+def test_the_default_rounds_the_reader_and_nothing_else(trained):
+    exact, rough = (part_logits(trained, dtype) for dtype in ("fp32", "auto"))
+    np.testing.assert_allclose(rough[:, :-1], exact[:, :-1], atol=1e-4)
     assert 1e-4 < np.abs(rough[:, -1] - exact[:, -1]).max() < 0.05 * np.abs(exact[:, -1]).max()
+
+
+def test_the_export_is_exact_and_the_server_is_as_predict(trained, run_folder, tmp_path):
+    texts, exported = tf.constant(TEXTS[:12]), tf.saved_model.load(trained.export(tmp_path))
+    np.testing.assert_allclose(
+        exported.signatures["serving_default"](text=texts)["probabilities"],
+        Classifier.load(run_folder, dtype="float32").predict_proba(TEXTS[:12]),
+        atol=1e-5,
+    )
+    served = trained.signatures()["serving_default"](texts)["probabilities"]
+    np.testing.assert_allclose(served, trained.predict_proba(TEXTS[:12]), atol=1e-5)
 
 
 def test_a_document_gets_the_same_answer_in_any_batch(rounded):
@@ -66,20 +80,13 @@ def test_it_neither_trains_nor_exports(rounded, quick, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_without_litert_the_message_names_it(trained, run_folder, monkeypatch):
-    monkeypatch.setitem(sys.modules, "ai_edge_litert", None)
-    with pytest.raises(UserError, match="pip install ai-edge-litert"):
-        Classifier.load(run_folder, dtype="int8")
-
-
 @pytest.mark.parametrize("trainable_layers", [-1, 0])
-def test_a_baseline_with_all_or_no_layers_frozen(wide, trainable_layers, tmp_path):
-    settings = {"read_encoder": wide, "segment_length": 16, "num_train_epochs": 1}
-    exact = Classifier("unrolled_max", trainable_layers=trainable_layers, **settings)
-    exact.fit(*toy.notes(40), output_dir=tmp_path)
-    rough = Classifier.load(tmp_path, dtype="int8")
-    before, after = (part_logits(each) for each in (exact, rough))
-    assert 1e-4 < np.abs(after - before).max() < 0.05 * np.abs(before).max()
+def test_a_baseline_is_rounded_only_when_asked(encoder, trainable_layers):
+    settings = {"read_encoder": encoder, "segment_length": 16, "num_train_epochs": 1}
+    baseline = Classifier("unrolled_max", trainable_layers=trainable_layers, **settings).fit(*toy.notes(40))
+    exact, usual, rough = (part_logits(baseline, dtype) for dtype in ("fp32", "auto", "int8"))
+    np.testing.assert_array_equal(usual, exact)
+    assert 1e-4 < np.abs(rough - exact).max() < 0.05 * np.abs(exact).max()
 
 
 def test_the_command_prints_only_predictions(trained, run_folder, tmp_path):

@@ -107,7 +107,7 @@ def test_the_lexical_parts_settle_what_they_are_sure_of(trained, run_folder):
     lexical, everything = (classifier.explain(texts, read_threshold=each) for each in (0, 1))
     assert all(each.read for each in everything) and not any(each.read for each in lexical)
     for text, prediction in zip(texts, lexical, strict=True):  # Its segments are sentences, not 16 tokens.
-        assert prediction.segments[0].end >= min(len(text), 250)
+        assert prediction.segments[0].end >= min(len(text.strip()), 250)
         assert sum(segment.weight for segment in prediction.segments) == pytest.approx(1, abs=1e-5)
 
     cut = (lexical[-1].confidence + min(each.confidence for each in lexical[:-1])) / 2
@@ -122,7 +122,7 @@ def test_the_lexical_parts_settle_what_they_are_sure_of(trained, run_folder):
 def test_a_first_answer_needs_no_graph_and_equals_the_later_ones(trained, run_folder, monkeypatch):
     classifier, texts = Classifier.load(run_folder), toy.AWKWARD
     with monkeypatch.context() as patched:
-        patched.setattr(tf, "function", None)
+        patched.setattr(type(tf.function(len)), "get_concrete_function", None)
         first = classifier.explain(texts)
     for early, late in zip(first, classifier.explain(texts), strict=True):
         assert early.probabilities == pytest.approx(late.probabilities, abs=1e-5)

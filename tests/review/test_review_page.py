@@ -124,6 +124,7 @@ def test_from_an_unlabelled_file_to_a_kept_model_through_a_kill(page, kind, enco
         press(page, "A", *["Tab"] * 3, "B", *["Tab"] * 3, "C", "Enter")
         label_rightly(page, store, 10)
     saved_by_kill = [each.decision for each in store.decided()]
+    press(page, "h")
     expect(page.get_by_role("alert")).to_contain_text("The app has stopped")
 
     with running(run, *flags, classifier="") as app:

@@ -19,8 +19,8 @@ def watched_page():
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=program, args=["--disable-gpu"]).new_page()
         page.on("request", lambda request: addresses.append(request.url))
-        page.on("pageerror", lambda error: faults.append(error.message))
+        page.on("pageerror", lambda error: faults.append(error.stack or error.message))
         page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
         yield page
-    assert faults == []
+    assert not faults, faults
     assert [each for each in addresses if not each.startswith(("http://127.0.0.1:", "data:", "blob:"))] == []

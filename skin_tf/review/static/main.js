@@ -4,7 +4,7 @@ import * as deciding from "./deciding.js";
 import * as decisions from "./history.js";
 import * as labels from "./labels.js";
 import * as progress from "./progress.js";
-import { ask, byId, count, go, number, refreshState, reviewer, showTrouble, state } from "./shell.js";
+import { Refusal, ask, byId, count, go, number, refreshState, reviewer, showTrouble, state } from "./shell.js";
 
 const POLL_MILLISECONDS = 1000;
 const SCREENS = { review: deciding, disputed: deciding, history: decisions, progress, labels };
@@ -81,5 +81,8 @@ byId("reviewer").addEventListener("click", async () => {
 });
 document.addEventListener("state", drawBars);
 addEventListener("hashchange", route);
-addEventListener("unhandledrejection", (event) => showTrouble(event.reason));
+addEventListener("unhandledrejection", (event) => {
+  showTrouble(event.reason);
+  if (event.reason instanceof Refusal) event.preventDefault(); // Anything else is a fault, and belongs in the console too.
+});
 poll();

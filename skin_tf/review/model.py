@@ -87,7 +87,8 @@ class Model:
         rows = self.classifier.held_out_probabilities_ if self.taught else []
         for decision, row in zip(self.taught, rows, strict=True):
             if np.isfinite(row).all():
-                chosen = np.flatnonzero(row > 0.5) if self.task.multi_label else [np.argmax(row)]
+                cuts = np.asarray(self.classifier.model.thresholds)
+                chosen = np.flatnonzero(row >= cuts) if self.task.multi_label else [np.argmax(row)]
                 labels = sorted(self._positions[column] for column in chosen)
                 answers.append((decision, Suggestion(labels, self._by_label(row), [])))
         return answers

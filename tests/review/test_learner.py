@@ -2,14 +2,16 @@
 
 import os
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
 from skin_tf.data.documents import Document
 from skin_tf.errors import UserError
 from skin_tf.review.learner import Learner
+from skin_tf.review.model import Model
 from skin_tf.review.queue import Queue
-from skin_tf.review.records import Advice, Conflict, Mark
+from skin_tf.review.records import Advice, Conflict, Mark, Task
 from skin_tf.review.score import progress
 from skin_tf.storage.run_folder import RunFolder
 from tests import toy
@@ -229,3 +231,13 @@ def test_the_real_classifier_from_a_released_model_and_from_two_labels(tmp_path)
     assert (advice.problem, advice.source, advice.trained_on) == (None, "run", 2)
     expected = Classifier.load(run).predict([store.case(case).text for case in advice.order])
     assert [LABELS[advice.suggestions[case].labels[0]] for case in advice.order] == expected.tolist() != []
+
+
+def test_out_of_fold_answers_use_each_labels_own_threshold():
+    classifier = SimpleNamespace(
+        classes_=["B", "A"],
+        model=SimpleNamespace(thresholds=[0.2, 0.7]),
+        held_out_probabilities_=[[0.3, 0.6], [0.1, 0.8]],
+    )
+    model = Model(classifier, Task(["A", "B"], [[], []], multi_label=True), ["first", "second"])
+    assert [answer.labels for _, answer in model.out_of_fold()] == [[1], [0]]

@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 
@@ -7,6 +8,8 @@ os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 import pytest
 
 from tests import toy
+
+gc.set_threshold(50_000, 20, 100)  # Tracing graphs makes millions of objects, and few are garbage.
 
 
 @pytest.fixture(scope="session")

@@ -23,6 +23,7 @@ CURVE_GROWTH, CURVE_STEP = 1.4, 8  # A point of the curve has this many times, a
 SCORE_EVERY = 4
 LABELS_TO_TAKE_OVER = 20
 DISPUTES_EXPLAINED = 8
+READER_REST = 1.25  # A reader that added too little is tried again with this many times the labels.
 
 
 def occupant(folder: RunFolder) -> dict[str, Any] | None:
@@ -54,6 +55,8 @@ class Learner:
         self._first_stored: str | None = None  # When, unless it was kept from this review.
         self._refit: Model | None = None
         self._tried: list[int] | None = None  # The decisions of the last fit.
+        self._reader_rests = range(0)  # At these numbers of labels.
+        self._reader_skipped = False  # By the last fit.
         self._leader: Model | None = None
         self._pool_size, self._pool_start = POOL_SIZES[0], 0
         self._on_curve: set[Model] = set()
@@ -76,6 +79,9 @@ class Learner:
 
     def keep(self, replacing: str | None) -> None:
         """Saves a model of all the labels so far, if the run folder holds what the user agreed to replace."""
+        self._reader_rests = range(0)
+        if self._reader_skipped:
+            self._tried = None
         self.catch_up([])
         if self._refit is None or [decision.number for decision in self._refit.taught] != self._tried:
             raise UserError(self._advice.problem or "There is no model yet. Label cases of two labels first.")
@@ -103,6 +109,7 @@ class Learner:
         if task == self._task:
             return
         self._task, self._first, self._refit, self._leader, self._tried = task, None, None, None, None
+        self._reader_rests = range(0)
         blank = Advice(order=self._advice.order, task_revision=task.revision)
         self._say(**vars(blank))
         if not task.ready or not (held := occupant(self._folder)) or not held["time"]:
@@ -138,7 +145,12 @@ class Learner:
         unlabelled = [
             self._store.case(case) for case in self._store.open_cases(UNLABELLED_CASES, held_out=False)
         ]
-        self._refit = Model.fit(self._new_classifier, self._task, taught, unlabelled)
+        self._reader_skipped = len(taught) in self._reader_rests  # It is half of a fit's time.
+        settings = {"frozen_reader": False} if self._reader_skipped else {}
+        new_classifier = functools.partial(self._new_classifier, **settings)
+        self._refit = Model.fit(new_classifier, self._task, taught, unlabelled)
+        if not self._reader_skipped and not self._refit.has_reader:
+            self._reader_rests = range(len(taught), int(READER_REST * len(taught)))
         self._say(trained_on=len(taught), problem=None)
 
     def _better_model(self) -> Model | None:

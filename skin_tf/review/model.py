@@ -74,6 +74,10 @@ class Model:
     def fits_task(self) -> bool:
         return None not in self._positions
 
+    @property
+    def has_reader(self) -> bool:
+        return "frozen_reader" in self.classifier.model.part_weights
+
     def suggestions(self, numbers: Sequence[int], case_of: Callable[[int], Case]) -> dict[int, Suggestion]:
         if cases := [case_of(number) for number in dict.fromkeys(numbers) if number not in self._suggestions]:
             predictions = self.classifier.explain([as_document(case) for case in cases])

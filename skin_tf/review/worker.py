@@ -16,6 +16,8 @@ from concurrent.futures import Future
 from multiprocessing.connection import Connection
 from typing import Any
 
+from tqdm import tqdm
+
 from skin_tf.errors import UserError
 from skin_tf.review.learner import Learner
 from skin_tf.review.records import Advice, Conflict
@@ -115,6 +117,7 @@ def _work(pipe: Connection, store: Store, classifier: str, settings: dict[str, A
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # Unwinds, so that partial files are cleared away.
     threading.Thread(target=_end_with_parent, daemon=True).start()
     logging.getLogger("skin_tf").setLevel(logging.ERROR)  # Each refit would repeat the same warnings.
+    tqdm.set_lock(threading.RLock())  # Its own is a semaphore, which a killed process leaks with a warning.
     learner = Learner(store, pkgutil.resolve_name(classifier), settings, pipe.send)
     sys.stderr = open(os.devnull, "w")  # noqa: SIM115 (for good: each refit would draw progress bars)
 

@@ -25,7 +25,7 @@ class StandIn:
     def __init__(self, label_descriptions=None, multi_label=False, **settings):
         self.descriptions, self.labels = label_descriptions or {}, SimpleNamespace(multi_label=multi_label)
         self.pipeline_ = SimpleNamespace(training={"layout": {}})
-        self.model = SimpleNamespace(thresholds=0.5)
+        self.model = SimpleNamespace(thresholds=0.5, part_weights={})
 
     def fit(self, texts, labels, *, evidence=None, unlabelled=None, groups=None):
         self.given = {"texts": texts, "labels": labels, "evidence": evidence, "groups": groups}

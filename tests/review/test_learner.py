@@ -181,6 +181,30 @@ def test_keeping_replaces_only_the_model_that_the_user_was_shown(session, tmp_pa
     assert Session(session.store).advice().source == "review"
 
 
+@pytest.mark.parametrize(
+    ("useful", "tried_at"), [(False, [16, 20, 25, 26]), (True, [16, 19, 20, 24, 25, 26])]
+)
+def test_a_reader_that_adds_nothing_rests_but_not_for_the_kept_model(session, useful, tried_at):
+    tried = []
+
+    class Reading(StandIn):
+        def __init__(self, frozen_reader=True, **settings):
+            super().__init__(**settings)
+            self.reads = frozen_reader
+            self.model.part_weights = {"frozen_reader": 1.0} if frozen_reader and useful else {}
+
+        def fit(self, texts, labels, **rest):
+            tried.extend([len(texts)] * self.reads)
+            return super().fit(texts, labels, **rest)
+
+    session = Session(session.store, Reading)
+    for more in (16, 3, 1, 4, 1, 1):
+        session.label(more)
+        session.advice()
+    session.learner.keep(None)
+    assert tried == tried_at
+
+
 def test_a_failed_fit_is_reported_without_text_and_is_not_kept(session):
     class Fragile(StandIn):
         def fit(self, texts, labels, **rest):

@@ -89,7 +89,8 @@ def test_a_baseline_is_rounded_only_when_asked(encoder, trainable_layers):
     assert 1e-4 < np.abs(rough - exact).max() < 0.05 * np.abs(exact).max()
 
 
-def test_the_command_prints_only_predictions(trained, run_folder, tmp_path):
+def test_the_command_prints_only_predictions(trained, run_folder, tmp_path, monkeypatch):
+    monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL")  # The command has to quieten TensorFlow itself.
     texts, labels = toy.notes(4, seed=5)
     (tmp_path / "notes.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
     flags = [

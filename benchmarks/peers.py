@@ -7,6 +7,7 @@ Nothing else should be running. Each rival has a process of its own and every co
 each keeps its best pass. Loading and a warm-up are not timed, except in `start`: the command, from its start
 to its first answer. Ours answer the whole file. The peers get `--peer_documents` of its texts, in order of
 length, and their output layers are untrained, which costs the same. `--peers_python` has the extra `peers`.
+With no arguments, it only prints the table from `results/speed.json`.
 """
 
 import argparse
@@ -33,6 +34,9 @@ RELEASED = {
 }
 PEERS = ("BERT-Base", "BERT-Base, int8", "ModernBERT")
 WARM_UP = 16
+SPEED = ROOT / "benchmarks" / "results" / "speed.json"
+# Which of our rows each rival is set against, where that is not the default.
+AGAINST = {"release, reading all": "reading all", "release, start": "start"}
 Labeller = Callable[[list[str]], dict[str, float]]  # Returns whatever else there is to record.
 
 
@@ -127,10 +131,30 @@ def first_answer(code: Path, folder: Path, text: str) -> dict:
             return {"documents": 1, "seconds": time.perf_counter() - started, "share_read": float(read)}
 
 
+def print_table() -> None:
+    results = json.loads(SPEED.read_text())
+    rates = {key: each["documents"] / min(each["seconds"]) for key, each in results.items()}
+    names = list(dict.fromkeys(key.split("/")[0] for key in results))
+
+    def cell(name: str, rival: str) -> str:
+        if (rate := rates.get(f"{name}/{rival}")) is None:
+            return ""
+        shown = f"{1 / rate:.1f} s" if rival.endswith("start") else f"{rate:.3g}"
+        if rival in (*OURS, "start"):
+            return shown
+        return f"{shown} ({rates[name + '/' + AGAINST.get(rival, 'default')] / rate:.3g}×)"
+
+    print("| Documents a second |", " | ".join(names), "|\n" + "|---" * (len(names) + 1) + "|")
+    for rival in (*OURS, *RELEASED, *PEERS, "start", "release, start"):
+        print(f"| {rival} |", " | ".join(cell(name, rival) for name in names), "|")
+
+
 def main() -> None:
+    if len(sys.argv) == 1:
+        return print_table()
     if sys.argv[1:2] == ["--child"]:
         return serve_passes(*sys.argv[2:])
-    from accuracy import RESULTS, record
+    from accuracy import record
 
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", help="gzipped JSON Lines")
@@ -163,15 +187,8 @@ def main() -> None:
         for name, one_pass in (rivals | starts).items():
             figures = one_pass()
             passes.setdefault(name, []).append(figures["seconds"])
-            record(
-                RESULTS.with_name("speed.json"),
-                f"{arguments.name}/{name}",
-                figures | {"seconds": passes[name]},
-            )
-            print(
-                f"| {name} | {figures['documents'] / min(passes[name]):.3g} a second | {passes[name]} |",
-                flush=True,
-            )
+            record(SPEED, f"{arguments.name}/{name}", figures | {"seconds": passes[name]})
+    print_table()
 
 
 if __name__ == "__main__":

@@ -105,7 +105,7 @@ def fit_blend(held_out: HeldOut, logits: np.ndarray, favoured: Any = False) -> t
     A part that the mask `favoured` marks starts ahead.
     """
     count = logits.shape[1]
-    own_scales = np.array([scale_alone(held_out, logits[:, index]) for index in range(count)])
+    own_scales = np.array([_scale_alone(held_out, logits[:, index]) for index in range(count)])
     if not own_scales.any():  # As with a handful of documents. The parts are then heard, but faintly.
         return _fit(held_out, logits, 0.2 / count, 1e-4)
     start, spread = 1 / count, _SHARE_SPREAD
@@ -137,14 +137,14 @@ def _for_each_label(
 
 def _move_from(held_out: HeldOut, base: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     # Documents that are easy by chance ask for sharper logits of every part, so that factor is taken out.
-    sharpening = np.clip(scale_alone(held_out, base), 1 / _MOST_SHARPENING, _MOST_SHARPENING)
-    scales = np.array([sharpening, *(scale_alone(held_out, each) for each in others.swapaxes(0, 1))])
+    sharpening = np.clip(_scale_alone(held_out, base), 1 / _MOST_SHARPENING, _MOST_SHARPENING)
+    scales = np.array([sharpening, *(_scale_alone(held_out, each) for each in others.swapaxes(0, 1))])
     stacked = np.concatenate([base[:, None], others], axis=1) * scales[:, None]
     shares, shift = _fit(held_out, stacked, np.eye(len(scales))[0], _LATE_SHARE_SPREAD, class_spread=0.1)
     return shares * scales / sharpening, shift / sharpening
 
 
-def scale_alone(held_out: HeldOut, logits: np.ndarray) -> float:
+def _scale_alone(held_out: HeldOut, logits: np.ndarray) -> float:
     return float(_fit(held_out, logits[:, None], 1.0, 10.0)[0][0])
 
 

@@ -1,6 +1,5 @@
 """What held-out logits decide: which parts stay, their weights, the thresholds, and when to skim and read."""
 
-import dataclasses
 import functools
 import logging
 from collections.abc import Collection
@@ -8,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from skin_tf.ensemble.bend import bent, fit_bend
 from skin_tf.ensemble.blending import Blended, HeldOut, Logits, covered
 from skin_tf.ensemble.described_blend import fit_parts, rests_on_descriptions, steadied
 from skin_tf.evaluation.counts import f1, mark_outcomes
@@ -66,11 +64,7 @@ class Calibration:
         if DESCRIBED in model.parts:
             thresholds = steadied(thresholds, model.spec, self._held_out)
         model.thresholds.assign(thresholds)
-        logits, spec = self._gated(model, logits, thresholds), model.spec
-        bends = spec.config.calibrate and spec.by_sentence and not spec.multi_label
-        bend = fit_bend(self._held_out, logits) if bends else None
-        model.spec = dataclasses.replace(spec, bend=bend)
-        return self._held_out.probabilities(np.asarray(bent(logits, bend)) if bend else logits)
+        return self._held_out.probabilities(self._gated(model, logits, thresholds))
 
     def _gated(self, model: Any, everything: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
         """Sets the cascade's two cuts, each against the answer of all parts, and returns its logits."""

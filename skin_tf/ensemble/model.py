@@ -11,7 +11,6 @@ import numpy as np
 from keras import ops
 
 from skin_tf.config import Config
-from skin_tf.ensemble.bend import WIDEST_MARGIN, bent
 from skin_tf.ensemble.evidence import leads_of, sentence_evidence, sentence_shares
 from skin_tf.ensemble.part import Features, Inputs, Part
 from skin_tf.ensemble.spec import ModelSpec
@@ -23,6 +22,8 @@ from skin_tf.registry import DESCRIBED, PARTS
 from skin_tf.task import make_task
 
 _POLICIES = {"fp32": "float32", "bf16": "mixed_bfloat16", "fp16": "mixed_float16"}
+
+_WIDEST_MARGIN = 12.0  # Between logits, so that no probability rounds to 0 or 1.
 
 
 @keras.saving.register_keras_serializable(package="skin_tf")
@@ -171,9 +172,8 @@ class Ensemble(keras.Model):
         for overruled, other in overruling:
             answer = _either(overruled, other, answer)
 
-        logits = bent(answer["logits"], spec.bend) if spec.bend else answer["logits"]
-        probabilities = task.probabilities(logits)
-        outputs = {"logits": logits, "probabilities": probabilities, "read": read}
+        probabilities = task.probabilities(answer["logits"])
+        outputs = {"logits": answer["logits"], "probabilities": probabilities, "read": read}
         outputs |= {f"{name}_logits": each for name, each in heard.items()}
         outputs |= {name: context[name] for name in ("read_positions", "read_sentences") if name in context}
         outputs["unfamiliar"] = features.get("blank", ops.equal(given["length"], 0))
@@ -199,7 +199,7 @@ class Ensemble(keras.Model):
         else:
             pivot = ops.max(logits, axis=1, keepdims=True)
         margins = (logits - pivot) * ops.sqrt(sizes / ops.maximum(sizes, self.short_size))
-        return pivot + ops.clip(margins, -WIDEST_MARGIN, WIDEST_MARGIN)
+        return pivot + ops.clip(margins, -_WIDEST_MARGIN, _WIDEST_MARGIN)
 
     def get_config(self) -> dict[str, Any]:
         return {"spec": self.spec.to_json(), "name": self.name}

@@ -18,14 +18,6 @@ class DescriptionSpec:
     entailment: dict[str, Any]  # An `EntailmentSpec`.
 
 
-@dataclass(frozen=True, order=True)
-class Bend:
-    """See `bend.bent`."""
-
-    slope: float
-    knee: float
-
-
 @dataclass(frozen=True)
 class ModelSpec:
     config: Config
@@ -39,7 +31,6 @@ class ModelSpec:
     patients: bool = False  # Whether a document is a patient's notes, joined.
     by_sentence: bool = True  # False for format 1, which knew neither sentences nor what is unfamiliar.
     descriptions: DescriptionSpec | None = None
-    bend: Bend | None = None
 
     @property
     def shows_sentences(self) -> bool:
@@ -59,6 +50,4 @@ class ModelSpec:
         }
         if stored.get("descriptions"):
             nested["descriptions"] = DescriptionSpec(**stored["descriptions"])
-        if stored.get("bend"):
-            nested["bend"] = Bend(**stored["bend"])
         return cls(**(stored | nested))

@@ -27,11 +27,7 @@ import numpy as np
 ROOT = Path(__file__).parents[1]
 BERT, MODERNBERT = "google-bert/bert-base-uncased", "answerdotai/ModernBERT-base"
 OURS = {"default": {}, "float32": {"dtype": "fp32"}, "reading all": {"read_threshold": 1.0}}
-RELEASED = {
-    "release": {},
-    "release, reading all": {"read_threshold": 1.0},
-    "release, reading none": {"read_threshold": 0.0},
-}
+RELEASED = {"release": {}, "release, reading all": {"read_threshold": 1.0}}
 PEERS = ("BERT-Base", "BERT-Base, int8", "ModernBERT")
 WARM_UP = 16
 SPEED = ROOT / "benchmarks" / "results" / "speed.json"

@@ -65,12 +65,13 @@ def peak_operations_per_second(size: int = 2048) -> float:
 def watch(classifier: Classifier) -> None:
     from skin_tf.encoders.encoder import Encoder
     from skin_tf.encoders.lite import LiteEncoder
+    from skin_tf.keras_internals import sublayers
     from skin_tf.text import batching, features
 
     owners = {
         id(layer): name
         for name, part in classifier.model.parts.items()
-        for layer in part._flatten_layers()
+        for layer in sublayers(part)
         if isinstance(layer, Encoder)
     }
 

@@ -34,6 +34,7 @@ def main() -> None:
     from skin_tf.encoders.encoder import Encoder
     from skin_tf.encoders.lite import LiteEncoder
     from skin_tf.encoders.transformer import transformer_layer
+    from skin_tf.keras_internals import sublayers
 
     checkpoint = locate(arguments.encoder)
     encoder = Encoder(checkpoint.spec)
@@ -47,7 +48,7 @@ def main() -> None:
             states = tf.cast(bert.embeddings_layer_norm(states), dtype)
             for layer in bert.transformer_layers:
                 # Dropout would otherwise cast its input back to float32.
-                for each in layer._flatten_layers():
+                for each in sublayers(layer):
                     if isinstance(each, keras.layers.Dropout):
                         each.dtype_policy = dtype
                 states = step(layer, states, training)

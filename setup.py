@@ -73,6 +73,7 @@ setup(
             "pytest-xdist>=3.6",
             "ruff>=0.17",
             "selenium>=4.35",
+            "threadpoolctl>=3.5",
             "tokenizers>=1",
         ],
     },

@@ -1,11 +1,11 @@
-"""Trains both papers' models at their real size, and prints the tables of the docs and draws their plot.
+"""Trains both papers' models at their real size, and scores and times them on test.
 
     python benchmarks/papers.py data/tcga_t_stage runs/papers --rows=skin_paper,bert
     python benchmarks/papers.py data/tcga_t_stage runs/papers --rows=skin_paper,bert --speed
 
 The first trains and scores. It takes hours, resumes when stopped, and can run beside a copy with other rows.
 The second times the finished models, and wants an idle machine. Each figure joins `docs/images/papers.json`
-as soon as it exists. With no arguments, it only prints the tables and draws the plot from that file.
+as soon as it exists. `papers_tables.py` makes the tables and the plot from that file.
 """
 
 import argparse
@@ -140,12 +140,12 @@ def speed(name: str, data: Path, runs: Path) -> dict:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", nargs="?", type=Path)
-    parser.add_argument("runs", nargs="?", type=Path)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("runs", type=Path)
     parser.add_argument("--rows", default=",".join(ROWS), help=", ".join(ROWS))
     parser.add_argument("--speed", action="store_true")
     arguments = parser.parse_args()
-    names = arguments.rows.split(",") if arguments.runs else []
+    names = arguments.rows.split(",")
     if unknown := set(names) - ROWS.keys():
         parser.error(f"There is no row {unknown.pop()}.")
     prepare_process()

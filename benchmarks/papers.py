@@ -10,6 +10,7 @@ as soon as it exists. `papers_tables.py` makes the tables and the plot from that
 
 import argparse
 import json
+import os
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
@@ -110,6 +111,7 @@ def measure(name: str, data: Path, runs: Path) -> dict:
         "parts": classifier.model.part_weights,
         "training_seconds": classifier.pipeline_.training["seconds"] + shared_seconds,
         "shared_seconds": shared_seconds,
+        "cores": len(os.sched_getaffinity(0)),
         "dev": [[each["stage"], each["dev_loss"], each["dev_accuracy"]] for each in classifier.history_],
         "right": np.packbits(predicted == targets.argmax(axis=1)).tobytes().hex(),  # A bit a document.
     }

@@ -4,8 +4,9 @@
     python benchmarks/papers.py data/tcga_t_stage runs/papers --rows=skin_paper,bert --speed
 
 The first trains and scores. It takes hours, resumes when stopped, and can run beside a copy with other rows.
-The second times the finished models, and wants an idle machine. Each figure joins `docs/images/papers.json`
-as soon as it exists. `papers_tables.py` makes the tables and the plot from that file.
+The second times the models, and wants an idle machine. Where weights do not change the work, it needs no
+finished run, so rows trained on several machines can be timed on one. Each figure joins
+`docs/images/papers.json` as soon as it exists. `papers_tables.py` makes the tables and the plot from it.
 """
 
 import argparse
@@ -30,6 +31,7 @@ from skin_tf.training.cache import FeatureCache
 
 FIGURES = Path(__file__).parents[1] / "docs" / "images" / "papers.json"
 FEW_TIMED, SECONDS_FOR_ALL, TIMED_PASSES = 24, 45, 2
+STAGE_EPOCHS = ["skim_num_train_epochs", "joint_num_train_epochs"]
 
 
 class Row(NamedTuple):
@@ -117,27 +119,44 @@ def measure(name: str, data: Path, runs: Path) -> dict:
     }
 
 
+def stand_in(name: str, data: Path) -> Classifier:
+    """The row's model after one epoch on a few texts. It does the same arithmetic as the trained one."""
+    (train, labels), row = read(data, "train"), ROWS[name]
+    few = labels.groupby(labels).head(2).index
+    texts = train.text[few].str[:200]
+    epochs = ["num_train_epochs"] if "model" in row.settings else STAGE_EPOCHS
+    return Classifier(**row.settings | dict.fromkeys(epochs, 1)).fit(
+        texts, labels[few], dev=(texts, labels[few]), stage="skim" if row.skimmer_of else None
+    )
+
+
 def speed(name: str, data: Path, runs: Path) -> dict:
     """Text to label, with no cache. A slow model gets a few texts, spread evenly by length."""
-    classifier, texts = fitted(name, data, runs), sorted(read(data, "test")[0].text, key=len)
+    # What the other rows learn decides how much they compute.
+    trained = (runs / f"{name}.sqlite").exists() or name.startswith(("tuned", "linear"))
+    classifier = fitted(name, data, runs) if trained else stand_in(name, data)
+    texts = sorted(read(data, "test")[0].text, key=len)
 
     def timed(some: list[str]) -> float:
         started = time.perf_counter()
         predictions = list(classifier.explain_lazily(some))
         seconds = time.perf_counter() - started
-        # For the unrolled models, this shows that the shared cache stood for BERT faithfully.
-        scored = answers(classifier, some, runs / f"{name}.sqlite")["probabilities"]
-        np.testing.assert_allclose(
-            [[*each.probabilities.values()] for each in predictions], scored, atol=1e-3
-        )
+        if trained:  # For the unrolled models, this shows that the shared cache stood for BERT faithfully.
+            scored = answers(classifier, some, runs / f"{name}.sqlite")["probabilities"]
+            np.testing.assert_allclose(
+                [[*each.probabilities.values()] for each in predictions], scored, atol=1e-3
+            )
         return seconds
 
     list(classifier.explain_lazily([texts[0][:200]] * 9, read_threshold=1))  # Traces the graph.
     few = [texts[int((rank + 0.5) * len(texts) / FEW_TIMED)] for rank in range(FEW_TIMED)]
-    first = timed(few)
-    if first * len(texts) / len(few) < SECONDS_FOR_ALL or name.startswith("tuned"):  # Those read only some.
-        return {"timed_documents": len(texts), "timed_seconds": [timed(texts) for _ in range(TIMED_PASSES)]}
-    return {"timed_documents": len(few), "timed_seconds": [first, *map(timed, [few] * (TIMED_PASSES - 1))]}
+    seconds = [timed(few)]
+    if seconds[0] * len(texts) / len(few) < SECONDS_FOR_ALL or name.startswith(
+        "tuned"
+    ):  # Those read only some.
+        few, seconds = texts, []
+    seconds += [timed(few) for _ in range(TIMED_PASSES - len(seconds))]
+    return {"timed_documents": len(few), "timed_seconds": seconds, "stand_in": not trained}
 
 
 def main() -> None:

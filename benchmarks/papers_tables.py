@@ -39,13 +39,14 @@ def epochs(row: dict) -> str:
 
 
 def print_tables(rows: dict[str, dict]) -> None:
-    print("| Row | Accuracy | AU-ROC | Documents a second | Training, minutes | Best epoch |")
+    print("| Row | Accuracy | AU-ROC | Documents a second | Training, core minutes | Best epoch |")
     print("|---" * 6 + "|")
     for name, row in rows.items():
         low, high = (100 * bound for bound in row["interval"])
+        speed = f"{row['speed']:.3g}" if row["speed"] else ""
         print(
             f"| `{name}` | {100 * row['accuracy']:.1f} ({low:.1f} to {high:.1f}) | {row['auroc']:.3f} | "
-            f"{row['speed']:.3g} | {row['training_seconds'] / 60:.0f} | {epochs(row)} |"
+            f"{speed} | {row['training_seconds'] * row['cores'] / 60:.0f} | {epochs(row)} |"
         )
     print()
     for first, second in (pair for pair in CLAIMS if set(pair) <= rows.keys()):

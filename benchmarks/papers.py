@@ -39,7 +39,7 @@ class Row(NamedTuple):
     skimmer_of: str | None = None  # The row whose first stage this is.
 
 
-# The top four layers train, until an epoch does not lower the loss on dev.
+# The top four layers train, until an epoch does not lower the loss on dev, even averaged with the best.
 CONVERGED = {"learning_rate": 1e-4, "num_train_epochs": 8, "patience": 1}
 # The paper's model, trained as the baselines are: with the usual settings in place of its Table 4's.
 SKIN_CONVERGED = {

@@ -32,21 +32,20 @@ def mcnemar(first: dict, second: dict) -> float:
     return stats.binomtest(int((ours > theirs).sum()), max(int((ours != theirs).sum()), 1)).pvalue
 
 
-def epochs(row: dict) -> str:
-    """Of the last stage: the one with the lowest loss on dev, and how many ran."""
-    losses = [loss for stage, loss, _ in row["dev"] if stage == row["dev"][-1][0]]
-    return f"{np.argmin(losses) + 1} of {len(losses)}" if losses else ""
+def epochs(row: dict) -> int:
+    """How many ran in the last stage."""
+    return sum(stage == row["dev"][-1][0] for stage, *_ in row["dev"])
 
 
 def print_tables(rows: dict[str, dict]) -> None:
-    print("| Row | Accuracy | AU-ROC | Documents a second | Training, core minutes | Best epoch |")
+    print("| Row | Accuracy | AU-ROC | Documents a second | Training, core minutes | Epochs |")
     print("|---" * 6 + "|")
     for name, row in rows.items():
         low, high = (100 * bound for bound in row["interval"])
         speed = f"{row['speed']:.3g}" if row["speed"] else ""
         print(
             f"| `{name}` | {100 * row['accuracy']:.1f} ({low:.1f} to {high:.1f}) | {row['auroc']:.3f} | "
-            f"{speed} | {row['training_seconds'] * row['cores'] / 60:.0f} | {epochs(row)} |"
+            f"{speed} | {row['training_seconds'] * row['cores'] / 60:.0f} | {epochs(row) or ''} |"
         )
     print()
     for first, second in (pair for pair in CLAIMS if set(pair) <= rows.keys()):

@@ -43,9 +43,10 @@ def print_tables(rows: dict[str, dict]) -> None:
     for name, row in rows.items():
         low, high = (100 * bound for bound in row["interval"])
         speed = f"{row['speed']:.3g}" if row["speed"] else ""
+        minutes = row["training_seconds"] * row["cores"] / 60
         print(
             f"| `{name}` | {100 * row['accuracy']:.1f} ({low:.1f} to {high:.1f}) | {row['auroc']:.3f} | "
-            f"{speed} | {row['training_seconds'] * row['cores'] / 60:.0f} | {epochs(row) or ''} |"
+            f"{speed} | {minutes:.{int(minutes < 1)}f} | {epochs(row) or ''} |"
         )
     print()
     for first, second in (pair for pair in CLAIMS if set(pair) <= rows.keys()):

@@ -55,7 +55,6 @@ setup(
     ],
     extras_require={
         "garden": ["tf-models-official>=2.20,<2.21"],
-        "int8": [],  # Always installed. The name stays, for scripts that ask for it.
         "spark": ["pyspark>=4"],
         # For benchmarks against PyTorch. Not beside `dev`: Transformers needs an older tokenizers.
         "peers": ["onnx>=1.20", "onnxruntime>=1.23", "torch>=2.10", "transformers>=5.27"],

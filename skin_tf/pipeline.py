@@ -12,7 +12,6 @@ import numpy as np
 import tensorflow as tf
 
 from skin_tf.data import LabelSet
-from skin_tf.encoders import Vocabulary
 from skin_tf.encoders.encoder import running_on
 from skin_tf.ensemble.model import Ensemble, inputs_of
 from skin_tf.ensemble.part import Features
@@ -20,6 +19,7 @@ from skin_tf.registry import PARTS
 from skin_tf.results.records import Evidence, Prediction, Segment
 from skin_tf.text.batching import Batcher
 from skin_tf.text.features import Featurizer
+from skin_tf.text.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,6 @@ TensorFlow and Keras are imported only when weights are loaded, so a wrong name 
 
 from skin_tf.encoders.checkpoint import Checkpoint
 from skin_tf.encoders.lookup import download, load_backbone, locate
-from skin_tf.encoders.vocabulary import Vocabulary
+from skin_tf.text.vocabulary import Vocabulary
 
 __all__ = ["Checkpoint", "Vocabulary", "download", "load_backbone", "locate"]

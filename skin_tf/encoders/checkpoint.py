@@ -18,9 +18,9 @@ from skin_tf.encoders.readers import Weights, open_weights
 from skin_tf.encoders.source import CONFIG_FILES, GOOGLE_CONFIG, Source
 from skin_tf.encoders.spec import EncoderSpec
 from skin_tf.encoders.tokenizer_files import read_vocabulary, tokenizer_files
-from skin_tf.encoders.vocabulary import Vocabulary
 from skin_tf.encoders.weight_files import choose_weight_files
 from skin_tf.errors import UserError
+from skin_tf.text.vocabulary import Vocabulary
 
 _E5_NAME = re.compile(r"^e5(\.zip|\.tar\.gz|\.tgz)?$|(?<![a-z0-9])e5[-_](small|base|large)", re.IGNORECASE)
 

@@ -11,9 +11,9 @@ from typing import Any
 from skin_tf.encoders.architecture import FAMILIES
 from skin_tf.encoders.checkpoint import Checkpoint
 from skin_tf.encoders.source import ARCHIVE_ENDINGS
-from skin_tf.encoders.vocabulary import Vocabulary
 from skin_tf.errors import UserError
 from skin_tf.files import atomic_path, check_writable
+from skin_tf.text.vocabulary import Vocabulary
 
 logger = logging.getLogger(__name__)
 

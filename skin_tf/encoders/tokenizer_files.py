@@ -7,8 +7,8 @@ from collections.abc import Collection
 from typing import Any
 
 from skin_tf.encoders.source import Source
-from skin_tf.encoders.vocabulary import AddedToken, BytePairVocabulary, UnigramVocabulary, Vocabulary
 from skin_tf.errors import UserError
+from skin_tf.text.vocabulary import AddedToken, BytePairVocabulary, UnigramVocabulary, Vocabulary
 
 logger = logging.getLogger(__name__)
 

@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 
 from skin_tf.data import LabelSet
-from skin_tf.encoders import Vocabulary
 from skin_tf.ensemble.model import Ensemble
 from skin_tf.ensemble.spec import ModelSpec
 from skin_tf.errors import UserError
@@ -14,6 +13,7 @@ from skin_tf.pipeline import Pipeline
 from skin_tf.storage.format_1 import migrate_weights
 from skin_tf.storage.run_folder import DESCRIPTION, FORMAT_VERSION, RunFolder
 from skin_tf.storage.weights import assign, named_weights, read_arrays, values_of, write_arrays
+from skin_tf.text.vocabulary import Vocabulary
 
 VOCABULARIES = "vocabularies.json"
 WEIGHTS = "weights.safetensors"

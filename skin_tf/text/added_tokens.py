@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import tensorflow as tf
 import tensorflow_text
 
-from skin_tf.encoders.vocabulary import AddedToken
 from skin_tf.text.characters import GAP, WHITE_SPACE, Pieces, Stream, bytes_of, encode, indices, matches
+from skin_tf.text.vocabulary import AddedToken
 
 _WORD_CHARACTER = r"[\pL\pM\p{Nd}\p{Nl}\p{Pc}]"
 

@@ -7,7 +7,6 @@ own way. Here a merge is found by binary search in a constant, for all of a batc
 import numpy as np
 import tensorflow as tf
 
-from skin_tf.encoders.vocabulary import BytePairVocabulary
 from skin_tf.text.characters import (
     GAP,
     WHITE_SPACE,
@@ -23,6 +22,7 @@ from skin_tf.text.characters import (
     splits_at,
 )
 from skin_tf.text.subwords import Tokenizer
+from skin_tf.text.vocabulary import BytePairVocabulary
 
 # Merging takes time as the square of a word's length, so a longer word is taken in parts. Nothing is lost.
 MAX_WORD_CHARACTERS = 512

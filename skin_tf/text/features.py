@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 import tensorflow as tf
 
-from skin_tf.encoders import Vocabulary
 from skin_tf.ensemble.part import SENTENCE_TOKENS, Features, Inputs
 from skin_tf.ensemble.spec import ModelSpec
 from skin_tf.lexical.ngrams import count_ngrams
@@ -15,6 +14,7 @@ from skin_tf.text.batching import TEXTS, as_tensor, chunks, traced
 from skin_tf.text.candidates import candidates_for
 from skin_tf.text.cases import sentences_of
 from skin_tf.text.tokenizer import Tokens, tokenizer_for, valid_utf8
+from skin_tf.text.vocabulary import Vocabulary
 
 
 class Featurizer:

@@ -6,9 +6,9 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_text
 
-from skin_tf.encoders.vocabulary import Vocabulary
 from skin_tf.text.added_tokens import AddedTokens
 from skin_tf.text.characters import GAP, Pieces, Stream, decode, range_of, rewritten
+from skin_tf.text.vocabulary import Vocabulary
 
 
 class Tokens(NamedTuple):

@@ -3,11 +3,11 @@
 None has an asset, a table or a variable, so an export needs to track nothing.
 """
 
-from skin_tf.encoders.vocabulary import BytePairVocabulary, UnigramVocabulary, Vocabulary
 from skin_tf.text.byte_pair import BytePairTokenizer
 from skin_tf.text.characters import valid_utf8
 from skin_tf.text.subwords import Tokenizer, Tokens
 from skin_tf.text.unigram import UnigramTokenizer
+from skin_tf.text.vocabulary import BytePairVocabulary, UnigramVocabulary, Vocabulary
 from skin_tf.text.word_piece import MAX_WORD_CHARACTERS, WordPieceTokenizer
 
 __all__ = ["MAX_WORD_CHARACTERS", "Tokenizer", "Tokens", "WordPieceTokenizer", "tokenizer_for", "valid_utf8"]

@@ -9,9 +9,9 @@ import tensorflow_text
 from sentencepiece import SentencePieceProcessor
 from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
 
-from skin_tf.encoders.vocabulary import UnigramVocabulary
 from skin_tf.text.characters import GAP, Pieces, Stream, bytes_of, encode, indices, shifted, words_of
 from skin_tf.text.subwords import Tokenizer, merged
+from skin_tf.text.vocabulary import UnigramVocabulary
 
 _WORD_START = "▁"
 _BLANK_CATEGORIES = ("Cc", "Cf", "Zl", "Zp", "Zs")

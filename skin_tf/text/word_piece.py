@@ -21,9 +21,9 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_text
 
-from skin_tf.encoders import Vocabulary
 from skin_tf.text.characters import GAP, Pieces, Stream, encode, indices, range_of, words_of
 from skin_tf.text.subwords import Tokenizer
+from skin_tf.text.vocabulary import Vocabulary
 
 MAX_WORD_CHARACTERS = 200  # A longer word is [UNK], as in Google's code. Model Garden allows 400.
 _MAX_PIECE_BYTES = 256  # FastWordpieceTokenizer refuses a vocabulary with a longer piece.

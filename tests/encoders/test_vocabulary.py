@@ -2,8 +2,9 @@ import json
 
 import pytest
 
-from skin_tf.encoders import Vocabulary, locate
+from skin_tf.encoders import locate
 from skin_tf.errors import UserError
+from skin_tf.text.vocabulary import Vocabulary
 from tests.encoders.bert_files import TOKENS, write_hugging_face
 
 

@@ -12,9 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
-from skin_tf.encoders import Vocabulary, locate
+from skin_tf.encoders import locate
 from skin_tf.errors import UserError
 from skin_tf.text.tokenizer import tokenizer_for
+from skin_tf.text.vocabulary import Vocabulary
 from tests.encoders.toy_models import write_model
 from tests.encoders.toy_tokenizers import (
     BERT_NORMALIZER,

@@ -14,8 +14,9 @@ from official.nlp.tools import tokenization
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from tensorflow.python.framework import op_def_registry
 
-from skin_tf.encoders import Vocabulary, locate
+from skin_tf.encoders import locate
 from skin_tf.text.tokenizer import WordPieceTokenizer, valid_utf8
+from skin_tf.text.vocabulary import Vocabulary
 from tests.serving.serving_ops import TEXT_OPS, unsupported_ops
 
 SIGNATURE = [tf.TensorSpec([None], tf.string)]

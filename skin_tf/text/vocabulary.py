@@ -1,4 +1,4 @@
-"""A tokenizer's pieces and rules, as plain values. `text/tokenizer.py` makes TensorFlow ops of them."""
+"""A tokenizer's pieces and rules, as plain values. `tokenizer.py` makes TensorFlow ops of them."""
 
 import dataclasses
 import functools
@@ -93,10 +93,3 @@ class UnigramVocabulary(Vocabulary):
 
 
 _KINDS = {each.kind: each for each in (Vocabulary, BytePairVocabulary, UnigramVocabulary)}
-
-
-def read_vocabulary(source: Any) -> Vocabulary:
-    """`tokenizer_files.read_vocabulary`, under the name that programs know."""
-    from skin_tf.encoders import tokenizer_files
-
-    return tokenizer_files.read_vocabulary(source)

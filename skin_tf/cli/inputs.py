@@ -30,8 +30,8 @@ from skin_tf.storage.run_folder import METRICS, RunFolder
 
 logger = logging.getLogger(__name__)
 
-# How the training files were laid out. A run remembers these, so that they need not be given again.
-_REMEMBERED = (
+# How the files were laid out. A run or a review remembers these, so that they need not be given again.
+REMEMBERED = (
     *("text_column", "id_column", "label_column", "label_separator", "label_columns", "missing_values"),
     *("patient_column", "date_column", "date_order", "line_column"),
 )
@@ -77,7 +77,7 @@ def read_splits(options: Options, config: Config) -> Splits:
             descriptions=descriptions or None,
             multi_label=multi_label,
         )
-    layout = {name: options.reading[name] for name in _REMEMBERED if name in options.reading}
+    layout = {name: options.reading[name] for name in REMEMBERED if name in options.reading}
     return dataclasses.replace(splits, layout=layout | {_TRAINING: _data_flags(options)})
 
 
@@ -165,11 +165,10 @@ def input_files(options: Options, *, labelled: bool) -> Iterator[tuple[str, Read
     """Yields the pattern to score or predict, how to read it, and its files."""
     folder = RunFolder(options.run_folder)
     layout = folder.description(folder.latest())["training"]["layout"]
-    remembered = {name: layout[name] for name in _REMEMBERED if name in layout}
     with input_pattern(options) as pattern:
         if not pattern:
             raise UserError(f"--stage={options.stage} needs --input, the documents to work on.")
-        reading = _best_reading(pattern, options, remembered, labelled)
+        reading = best_reading(pattern, options, layout, labelled=labelled)
         yield pattern, reading, check_input(pattern, reading, labelled=labelled)
 
 
@@ -207,8 +206,9 @@ def check_report_size(documents: int) -> None:
         )
 
 
-def _best_reading(pattern: str, options: Options, remembered: dict[str, Any], labelled: bool) -> ReadOptions:
+def best_reading(pattern: str, options: Options, layout: dict[str, Any], *, labelled: bool) -> ReadOptions:
     """The training files' layout, less the columns that this input does not have."""
+    remembered = {name: layout[name] for name in REMEMBERED if name in layout}
     wanted = ReadOptions(**_overlaid(remembered, options.reading))
     reading = fit_options(pattern, wanted, remembered.keys() - options.reading.keys(), labelled=labelled)
     if dropped := [name for name in remembered if getattr(reading, name) != getattr(wanted, name)]:

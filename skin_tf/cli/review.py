@@ -10,10 +10,10 @@ from typing import Any
 import filelock
 
 from skin_tf.cli.flags import Options
-from skin_tf.cli.inputs import input_pattern
+from skin_tf.cli.inputs import REMEMBERED, best_reading, input_pattern
 from skin_tf.data import ReadOptions, read_documents
 from skin_tf.data.descriptions import read_descriptions
-from skin_tf.data.documents import Document, fit_options
+from skin_tf.data.documents import Document
 from skin_tf.errors import UserError
 from skin_tf.files import check_writable, make_folder
 from skin_tf.review.app import create_app
@@ -25,11 +25,6 @@ from skin_tf.serving import web
 from skin_tf.storage.run_folder import RunFolder
 
 DEFAULT_PORT = 8502
-# The review, and the model that is kept from it, remember how the input is laid out.
-_LAYOUT = (
-    *("text_column", "id_column", "missing_values"),
-    *("patient_column", "date_column", "date_order", "line_column"),
-)
 
 
 def review(options: Options) -> None:
@@ -89,12 +84,10 @@ def _read_input(options: Options, store: Store, model_layout: dict[str, Any]) ->
             if earlier is None:
                 raise UserError("--stage=review needs --input, the documents to label.")
             return
-        remembered = {name: value for name, value in (earlier or model_layout).items() if name in _LAYOUT}
-        wanted = ReadOptions(**remembered | options.reading)
-        reading = fit_options(pattern, wanted, remembered.keys() - options.reading.keys(), labelled=False)
+        reading = best_reading(pattern, options, earlier or model_layout, labelled=False)
         name = "The demo corpus" if options.demo and not options.input else Path(pattern).name
         take_in(store, _documents(pattern, reading), name, patients=bool(reading.patient_column))
-    store.remember("layout", {name: value for name in _LAYOUT if (value := getattr(reading, name))})
+    store.remember("layout", {name: value for name in REMEMBERED if (value := getattr(reading, name))})
 
 
 def _documents(pattern: str, reading: ReadOptions) -> Iterator[Document]:

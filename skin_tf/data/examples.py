@@ -111,7 +111,7 @@ class Examples:
 
 
 @dataclass
-class Task:
+class TrainingExtras:
     """What is known of a training set beside its labelled rows. `collect` adds the unlabelled ones."""
 
     descriptions: Descriptions | None = None
@@ -140,14 +140,14 @@ def collect(
     *,
     grouped: bool,
     class_order: Sequence[Label] | None = None,
-    task: Task | None = None,
+    extras: TrainingExtras | None = None,
 ) -> tuple[Examples, LabelSet]:
     """Gathers documents in one pass. With no `labels` they are for training, and give the classes."""
-    task, store, everything = task or Task(), TextStore(), []
+    extras, store, everything = extras or TrainingExtras(), TextStore(), []
     for document in documents:
         store.append(document.text)
         everything.append(replace(document, text=""))
-    if not everything and not task.descriptions:
+    if not everything and not extras.descriptions:
         raise UserError(f"{source} holds no documents. Give at least one, with its label.")
     versions = latest_versions(everything, store, source)
     parsed = dict(zip(versions, _parse_rows(list(versions.values()), labels, source), strict=True))
@@ -159,12 +159,12 @@ def collect(
             *(source, len(blank), len(parsed), outcome, versions[blank[0]].where),
         )
     patients = any(document.notes is not None for document in everything)
-    task.add_unlabelled((store[position] for position in blank if labels is None), patients=patients)
+    extras.add_unlabelled((store[position] for position in blank if labels is None), patients=patients)
     rows = {position: row for position, row in parsed.items() if row is not None}
     chosen, texts = [versions[position] for position in rows], TextSelection(store, np.array(list(rows), int))
     label_checks.refuse_swapped(list(rows.values()), texts, source)
     if labels is None:
-        labels = _find_classes(chosen, list(rows.values()), texts, source, class_order, task)
+        labels = _find_classes(chosen, list(rows.values()), texts, source, class_order, extras)
     elif not rows:
         raise UserError(f"{source} has no labels. Fill some in, or check --label_column.")
     targets = _encode(chosen, list(rows.values()), labels, source)
@@ -217,18 +217,18 @@ def _find_classes(
     texts: Sequence[str],
     source: str,
     order: Sequence[Label] | None,
-    task: Task,
+    extras: TrainingExtras,
 ) -> LabelSet:
     if rows and not any(text.strip() for text in texts):
         raise UserError(f"Every text of {source} is empty. Check that --text_column names the documents.")
-    finder = ClassFinder(multi_label=task.multi_label, as_given=task.as_given)
+    finder = ClassFinder(multi_label=extras.multi_label, as_given=extras.as_given)
     for document, row in zip(documents, rows, strict=True):
         finder.add(row, document.where, typed=document.typed)
-    if task.descriptions:
-        finder.add_described(task.descriptions)
+    if extras.descriptions:
+        finder.add_described(extras.descriptions)
     labels = finder.label_set(source, order)
     all_differ = not labels.multi_label and len(labels.classes) == len(rows) >= _MIN_ROWS_TO_DOUBT_LABELS
-    if all_differ and not task.descriptions:
+    if all_differ and not extras.descriptions:
         raise UserError(f"Every row of {source} has a different label. Check that these are the labels.")
     label_checks.warn_of_odd_classes(labels, source)
     return labels

@@ -8,7 +8,7 @@ import numpy as np
 from skin_tf.data import limits
 from skin_tf.data.dates import DateColumn
 from skin_tf.data.descriptions import read_descriptions
-from skin_tf.data.examples import Examples, Task, collect
+from skin_tf.data.examples import Examples, TrainingExtras, collect
 from skin_tf.data.highlights import Marking
 from skin_tf.data.labels import LabelSet, parse_labels
 from skin_tf.data.patients import LooseNote, Note, join_notes
@@ -75,23 +75,23 @@ def splits_from_memory(
     if dev is not None and not (isinstance(dev, tuple | list) and len(dev) == 2):
         raise UserError("dev must be a pair: (texts, labels).")
     described = None if descriptions is None else read_descriptions(descriptions)
-    task = Task(described, bool(multi_label), as_given=True)
+    extras = TrainingExtras(described, bool(multi_label), as_given=True)
     train, label_set = _examples(
         [] if texts is None else texts,
         labels,
         None,
         "labels",
-        task,
+        extras,
         groups=groups,
         weights=weights,
         evidence=evidence,
     )
     if unlabelled is not None:
         more, notes = as_cases(unlabelled, "unlabelled")
-        task.add_unlabelled(more, patients=notes is not None)
+        extras.add_unlabelled(more, patients=notes is not None)
     held_out = None if dev is None else _examples(dev[0], dev[1], label_set, "dev labels")[0]
     return complete_splits(
-        label_set, train, held_out, None, dev_fraction=dev_fraction, test_fraction=0, seed=seed, task=task
+        label_set, train, held_out, None, dev_fraction=dev_fraction, test_fraction=0, seed=seed, extras=extras
     )
 
 
@@ -122,7 +122,12 @@ def _case(document: str | list[LooseNote], dates: DateColumn) -> Case:
 
 
 def _examples(
-    texts: Any, raw: Any, labels: LabelSet | None, name: str, task: Task | None = None, **given: Any
+    texts: Any,
+    raw: Any,
+    labels: LabelSet | None,
+    name: str,
+    extras: TrainingExtras | None = None,
+    **given: Any,
 ) -> tuple[Examples, LabelSet]:
     """`given` may hold `groups`, `weights` and `evidence`, with a value for each text."""
     texts, notes = as_cases(texts)
@@ -155,7 +160,7 @@ def _examples(
         labels,
         grouped="groups" in cells,
         class_order=class_order,
-        task=task,
+        extras=extras,
     )
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from skin_tf.data.columns import MissingColumnError
 from skin_tf.data.descriptions import read_descriptions
 from skin_tf.data.documents import check_input, files_of, fit_options, read_documents, without_warnings
-from skin_tf.data.examples import Examples, Task, collect, load_examples
+from skin_tf.data.examples import Examples, TrainingExtras, collect, load_examples
 from skin_tf.data.holdout import choose_held_out
 from skin_tf.data.labels import UNKNOWN, LabelSet, identity, show
 from skin_tf.data.options import ReadOptions
@@ -88,7 +88,7 @@ def load_splits(
     With `descriptions`, a file or a dict, there need be no `train`, nor any label in it.
     """
     described = None if descriptions is None else read_descriptions(descriptions, options.encoding)
-    task = Task(described, bool(multi_label), patients=bool(options.patient_column))
+    extras = TrainingExtras(described, bool(multi_label), patients=bool(options.patient_column))
     piles = [unlabelled] if unlabelled else []
     # Highlights are wanted of train alone, and the columns that go with scores of what is scored.
     for_scores = ["subgroup_columns", "keep_columns"] if test else []
@@ -115,9 +115,9 @@ def load_splits(
 
     documents = read_documents(train, train_options, labelled=True) if train else ()
     source = str(train or "The training set")
-    examples, labels = collect(documents, source, None, grouped=bool(options.group_column), task=task)
+    examples, labels = collect(documents, source, None, grouped=bool(options.group_column), extras=extras)
     for pile, reading in zip(piles, pile_options, strict=True):
-        task.add_unlabelled(
+        extras.add_unlabelled(
             (each.text for each in read_documents(pile, reading, labelled=False)), patients=False
         )
     return complete_splits(
@@ -128,7 +128,7 @@ def load_splits(
         dev_fraction=dev_fraction,
         test_fraction=test_fraction,
         seed=seed,
-        task=task,
+        extras=extras,
     )
 
 
@@ -141,10 +141,10 @@ def complete_splits(
     dev_fraction: float,
     test_fraction: float,
     seed: int,
-    task: Task | None = None,
+    extras: TrainingExtras | None = None,
 ) -> Splits:
     """Holds out test, then dev from what is left."""
-    task = task or Task()
+    extras = extras or TrainingExtras()
     if not 0 <= test_fraction < 1:
         raise UserError(f"--test_fraction must be at least 0 and below 1, but is {test_fraction}.")
     if dev is None and not 0 < dev_fraction < 1:
@@ -163,13 +163,13 @@ def complete_splits(
         logger.warning(
             "Too few rows or groups to hold any out: train is also dev, so dev scores will flatter."
         )
-    splits = Splits(labels, train, train if dev is None else dev, test, patients=task.patients)
+    splits = Splits(labels, train, train if dev is None else dev, test, patients=extras.patients)
     parts = {name: part for name, part in splits.named().items() if name != "dev" or dev is not None}
     digests = {name: {_digest(text) for text in part.texts if text.strip()} for name, part in parts.items()}
     _warn_of_absent_classes(splits)
     _warn_of_overlap(parts, digests)
-    unlabelled = _not_among(task.unlabelled, set().union(*digests.values()))
-    return replace(splits, unlabelled=unlabelled, descriptions=_in_class_order(task, labels))
+    unlabelled = _not_among(extras.unlabelled, set().union(*digests.values()))
+    return replace(splits, unlabelled=unlabelled, descriptions=_in_class_order(extras, labels))
 
 
 def _not_among(texts: Sequence[str], labelled: set[bytes]) -> Sequence[str]:
@@ -182,10 +182,10 @@ def _not_among(texts: Sequence[str], labelled: set[bytes]) -> Sequence[str]:
     return TextSelection(texts, np.array(rows, int))
 
 
-def _in_class_order(task: Task, labels: LabelSet) -> list[list[str]] | None:
-    if task.descriptions is None:
+def _in_class_order(extras: TrainingExtras, labels: LabelSet) -> list[list[str]] | None:
+    if extras.descriptions is None:
         return None
-    by_index = {labels.index_of(label): sentences for label, sentences in task.descriptions.items()}
+    by_index = {labels.index_of(label): sentences for label, sentences in extras.descriptions.items()}
     return [by_index.get(index, []) for index in range(len(labels.classes))]
 
 

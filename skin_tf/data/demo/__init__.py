@@ -9,7 +9,7 @@ from typing import Any
 from skin_tf.data.demo.notes import DECIDING_SENTENCES, write_note
 from skin_tf.data.descriptions import read_descriptions
 from skin_tf.data.documents import Document
-from skin_tf.data.examples import Task, collect
+from skin_tf.data.examples import TrainingExtras, collect
 from skin_tf.data.splits import Splits, complete_splits
 from skin_tf.errors import UserError
 from skin_tf.files import write_text
@@ -23,10 +23,12 @@ rehabilitation,The patient goes to rehabilitation.
 
 
 def demo_splits(seed: int = 0, *, descriptions: Any = None, multi_label: bool = False) -> Splits:
-    task = Task(None if descriptions is None else read_descriptions(descriptions), multi_label)
-    train, labels = collect(_documents("train", seed), "The demo corpus", None, grouped=False, task=task)
+    extras = TrainingExtras(None if descriptions is None else read_descriptions(descriptions), multi_label)
+    train, labels = collect(_documents("train", seed), "The demo corpus", None, grouped=False, extras=extras)
     dev, test = (collect(_documents(name, seed), name, labels, grouped=False)[0] for name in ("dev", "test"))
-    return complete_splits(labels, train, dev, test, dev_fraction=0, test_fraction=0, seed=seed, task=task)
+    return complete_splits(
+        labels, train, dev, test, dev_fraction=0, test_fraction=0, seed=seed, extras=extras
+    )
 
 
 def write_demo(folder: Path, seed: int = 0) -> None:

@@ -1,11 +1,14 @@
 """A patient's case is one string: the notes in order, joined by `NOTE_BREAK`."""
 
 import datetime
+import itertools
 import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-NOTE_BREAK = "\n\x1e\n"
+NOTE_MARK = "\x1e"
+NOTE_BREAK = f"\n{NOTE_MARK}\n"
+MARK_STAND_IN = "\x1d"  # Replaces a mark that a note itself holds. It is as long, so no offset moves.
 
 
 class Note(NamedTuple):
@@ -33,13 +36,20 @@ def join_notes(notes: Sequence[LooseNote]) -> tuple[str, list[Note], list[int]]:
     file's rows does not matter.
     """
     order = sorted(range(len(notes)), key=lambda position: _rank(notes[position]))
-    placed, start = [], 0
-    for text, identifier, _, moment in (notes[position] for position in order):
-        placed.append(
-            Note(identifier, moment.date().isoformat() if moment else None, start, start + len(text))
-        )
-        start += len(text) + len(NOTE_BREAK)
-    return NOTE_BREAK.join(notes[position].text.replace("\x1e", "\x1d") for position in order), placed, order
+    ordered = [notes[position] for position in order]
+    case = NOTE_BREAK.join(note.text.replace(NOTE_MARK, MARK_STAND_IN) for note in ordered)
+    placed = [
+        Note(note.id, note.moment.date().isoformat() if note.moment else None, *span)
+        for note, span in zip(ordered, note_spans(case), strict=False)
+    ]
+    return case, placed, order
+
+
+def note_spans(case: str) -> list[tuple[int, int]]:
+    """The start and end of each note in a joined case."""
+    breaks = [found.span() for found in re.finditer(NOTE_BREAK, case)]
+    edges = [0, *itertools.chain.from_iterable(breaks), len(case)]
+    return list(zip(edges[::2], edges[1::2], strict=True))
 
 
 def _rank(note: LooseNote) -> tuple[float, str]:

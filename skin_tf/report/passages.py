@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
-from skin_tf.data.patients import NOTE_BREAK, Note
+from skin_tf.data.patients import Note, note_spans
 from skin_tf.results.records import Prediction
 
 _UNDRAWABLE = re.compile("[\0\ud800-\udfff]")
@@ -94,8 +94,7 @@ def cut_into_runs(text: str, prediction: Prediction) -> list[Run]:
 
 
 def _unnamed_notes(text: str) -> list[Note]:
-    starts = accumulate((len(part) + len(NOTE_BREAK) for part in text.split(NOTE_BREAK)), initial=0)
-    notes = [Note(None, None, start, after - len(NOTE_BREAK)) for start, after in pairwise(starts)]
+    notes = [Note(None, None, *span) for span in note_spans(text)]
     return notes if len(notes) > 1 else []
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import tensorflow as tf
 
 from skin_tf.data import limits
-from skin_tf.data.patients import NOTE_BREAK
+from skin_tf.data.patients import MARK_STAND_IN, NOTE_BREAK, NOTE_MARK
 from skin_tf.ensemble.part import Features
 from skin_tf.errors import UserError
 from skin_tf.files import atomic_path
@@ -82,7 +82,7 @@ def serving_outputs(pipeline: Pipeline, cuts: Cuts, constants: dict[str, float],
 
 def _for_notes(answer: Callable[[tf.Tensor], Features], notes: tf.Tensor) -> Features:
     """Joins each patient's notes, oldest first. Evidence names its note's column, and counts in that note."""
-    notes = tf.strings.regex_replace(valid_utf8(notes), NOTE_BREAK[1], "\x1d")
+    notes = tf.strings.regex_replace(valid_utf8(notes), NOTE_MARK, MARK_STAND_IN)
     is_last = tf.cumsum(tf.cast(notes != "", tf.int32), axis=1, exclusive=True, reverse=True) == 0
     notes = tf.where(is_last, notes, notes + NOTE_BREAK)  # Padding at the end adds nothing.
     outputs = answer(tf.strings.reduce_join(notes, axis=1))

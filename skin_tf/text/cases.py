@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from skin_tf.data.patients import NOTE_BREAK
+from skin_tf.data.patients import NOTE_MARK
 from skin_tf.ensemble.part import Features
 from skin_tf.text.batching import TEXTS, traced
 from skin_tf.text.sentences import Sentences, split_sentences
@@ -57,7 +57,7 @@ def _without_copies(texts: tf.Tensor, sentences: Sentences) -> tuple[tf.Tensor, 
     characters = tf.strings.unicode_decode(texts, "UTF-8")
     codes, origins = characters.values, tf.gather(tf.cast(characters.row_splits, tf.int32), sentences.rows)
     starts, ends = origins + sentences.starts, origins + sentences.ends
-    breaks = tf.cumsum(tf.cast(codes == ord(NOTE_BREAK[1]), tf.int32))
+    breaks = tf.cumsum(tf.cast(codes == ord(NOTE_MARK), tf.int32))
     notes = tf.unique(tf.gather(breaks, starts) + sentences.rows).idx
     ids = tf.unique(
         tf.strings.join([tf.strings.as_string(sentences.rows), spellings(sentences.texts)], " ")

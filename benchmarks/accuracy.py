@@ -23,15 +23,6 @@ from skin_tf.data import examples_from_memory
 RESULTS = Path(__file__).parent / "results" / "accuracy.json"
 SHORTCUTS = RESULTS.with_name("shortcuts.json")
 MODELS = {"linear": {"model": "linear"}, "quick": {"recipe": "quick"}, "tuned": {}}
-# What `linear` scored on test at commit 3ad5f58, which every row is set against.
-FIRST_LINEAR = {
-    "tcga_t_stage": 80.8,
-    "mtsamples": 85.3,
-    "openi": 86.6,
-    "trial_effect": 67.5,
-    "movie_rationales": 87.3,
-    "newsgroups": 84.5,
-}
 LONG_TOKENS = 512
 SHORTCUT_DOCUMENTS = 1_034
 
@@ -130,16 +121,14 @@ def shortcuts(folder: Path, run_folder: Path) -> dict:
 
 def print_tables() -> None:
     results = [(*key.split("/"), each) for key, each in json.loads(RESULTS.read_text()).items()]
-    print("| Set | Model | Accuracy or micro-F1 | Lead | Macro-F1 | AU-ROC | ECE | Read | CPU minutes |")
-    print("|---" * 9 + "|")
+    print("| Set | Model | Accuracy or micro-F1 | Macro-F1 | AU-ROC | ECE | Read | CPU minutes |")
+    print("|---" * 8 + "|")
     for name, model, each in results:
         low, high = (100 * bound for bound in each["interval"])
         share = "" if each["share_read"] is None else f"{each['share_read']:.0%}"
         minutes = "" if each["cpu_seconds"] is None else f"{each['cpu_seconds'] / 60:.1f}"
-        comparable = name in FIRST_LINEAR and model in MODELS
-        lead = f"{100 * each['score'] - FIRST_LINEAR[name]:+.1f}" if comparable else ""
         print(
-            f"| `{name}` | `{model}` | {100 * each['score']:.1f} ({low:.1f} to {high:.1f}) | {lead} | "
+            f"| `{name}` | `{model}` | {100 * each['score']:.1f} ({low:.1f} to {high:.1f}) | "
             f"{100 * each['macro_f1']:.1f} | {each['auroc']:.3f} | {each['ece']:.3f} | {share} | {minutes} |"
         )
     print("\n| Set | Model | Overlaps a mark | Holds all of one, in long documents |\n|---|---|---|---|")

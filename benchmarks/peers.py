@@ -1,7 +1,7 @@
-"""Times text to label, with evidence, beside an earlier release and the encoders that a user could deploy.
+"""Times text to label, with evidence, beside the encoders that a user could deploy.
 
     python benchmarks/peers.py data/tcga_t_stage/test.jsonl.gz runs/tcga_t_stage/tuned --name=tcga_t_stage \\
-        --release=../skin-tf-3ad5f58 --release_run=runs/released --peers_python=peers/bin/python
+        --peers_python=peers/bin/python
 
 Nothing else should be running. Each rival has a process of its own and every core. They take turns, and
 each keeps its best pass. Loading and a warm-up are not timed, except in `start`: the command, from its start
@@ -27,12 +27,9 @@ import numpy as np
 ROOT = Path(__file__).parents[1]
 BERT, MODERNBERT = "google-bert/bert-base-uncased", "answerdotai/ModernBERT-base"
 OURS = {"default": {}, "float32": {"dtype": "fp32"}, "reading all": {"read_threshold": 1.0}}
-RELEASED = {"release": {}, "release, reading all": {"read_threshold": 1.0}}
 PEERS = ("BERT-Base", "BERT-Base, int8", "ModernBERT")
 WARM_UP = 16
 SPEED = ROOT / "benchmarks" / "results" / "speed.json"
-# Which of our rows each rival is set against, where that is not the default.
-AGAINST = {"release, reading all": "reading all", "release, start": "start"}
 Labeller = Callable[[list[str]], dict[str, float]]  # Returns whatever else there is to record.
 
 
@@ -86,7 +83,7 @@ def serve_passes(name: str, folder: str) -> None:
     """The child: takes the texts, and then answers each empty line with a timed pass."""
     answers, texts = os.fdopen(os.dup(1), "w"), json.loads(input())
     os.dup2(2, 1)  # The libraries print too.
-    label = peer(name) if name in PEERS else ours(folder, (OURS | RELEASED)[name])
+    label = peer(name) if name in PEERS else ours(folder, OURS[name])
     label([text[:1000] for text in texts[:WARM_UP]])
     print("{}", file=answers, flush=True)
     for _ in sys.stdin:
@@ -96,13 +93,13 @@ def serve_passes(name: str, folder: str) -> None:
         print(json.dumps(figures), file=answers, flush=True)
 
 
-def start_rival(name: str, python: str, code: Path, folder: Path, texts: list[str]) -> Callable[[], dict]:
+def start_rival(name: str, python: str, folder: Path, texts: list[str]) -> Callable[[], dict]:
     child = subprocess.Popen(
         [python, __file__, "--child", name, folder],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,
-        env=os.environ | {"PYTHONPATH": str(code), "TF_CPP_MIN_LOG_LEVEL": "3"},
+        env=os.environ | {"PYTHONPATH": str(ROOT), "TF_CPP_MIN_LOG_LEVEL": "3"},
     )
 
     def ask(line: str = "") -> dict:
@@ -113,13 +110,13 @@ def start_rival(name: str, python: str, code: Path, folder: Path, texts: list[st
     return ask
 
 
-def first_answer(code: Path, folder: Path, text: str) -> dict:
+def first_answer(folder: Path, text: str) -> dict:
     with tempfile.NamedTemporaryFile("w", suffix=".jsonl") as source:
         print(json.dumps({"text": text}), file=source, flush=True)
         flags = ["--stage=predict", f"--output_dir={folder}", f"--input={source.name}"]
         started = time.perf_counter()
         with subprocess.Popen(
-            [sys.executable, code / "run_classifier.py", *flags],
+            [sys.executable, ROOT / "run_classifier.py", *flags],
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
         ) as command:
@@ -135,13 +132,13 @@ def print_table() -> None:
     def cell(name: str, rival: str) -> str:
         if (rate := rates.get(f"{name}/{rival}")) is None:
             return ""
-        shown = f"{1 / rate:.1f} s" if rival.endswith("start") else f"{rate:.3g}"
+        shown = f"{1 / rate:.1f} s" if rival == "start" else f"{rate:.3g}"
         if rival in (*OURS, "start"):
             return shown
-        return f"{shown} ({rates[name + '/' + AGAINST.get(rival, 'default')] / rate:.3g}×)"
+        return f"{shown} ({rates[name + '/default'] / rate:.3g}×)"
 
     print("| Documents a second |", " | ".join(names), "|\n" + "|---" * (len(names) + 1) + "|")
-    for rival in (*OURS, *RELEASED, *PEERS, "start", "release, start"):
+    for rival in (*OURS, *PEERS, "start"):
         print(f"| {rival} |", " | ".join(cell(name, rival) for name in names), "|")
 
 
@@ -154,8 +151,7 @@ def main() -> None:
 
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", help="gzipped JSON Lines")
-    for name in ("run", "--release", "--release_run"):
-        parser.add_argument(name, type=Path)
+    parser.add_argument("run", type=Path)
     parser.add_argument("--name", required=True, help="Of these figures in results/speed.json.")
     parser.add_argument("--peers_python")
     parser.add_argument("--peer_documents", type=int, default=100)
@@ -168,13 +164,10 @@ def main() -> None:
     sample = [ordered[int((rank + 0.5) * len(texts) / few)] for rank in range(few)]
     median, run = ordered[len(texts) // 2], arguments.run
 
-    entries = dict.fromkeys(OURS, (sys.executable, ROOT, run, texts))
-    starts = {"start": lambda: first_answer(ROOT, run, median)}
-    if arguments.release:
-        entries |= dict.fromkeys(RELEASED, (sys.executable, arguments.release, arguments.release_run, texts))
-        starts["release, start"] = lambda: first_answer(arguments.release, arguments.release_run, median)
+    entries = dict.fromkeys(OURS, (sys.executable, run, texts))
+    starts = {"start": lambda: first_answer(run, median)}
     if arguments.peers_python:
-        entries |= dict.fromkeys(PEERS, (arguments.peers_python, ROOT, run, sample))
+        entries |= dict.fromkeys(PEERS, (arguments.peers_python, run, sample))
     rivals = {
         name: start_rival(name, *entry) for name, entry in entries.items() if name not in arguments.without
     }

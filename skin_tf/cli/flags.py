@@ -110,7 +110,8 @@ class Options:
 
 
 HELP = f"""\
-SkIn classifies long documents: a small BERT skims every segment, and a larger one reads what matters.
+SkIn gives each long document, or patient, a label, a probability and the sentence behind it.
+Cheap models skim all of the text. When they are unsure, an encoder reads the passages that matter.
 
   skin-tf --data_dir=notes --output_dir=runs/notes
   skin-tf --stage=predict --output_dir=runs/notes --input=new.csv --predictions=labels.csv
@@ -121,8 +122,8 @@ SkIn classifies long documents: a small BERT skims every segment, and a larger o
 
 --stage=
   train      Train every stage of --model, then score test if there is one (the default).
-  skim       Train SkIn's skimmer, which is a classifier by itself.
-  joint      Add the reader to the skimmer in --output_dir.
+  skim       Train only the parts that skim. They are a complete classifier.
+  joint      Add the readers to the model in --output_dir.
   eval       Score a labelled --input.
   cv         Score --model by cross-validation, and keep no model.
   predict    Give one result for each row of --input.

@@ -9,7 +9,7 @@ from pathlib import Path
 from skin_tf.cli.flags import Options
 from skin_tf.cli.inputs import check_outputs, check_report_size, input_files
 from skin_tf.data import Document, LabelSet, read_documents
-from skin_tf.data.documents import files_of, without_warnings
+from skin_tf.data.documents import files_of, read_ahead, without_warnings
 from skin_tf.errors import UserError
 from skin_tf.progress import progress_bar
 from skin_tf.results.records import Prediction
@@ -33,8 +33,7 @@ def predict(options: Options) -> None:
             everything = read_documents(pattern, reading, labelled=False)
             return itertools.islice(everything, options.shard_index, None, options.num_shards)
 
-        # Reading is far quicker than predicting, so a first pass finds a bad row before the long work.
-        total = sum(1 for _ in documents())
+        total, cases = read_ahead(documents)
         if options.report:
             check_report_size(total)
         check_predictions_count(target, total)
@@ -62,7 +61,7 @@ def predict(options: Options) -> None:
         )
         with writer, without_warnings():  # The first pass gave them.
             if total or options.report:
-                _fill(writer, documents(), total, options)
+                _fill(writer, iter(cases), total, options)
     if target:
         logger.info("%d predictions are in %s.", total, target)
 

@@ -2,9 +2,10 @@
 
 import itertools
 import logging
+import sys
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -19,11 +20,13 @@ from skin_tf.data.paths import EmptyInputError, expand
 from skin_tf.data.prose import TextSurvey
 from skin_tf.data.rows import Document, as_document, read_rows
 from skin_tf.data.sources import InputFile
+from skin_tf.data.texts import SPOOL_BYTES
 from skin_tf.data.values import id_key
 
 logger = logging.getLogger(__name__)
 
 _FILES_CHECKED = 50  # An archive's other parts are checked as they are reached.
+_BYTES_PER_DOCUMENT = 1_000  # Beside its text and kept columns.
 # For patients, these may be in the notes' files or in the labels'.
 _IN_ANY_FILE = (
     "label_column",
@@ -83,6 +86,21 @@ def read_documents(pattern: str, options: ReadOptions, *, labelled: bool) -> Ite
         labels = _documents(label_files, columns, options, "--label_files")
         documents = join_patients(documents, labels, pattern, options, labelled=labelled)
     yield from documents
+
+
+def read_ahead(read: Callable[[], Iterable[Document]]) -> tuple[int, Iterable[Document]]:
+    """Reads to the end, so that a bad row is found before the long work. Returns the count and the documents.
+
+    An input that is too large to keep in memory is read again as they are used.
+    """
+    kept: list[Document] = []
+    count, room = 0, SPOOL_BYTES
+    for document in read():
+        count += 1
+        room -= sys.getsizeof(document.text) + len(repr(document.kept)) + _BYTES_PER_DOCUMENT
+        if room >= 0:
+            kept.append(document)
+    return count, kept if room >= 0 else read()
 
 
 def files_of(pattern: str, options: ReadOptions) -> list[InputFile]:

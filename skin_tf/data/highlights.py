@@ -1,22 +1,18 @@
 """Passages that a person marked as deciding a document's label."""
 
-import ast
-import json
 import logging
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from skin_tf.data.labels import LabelSet
-from skin_tf.data.values import is_missing, plain, spells_missing
+from skin_tf.data.values import is_missing, parse_literal, plain, spells_missing
 from skin_tf.errors import UserError
 
 logger = logging.getLogger(__name__)
 
 _MAX_ROWS_SHOWN = 10
-_MAX_LIST_CHARACTERS = 100_000
 # Word processors and spreadsheets swap these for each other.
 _ALIKE = str.maketrans(dict.fromkeys("'‘’‚`´\"“”„«»", "'") | dict.fromkeys("-‐‑‒–—−", "-"))
 _BETWEEN_PASSAGES = re.compile(r"[\r\n|;…]+|\.{3,}")
@@ -91,22 +87,8 @@ class HighlightFinder:
 def _items(cell: Any) -> list[Any]:
     """A cell's highlights, each as it was written."""
     cell = plain(cell)
-    if (
-        isinstance(cell, str)
-        and cell.lstrip().startswith(("[", "(", "{"))
-        and len(cell) < _MAX_LIST_CHARACTERS
-    ):
-        # pandas writes arrays without commas, and with their type's name.
-        bare = re.sub(r"(?<=[\d\])])\s+(?=[\d\[(])", ",", cell.strip().replace("array(", "("))
-        for parse, spelling in (
-            (json.loads, cell),
-            (ast.literal_eval, cell.strip()),
-            (ast.literal_eval, bare),
-        ):
-            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                if isinstance(parsed := parse(spelling), list | tuple | dict):
-                    cell = parsed
-                    break
+    if isinstance(cell, str) and isinstance(parsed := parse_literal(cell), list | tuple | dict):
+        cell = parsed
     if not isinstance(cell, list | tuple) or (len(cell) in (2, 3) and _offsets(*cell[:2])):
         cell = [cell]
     return [plain(item) for item in cell if not (is_missing(item) or spells_missing(item))]

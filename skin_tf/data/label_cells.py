@@ -1,13 +1,10 @@
 """Cells that hold several labels: delimited, or a list or dict that was saved as text."""
 
-import ast
-import json
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
-from skin_tf.data.values import is_missing, plain
+from skin_tf.data.values import MAX_LITERAL_CHARACTERS, is_missing, parse_literal, plain
 from skin_tf.errors import UserError
 
 # It may as well be an interval or a row of flags, so it is a list only if a separator is given.
@@ -15,20 +12,19 @@ NUMBER_LIST = re.compile(r"\[\s*-?[0-9][-0-9.,\s]*\]")
 BARE_LIST = re.compile(r"\[[^\[\]]*\]|\{[^{}]*\}")  # As Spark and PostgreSQL print one, with no quotes.
 _NAME_LIST = re.compile(r"""\[\s*(["'].*["'],?)?\s*\]|[({]\s*["'].*["'],?\s*[)}]|\(\)""", re.DOTALL)
 _DICT = re.compile(r"""\{\s*(("[^"]*"|'[^']*'|[0-9]+)\s*:.*)?\}""", re.DOTALL)
-_MAX_LENGTH = 100_000
 _FLAG = re.compile(r"(?i)(-?1|0)(\.0*)?|true|false|nan|none|null")
 
 
 def unpack_label_cell(value: Any, separator: str | None, where: str) -> Any:
     """Returns a list or a dict for a cell that holds several labels, and any other cell as it is."""
-    if isinstance(value, str) and len(value) < _MAX_LENGTH:
+    if isinstance(value, str) and len(value) < MAX_LITERAL_CHARACTERS:
         cell = value.strip()
         if _DICT.fullmatch(cell) and not (separator and cell == "{}"):
-            if (value := _literal(cell)) is None:
+            if (value := parse_literal(cell)) is None:
                 raise UserError(
                     f'{where}: the label starts like a dict, but is not one. Write {{"name": 1}}.'
                 )
-        elif _NAME_LIST.fullmatch(cell) and isinstance(found := _literal(cell), list | tuple | set):
+        elif _NAME_LIST.fullmatch(cell) and isinstance(found := parse_literal(cell), list | tuple | set):
             return list(found)
         elif separator is not None and NUMBER_LIST.fullmatch(cell):
             return cell[1:-1].replace(",", " ").split()
@@ -74,13 +70,3 @@ def as_flag_table(cells: Sequence[Any], classes: Sequence[Any] | None) -> list[l
     )
     not_classes = classes is not None and not {"0", "1"} & set(map(str, classes)) and len(min(rows)) > 1
     return table if repeats_a_value or differ_only_in_order or not_classes else None
-
-
-def _literal(cell: str) -> Any:
-    with suppress(ValueError, RecursionError):
-        return json.loads(cell)
-    # pandas writes a list or a dict as Python shows it, and an array the same without the commas.
-    cell = re.sub(r": nan(?=[,}])", ": None", re.sub(r"'\s+'", "', '", cell))
-    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return ast.literal_eval(cell)
-    return None

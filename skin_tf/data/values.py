@@ -1,9 +1,12 @@
 """Single cells, from files or from NumPy and pandas, as plain Python values."""
 
+import ast
 import datetime
+import json
 import numbers
 import re
 import sys
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,6 +17,7 @@ from skin_tf.errors import UserError
 
 Label = str | int | float | bool
 
+MAX_LITERAL_CHARACTERS = 100_000
 _MISSING_WORDS = {
     *(
         "null",
@@ -54,6 +58,21 @@ def is_missing(value: Any) -> bool:
 def spells_missing(value: Any) -> bool:
     """True for what databases and spreadsheets print for a missing value. It may also be meant as written."""
     return isinstance(value, str) and len(value) < 30 and value.strip().lower() in _MISSING_WORDS
+
+
+def parse_literal(cell: str) -> Any:
+    """The list or dict that a cell spells, in JSON or as pandas writes one; else None."""
+    cell = cell.strip()
+    if not cell.startswith(("[", "(", "{")) or len(cell) >= MAX_LITERAL_CHARACTERS:
+        return None
+    with suppress(ValueError, RecursionError):
+        return json.loads(cell)
+    # pandas writes as Python shows, but an array without commas and perhaps with its type's name.
+    python = re.sub(r": nan(?=[,}])", ": None", re.sub(r"'\s+'", "', '", cell))
+    for spelling in (python, re.sub(r"(?<=[\d\])])\s+(?=[\d\[(])", ",", python.replace("array(", "("))):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return ast.literal_eval(spelling)
+    return None
 
 
 def id_key(value: Any) -> str:

@@ -13,6 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from skin_tf.data import ReadOptions, check_input, find_split_files, read_documents
+from skin_tf.data.documents import read_ahead
+from skin_tf.data.formats import delimited
 from skin_tf.errors import UserError
 from tests.data.saving import HEADER, json_lines, read, refusal, save, table
 
@@ -252,3 +254,27 @@ def test_checking_a_csv_loads_no_heavy_library(tmp_path):
     )
     path = save(tmp_path / "a.csv", table([HEADER, *ROWS]))
     assert subprocess.check_output([sys.executable, "-c", script, path], text=True) == "set()\n"
+
+
+def test_a_csv_is_parsed_once(tmp_path, monkeypatch):
+    path, lines = save(tmp_path / "a.csv", table([HEADER, *([row, "x", "a"] for row in range(1_000))])), []
+    original = delimited.read_lines
+    monkeypatch.setattr(
+        delimited, "read_lines", lambda *given: (lines.append(line) or line for line in original(*given))
+    )
+    count, documents = read_ahead(lambda: read_documents(str(path), ReadOptions(), labelled=False))
+    assert count == len(list(documents)) == 1_000 and len(lines) < 1_100
+
+
+def test_an_input_that_is_too_large_to_keep_is_read_again(tmp_path, monkeypatch):
+    monkeypatch.setattr("skin_tf.data.documents.SPOOL_BYTES", 1_500)
+    path = save(tmp_path / "a.csv", table([HEADER, *ROWS]))
+    count, documents = read_ahead(lambda: read_documents(str(path), ReadOptions(), labelled=False))
+    assert (count, [document.text for document in documents]) == (3, [row[1] for row in ROWS])
+
+
+@pytest.mark.parametrize(("delimiter", "cell"), [("\t", '"Fine" he said'), (",", '"\\"Fine\\" he said"')])
+def test_another_way_of_quoting_may_first_show_late(tmp_path, delimiter, cell):
+    rows = [[str(row), '"Fine" he said' if row == 250 else "Seen", "a"] for row in range(300)]
+    content = "".join(delimiter.join(row) + "\n" for row in [HEADER, *rows])
+    assert read(save(tmp_path / "a.csv", content.replace('"Fine" he said', cell))) == rows

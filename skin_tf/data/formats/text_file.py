@@ -1,10 +1,11 @@
 """One document a .txt file. Its id is its path in the folder, and its class the sub-folder."""
 
+import io
 from collections.abc import Iterator, Sequence
 
 from skin_tf.data import limits
-from skin_tf.data.columns import Column, MissingColumnError, Row, locate
-from skin_tf.data.formats import delimited
+from skin_tf.data.columns import Column, MissingColumnError, Row, count_matches, is_header, locate
+from skin_tf.data.formats import delimited, table
 from skin_tf.data.formats.streams import open_text
 from skin_tf.data.options import ReadOptions
 from skin_tf.data.sources import InputFile
@@ -17,7 +18,7 @@ _IF_A_TABLE = "rename it to .csv or .tsv, or name its column of documents with -
 def read(file: InputFile, columns: Sequence[Column], options: ReadOptions) -> Iterator[Row]:
     with open_text(file, options.encoding) as stream:
         text = stream.read(limits.MAX_DOCUMENT_CHARACTERS + 1)
-    if delimited.is_table(text, columns):
+    if _is_table(text, columns):
         if not options.names_columns:
             raise UserError(
                 f"{file.path} looks like a table, not like one document. To read its rows, {_IF_A_TABLE}"
@@ -41,3 +42,20 @@ def read(file: InputFile, columns: Sequence[Column], options: ReadOptions) -> It
             )
     cells = [file.name.as_posix(), text, label]
     yield str(file.path), {column: cells[index] for column, index in positions.items()}
+
+
+def _is_table(text: str, columns: Sequence[Column]) -> bool:
+    """Whether a text starts as a table of documents does, which a note that lists results does not."""
+    layout = delimited.find_layout(io.StringIO(text, newline=""), columns)
+    if layout is None or len(layout.header) < 2:
+        return False
+    rows = [row for row in layout.below if not (table.is_empty(row) or table.is_decoration(row))]
+    whole = [row for row in rows if len(row) == len(layout.header)]
+    if count_matches(layout.header, columns[:1]) and len(layout.title) < 5:
+        return 2 * len(whole) >= len(rows) > 0
+    return (
+        not (layout.title or layout.spaced)
+        and len(whole) >= max(3, 0.9 * len(rows))
+        and is_header(layout.header, whole)
+        and sum(max(len(cell.split()) for cell in row) for row in whole) >= 8 * len(whole)
+    )

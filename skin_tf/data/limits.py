@@ -9,6 +9,7 @@ MAX_JSON_CHARACTERS = 256_000_000  # An array is held in memory; JSON Lines are 
 MAX_ROW_CHARACTERS = 64_000_000  # JSON may spell one character with twelve.
 MAX_ROW_COMMAS = 6_000_000  # Each may begin a value, which costs far more memory than a character.
 MAX_EMPTY_ROWS = 1_100_000  # In a run. A whole Excel sheet has 1,048,576 rows.
+EXCEL_CELL_CHARACTERS = 32_767
 MAX_NESTING = 100
 MAX_CLASSES = 1_000
 MAX_LABEL_CHARACTERS = 300

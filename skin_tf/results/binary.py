@@ -4,47 +4,55 @@ import itertools
 import json
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
+
+from skin_tf.data.limits import EXCEL_CELL_CHARACTERS
 
 logger = logging.getLogger(__name__)
 
 MAX_SHEET_ROWS = 1_048_575
-_CELL_CAPACITY = 32_767
-_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+# XML cannot hold most control characters and turns \r into \n. Excel spells them _xHHHH_.
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 _GROUP_ROWS = 10_000
 # Columns that may be empty throughout one shard, whose file must still match the others.
 _USUAL_TYPES = {"evidence_start": int, "evidence_end": int, "evidence_score": float}
 
 
-def write_workbook(source: Path, target: Path) -> None:
+def write_sheet(title: str, rows: Iterable[Iterable[Any]], target: Path | IO[bytes]) -> int:
+    """Writes a workbook of one sheet, in which no cell is a formula. Returns how many cells were cut."""
     import openpyxl
     from openpyxl.cell import WriteOnlyCell
 
     workbook = openpyxl.Workbook(write_only=True)
-    sheet = workbook.create_sheet("Predictions")
+    sheet = workbook.create_sheet(title)
+    sheet.freeze_panes = "A2"
     cut = 0
 
     def cell(value: Any) -> Any:
         nonlocal cut
-        if isinstance(value, int) and abs(value) >= 10**15:  # Excel would round it.
-            value = str(value)
-        if not isinstance(value, str):
+        if not (
+            isinstance(value, str) or (isinstance(value, int) and abs(value) >= 10**15)
+        ):  # It would round.
             return value
-        text = _NOT_IN_XML.sub(lambda match: f"_x{ord(match[0]):04X}_", _as_text(value))
-        cut += len(text) > _CELL_CAPACITY
+        text = _NOT_IN_XML.sub(lambda match: f"_x{ord(match[0]):04X}_", str(value))
+        cut += len(text.encode("utf-16-le")) > 2 * EXCEL_CELL_CHARACTERS
         written = WriteOnlyCell(sheet, text)
-        written.data_type = "s"  # Never a formula.
+        written.data_type = "s"
         return written
 
-    for row in _rows(source):
+    for row in rows:
         sheet.append([cell(value) for value in row])
     workbook.save(target)
-    if cut:
+    return cut
+
+
+def write_workbook(source: Path, target: Path) -> None:
+    if cut := write_sheet("Predictions", _rows(source), target):
         logger.warning(
             "%d cell(s) are cut to the %d characters that Excel holds. Other formats keep them whole.",
-            *(cut, _CELL_CAPACITY),
+            *(cut, EXCEL_CELL_CHARACTERS),
         )
 
 

@@ -3,21 +3,18 @@
 import csv
 import io
 import json
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import IO, Any
 
+from skin_tf.data.limits import EXCEL_CELL_CHARACTERS
 from skin_tf.data.patients import Note
 from skin_tf.errors import UserError
+from skin_tf.results.binary import write_sheet
 from skin_tf.results.formats import as_cell
 from skin_tf.review.records import Case, Decision, Task
 from skin_tf.review.store import Decided, Store
 
 Row = dict[str, Any]
-
-_EXCEL_CELL = 32_767
-# XML cannot hold most control characters and turns \r into \n. Excel spells them _xHHHH_.
-_NOT_FOR_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 
 
 def write_labels(store: Store, decided: Sequence[Decided], extension: str, file: IO[bytes]) -> None:
@@ -92,21 +89,8 @@ def _write_csv(header: Sequence[str], rows: Iterable[Row], file: IO[bytes]) -> N
 
 
 def _write_excel(header: Sequence[str], rows: Iterable[Row], file: IO[bytes]) -> None:
-    import openpyxl
-
-    workbook = openpyxl.Workbook()
-    sheet = workbook.worksheets[0]
-    sheet.title, sheet.freeze_panes = "Labels", "A2"
-    for number, values in enumerate([header, *(_cells(header, row) for row in rows)], 1):
-        for column, value in enumerate(values, 1):
-            if isinstance(value, str) or (isinstance(value, int) and abs(value) >= 10**15):  # It would round.
-                spelled = _NOT_FOR_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", str(value))
-                if len(spelled.encode("utf-16-le")) > 2 * _EXCEL_CELL:
-                    raise UserError(
-                        f"A text is longer than the {_EXCEL_CELL:,} characters that an Excel cell holds. "
-                        "Download CSV or JSON Lines."
-                    )
-                sheet.cell(number, column, spelled).data_type = "s"  # Never a formula.
-            else:
-                sheet.cell(number, column, value)
-    workbook.save(file)
+    if write_sheet("Labels", [header, *(_cells(header, row) for row in rows)], file):
+        raise UserError(
+            f"A text is longer than the {EXCEL_CELL_CHARACTERS:,} characters that an Excel cell holds. "
+            "Download CSV or JSON Lines."
+        )

@@ -22,8 +22,6 @@ from skin_tf.errors import UserError
 
 logger = logging.getLogger(__name__)
 
-_CELL_CAPACITY = 32_767
-
 
 def read(file: InputFile, columns: Sequence[Column], options: ReadOptions) -> Iterator[Row]:
     with open_bytes(file) as stream:
@@ -98,7 +96,7 @@ def _rows(sheet: Any, columns: Sequence[Column], source: str) -> Iterator[Row]:
     for where, cells in table.read_rows(
         head[index], itertools.islice(rows, index + 1, None), columns, source
     ):
-        full += len(str(cells.get(columns[0]))) == _CELL_CAPACITY
+        full += len(str(cells.get(columns[0]))) == limits.EXCEL_CELL_CHARACTERS
         yield where, cells
     if full:
         logger.warning("%s: %d text(s) fill their cell, so Excel has probably cut them short.", source, full)

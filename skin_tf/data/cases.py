@@ -12,14 +12,13 @@ from skin_tf.data.options import ReadOptions
 from skin_tf.data.patients import LooseNote, join_notes
 from skin_tf.data.rows import Document
 from skin_tf.data.spill import spill
-from skin_tf.data.values import id_key, is_missing, spells_missing
+from skin_tf.data.values import id_key, is_missing, some_of, spells_missing
 from skin_tf.errors import UserError
 
 logger = logging.getLogger(__name__)
 
 _MIN_CUTS = 3  # So many pieces of the greatest length show that a database cut them there.
 _MIN_CUT_WIDTH = 200
-_MAX_CONFLICTS_SHOWN = 5
 
 
 def join_lines(rows: Iterable[Document]) -> Iterator[Document]:
@@ -186,9 +185,7 @@ def _as_set(label: Any) -> Any:
 
 def _refuse_conflicts(conflicts: list[str], unit: str) -> None:
     if conflicts:
-        shown = "; ".join(conflicts[:_MAX_CONFLICTS_SHOWN]) + "; ..." * (
-            len(conflicts) > _MAX_CONFLICTS_SHOWN
-        )
+        shown = some_of(conflicts, "; ")
         raise UserError(
             f"{len(conflicts)} {unit}(s) have conflicting labels: {shown}. Give each {unit} one label or one "
             "set of labels: on every row, or on some with the rest left blank."

@@ -26,8 +26,8 @@ class Column:
 
 Row = tuple[str, dict[Column, object]]  # Where it is, for messages, and its wanted cells.
 
-# Where annotation tools record that a label was turned down. No option names these, so their flag is "".
-_VERDICTS = ("answer", "verdict", "review_status", "annotation_status", "status")
+# Where annotation tools record that a label was turned down. No option names it.
+VERDICT = Column("", ("answer",), required=False)
 
 
 class MissingColumnError(UserError):
@@ -61,7 +61,7 @@ def wanted_columns(options: ReadOptions, *, labelled: bool) -> list[Column]:
     if labelled:
         columns += named("group_column", "evidence_column", "subgroup_columns")
         used = {fold(name) for column in columns if column.flag != "keep_columns" for name in column.names}
-        columns += [Column("", (name,), required=False) for name in _VERDICTS if name not in used]
+        columns += [VERDICT] * ("answer" not in used)
     for column in columns:
         if labelled and column.holds_labels and fold(columns[0].names[0]) == fold(column.names[0]):
             raise UserError(f"--{column.flag} names the column with the text. Give the one with the labels.")

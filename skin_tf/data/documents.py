@@ -4,7 +4,6 @@ import itertools
 import logging
 import sys
 from array import array
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from skin_tf.data.cases import join_lines, join_patients
-from skin_tf.data.columns import Column, MissingColumnError, wanted_columns
+from skin_tf.data.columns import VERDICT, Column, MissingColumnError, fold, wanted_columns
 from skin_tf.data.formats.streams import refuse_bomb
 from skin_tf.data.options import ReadOptions
 from skin_tf.data.paths import EmptyInputError, expand
@@ -27,6 +26,7 @@ logger = logging.getLogger(__name__)
 
 _FILES_CHECKED = 50  # An archive's other parts are checked as they are reached.
 _BYTES_PER_DOCUMENT = 1_000  # Beside its text and kept columns.
+_TURNED_DOWN = {"reject", "rejected", "ignore", "ignored", "skip", "skipped", "discard", "discarded"}
 # For patients, these may be in the notes' files or in the labels'.
 _IN_ANY_FILE = (
     "label_column",
@@ -168,8 +168,7 @@ def _require_in_any(
 def _documents(
     files: list[InputFile], columns: list[Column], options: ReadOptions, source: str
 ) -> Iterator[Document]:
-    numbers = itertools.count(1)
-    turned_down: Counter[str] = Counter()
+    numbers, turned_down = itertools.count(1), 0
     for file in files:
         own = _columns_of(file, columns, options)
         if not own[0].required:
@@ -180,17 +179,13 @@ def _documents(
             has_text = own[0] in cells
             document = as_document(next(numbers) if has_text else 0, row, file, columns, options)
             document.only_labels = not has_text
-            if document.turned_down_in:
-                turned_down[document.turned_down_in] += 1
-            if document.turned_down_in == "answer":  # Under any other name it may be about the patient.
+            if fold(str(cells.get(VERDICT))) in _TURNED_DOWN:
                 document.label, document.markings = None, []
+                turned_down += 1
             yield document
-    for name, count in turned_down.items():
-        outcome = (
-            "Their labels are left out." if name == "answer" else "If their labels are wrong, remove them."
-        )
+    if turned_down:
         logger.warning(
-            "%s: the column %r marks %d row(s) as rejected or skipped. %s", source, name, count, outcome
+            "%s: the column 'answer' marks %d row(s) as rejected, so unlabelled.", source, turned_down
         )
 
 

@@ -7,12 +7,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from skin_tf.data.labels import LabelSet
-from skin_tf.data.values import is_missing, parse_literal, plain, spells_missing
+from skin_tf.data.values import is_missing, parse_literal, plain, some_of, spells_missing
 from skin_tf.errors import UserError
 
 logger = logging.getLogger(__name__)
 
-_MAX_ROWS_SHOWN = 10
 # Word processors and spreadsheets swap these for each other.
 _ALIKE = str.maketrans(dict.fromkeys("'‘’‚`´\"“”„«»", "'") | dict.fromkeys("-‐‑‒–—−", "-"))
 _BETWEEN_PASSAGES = re.compile(r"[\r\n|;…]+|\.{3,}")
@@ -53,8 +52,7 @@ class HighlightFinder:
 
     def report(self) -> None:
         problems = [
-            f"{len(rows)} highlight(s) {problem}: {'; '.join(list(dict.fromkeys(rows))[:_MAX_ROWS_SHOWN])}"
-            + ("; ..." if len(set(rows)) > _MAX_ROWS_SHOWN else "")
+            f"{len(rows)} highlight(s) {problem}: {some_of(dict.fromkeys(rows), '; ', most=10)}"
             for problem, rows in self._misfits.items()
         ]
         if problems and not self._found:

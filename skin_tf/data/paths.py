@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from skin_tf.data.sources import STANDARD_INPUT, InputFile, format_of, members_of, standard_input
+from skin_tf.data.values import some_of
 from skin_tf.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -151,8 +152,8 @@ def _report_skipped(source: object, files: list[InputFile], kind: str | None) ->
     ]
     if names:
         logger.warning(
-            "%s: skipped %d file(s) that are in another format or start with _: %s%s.",
-            *(source, len(names), ", ".join(names[:5]), ", ..." if len(names) > 5 else ""),
+            "%s: skipped %d file(s) that are in another format or start with _: %s.",
+            *(source, len(names), some_of(names)),
         )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from skin_tf.data.columns import Column, Row, fold
+from skin_tf.data.columns import Column, Row
 from skin_tf.data.highlights import Marking
 from skin_tf.data.label_cells import unpack_label_cell
 from skin_tf.data.options import ReadOptions
@@ -25,7 +25,6 @@ _READERS = {
     "xml": "n2c2",
 }
 _UNTYPED_FORMATS = ("csv", "tsv", "txt", "xml")
-_TURNED_DOWN = {"reject", "rejected", "ignore", "ignored", "skip", "skipped", "discard", "discarded"}
 
 
 @dataclass
@@ -46,7 +45,6 @@ class Document:
     patient: Any = None
     date: Any = None
     line: Any = None
-    turned_down_in: str | None = None  # The column that says that the label was rejected.
 
 
 def read_rows(file: InputFile, columns: Sequence[Column], options: ReadOptions) -> Iterator[Row]:
@@ -87,6 +85,4 @@ def as_document(
                 document.label = unpack_label_cell(value, options.label_separator, where)
                 if document.label == [] and "[]" in options.missing_values:
                     document.label = None
-            case "" if isinstance(value, str) and fold(value) in _TURNED_DOWN:
-                document.turned_down_in = document.turned_down_in or column.names[0]
     return document

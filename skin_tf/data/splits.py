@@ -19,7 +19,7 @@ from skin_tf.data.options import ReadOptions
 from skin_tf.data.paths import check_one_split
 from skin_tf.data.repeats import BY_ID
 from skin_tf.data.texts import TextSelection, encode
-from skin_tf.data.values import id_key, is_missing, printable
+from skin_tf.data.values import id_key, is_missing, printable, some_of
 from skin_tf.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -205,8 +205,9 @@ def _warn_of_absent_classes(splits: Splits) -> None:
         present = (part.targets == 1).any(axis=0)
         absent = [label for label, found in zip(splits.labels.classes, present, strict=True) if not found]
         if absent and len(part):
-            shown = ", ".join(map(show, absent[:5])) + (", ..." if len(absent) > 5 else "")
-            logger.warning("%s has no example of %d class(es): %s.", name, len(absent), shown)
+            logger.warning(
+                "%s has no example of %d class(es): %s.", name, len(absent), some_of(map(show, absent))
+            )
 
 
 def _warn_of_overlap(parts: dict[str, Examples], texts: dict[str, set[bytes]]) -> None:

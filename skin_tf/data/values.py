@@ -2,10 +2,12 @@
 
 import ast
 import datetime
+import itertools
 import json
 import numbers
 import re
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -83,6 +85,12 @@ def id_key(value: Any) -> str:
 def printable(text: str) -> str:
     """Spells out the characters that would steer a terminal. Line breaks stay."""
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def some_of(items: Iterable[str], separator: str = ", ", most: int = 5) -> str:
+    """The first few, for a message."""
+    shown = list(itertools.islice(items, most + 1))
+    return separator.join(shown if len(shown) <= most else [*shown[:most], "..."])
 
 
 def as_text(value: Any, where: str) -> str:

@@ -242,7 +242,7 @@ def test_rejected_answers_are_not_labels(tmp_path, caplog):
     assert len(load(tmp_path / "a.jsonl", label_column="answer").train) == 8
     caplog.clear()
     assert len(load(save(tmp_path / "b.csv", table([[*HEADER, "Status"], *rows]))).train) == 8
-    assert "'status' marks 2 row(s)" in caplog.text
+    assert "marks" not in caplog.text
 
 
 def test_unannotated_rows_are_pointed_out(tmp_path, caplog):

@@ -18,7 +18,7 @@ from skin_tf.errors import UserError
 from skin_tf.files import check_writable, make_folder
 from skin_tf.review.app import create_app
 from skin_tf.review.intake import take_in
-from skin_tf.review.records import Task
+from skin_tf.review.records import Codebook
 from skin_tf.review.store import Store
 from skin_tf.review.worker import Worker
 from skin_tf.serving import web
@@ -65,12 +65,13 @@ def _alone_in(folder: Path) -> Iterator[None]:
 
 
 def _task(
-    task: Task, model: dict[str, Any], descriptions: dict[Any, list[str]], multi_label: bool | None
-) -> Task:
-    """The review's own labels, or else the model's, with those of --label_descriptions added."""
+    task: Codebook, model: dict[str, Any], descriptions: dict[Any, list[str]], multi_label: bool | None
+) -> Codebook:
+    """The review's own labels, or else the model's as it describes them, and --label_descriptions."""
     if model and not task.labels:
         classes = model["labels"]["classes"]
-        task = Task(classes, [[] for _ in classes], model["labels"]["multi_label"], task.revision)
+        task = Codebook(classes, [[] for _ in classes], model["labels"]["multi_label"], task.revision)
+        descriptions = (model["spec"]["config"].get("label_descriptions") or {}) | descriptions
     for label, sentences in descriptions.items():
         task = task.described(label, sentences)
     return task if multi_label is None else dataclasses.replace(task, multi_label=multi_label)

@@ -13,10 +13,10 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, Field, StringConstraints
 
 from skin_tf.errors import UserError
+from skin_tf.review.adviser import occupant
 from skin_tf.review.download import write_labels
-from skin_tf.review.learner import occupant
 from skin_tf.review.queue import Queue, disputed_cases
-from skin_tf.review.records import Advice, Conflict, Decision, Mark, Task
+from skin_tf.review.records import Advice, Codebook, Conflict, Decision, Mark
 from skin_tf.review.score import progress
 from skin_tf.review.store import Store
 from skin_tf.review.worker import Worker
@@ -37,7 +37,7 @@ _Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, ma
 _Prose = Annotated[str, StringConstraints(strip_whitespace=True, max_length=5_000)]
 
 
-class _TaskForm(BaseModel):
+class _CodebookForm(BaseModel):
     labels: list[_Name]
     descriptions: list[list[_Prose]]
     multi_label: bool
@@ -59,7 +59,7 @@ def create_app(store: Store, worker: Worker, token: str) -> FastAPI:
     app = FastAPI(openapi_url=None, telemetry=web.NO_TELEMETRY, max_body_size=MAX_BODY_BYTES)
     queue, folder, user = Queue(store), RunFolder(store.path.parent), _user_name()
 
-    def advice_on(task: Task) -> Advice:
+    def advice_on(task: Codebook) -> Advice:
         advice = worker.advice  # Its positions of labels may be those of an older task.
         return (
             advice
@@ -118,13 +118,13 @@ def create_app(store: Store, worker: Worker, token: str) -> FastAPI:
         }
 
     @app.put("/api/task")
-    def set_task(form: _TaskForm) -> None:
+    def set_task(form: _CodebookForm) -> None:
         if len(form.labels) < 2 or len(form.descriptions) != len(form.labels):
             raise UserError("Name at least two labels. For a yes-or-no question, name both answers.")
         typed = {str(label): label for label in store.task().labels}  # A model's label 1 stays a number.
         labels = [typed.get(name, name) for name in form.labels]
         descriptions = [list(filter(None, sentences)) for sentences in form.descriptions]
-        store.set_task(Task(labels, descriptions, form.multi_label, form.revision))
+        store.set_task(Codebook(labels, descriptions, form.multi_label, form.revision))
         worker.wake()
 
     @app.get("/api/next")

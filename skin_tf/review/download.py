@@ -11,7 +11,7 @@ from skin_tf.data.patients import Note
 from skin_tf.errors import UserError
 from skin_tf.results.binary import write_sheet
 from skin_tf.results.formats import as_cell
-from skin_tf.review.records import Case, Decision, Task
+from skin_tf.review.records import Case, Codebook, Decision
 from skin_tf.review.store import Decided, Store
 
 Row = dict[str, Any]
@@ -37,7 +37,7 @@ def write_labels(store: Store, decided: Sequence[Decided], extension: str, file:
         (_write_csv if extension == "csv" else _write_excel)(header, rows(), file)
 
 
-def _rows(case: Case, decision: Decision, task: Task) -> Iterator[Row]:
+def _rows(case: Case, decision: Decision, task: Codebook) -> Iterator[Row]:
     names, chosen = task.labels, decision.labels or []
     if not task.multi_label:
         label: Row = {"label": names[chosen[0]]}

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from skin_tf.results.records import Prediction
-from skin_tf.review.records import Case, Decision, Mark, Suggestion, Task
+from skin_tf.review.records import Case, Codebook, Decision, Mark, Suggestion
 
 MAX_EVIDENCE, MAX_EVIDENCE_OF_A_LABEL = 3, 2
 
@@ -16,11 +16,11 @@ def as_document(case: Case) -> str | list[str]:
     return [case.text[note.start : note.end] for note in case.notes] if case.notes else case.text
 
 
-def can_fit(task: Task, decisions: Sequence[Decision]) -> bool:
+def can_fit(task: Codebook, decisions: Sequence[Decision]) -> bool:
     return len(_known_labels(task, decisions)) >= 2
 
 
-def _known_labels(task: Task, decisions: Sequence[Decision]) -> list[int]:
+def _known_labels(task: Codebook, decisions: Sequence[Decision]) -> list[int]:
     described = {label for label, sentences in enumerate(task.descriptions) if sentences}
     return sorted(described.union(*(decision.labels or () for decision in decisions)))
 
@@ -28,7 +28,7 @@ def _known_labels(task: Task, decisions: Sequence[Decision]) -> list[int]:
 class Model:
     """A fitted classifier, all of whose classes are labels of `task`."""
 
-    def __init__(self, classifier: Any, task: Task, taught: Sequence[Decision] = ()) -> None:
+    def __init__(self, classifier: Any, task: Codebook, taught: Sequence[Decision] = ()) -> None:
         self.classifier, self.task, self.taught = classifier, task, taught
         self._positions: list[Any] = [task.position(label) for label in classifier.classes_]
         self._suggestions: dict[int, Suggestion] = {}
@@ -37,7 +37,7 @@ class Model:
     def fit(
         cls,
         new_classifier: Callable[..., Any],
-        task: Task,
+        task: Codebook,
         taught: Sequence[tuple[Case, Decision]],
         unlabelled: Sequence[Case],
     ) -> "Model":

@@ -23,7 +23,7 @@ class Mark(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Task:
+class Codebook:
     labels: list[Label] = field(default_factory=list)
     descriptions: list[list[str]] = field(default_factory=list)  # For each label.
     multi_label: bool = False
@@ -37,7 +37,7 @@ class Task:
         names = [identity(each) for each in self.labels]
         return names.index(identity(label)) if identity(label) in names else None
 
-    def described(self, label: Label, sentences: list[str]) -> "Task":
+    def described(self, label: Label, sentences: list[str]) -> "Codebook":
         """With these descriptions of `label`, which is added if it is new."""
         if (at := self.position(label)) is None:
             return replace(self, labels=[*self.labels, label], descriptions=[*self.descriptions, sentences])

@@ -6,7 +6,7 @@ from typing import Any
 
 from scipy.stats import binomtest
 
-from skin_tf.review.records import Decision, Task
+from skin_tf.review.records import Codebook, Decision
 from skin_tf.review.store import Decided
 
 Answers = Mapping[int, list[int]]  # A model's labels, by case.
@@ -14,7 +14,7 @@ _Pairs = list[tuple[Decision, list[int]]]
 
 
 def progress(
-    task: Task, decided: Sequence[Decided], models: Mapping[tuple[str, int], Answers], source: str | None
+    task: Codebook, decided: Sequence[Decided], models: Mapping[tuple[str, int], Answers], source: str | None
 ) -> dict[str, Any]:
     """`source` says whose score leads: the run's model's, or that of this review's latest."""
     checks = [each.decision for each in decided if each.held_out and each.decision.labels is not None]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from skin_tf.data.patients import Note
 from skin_tf.errors import UserError
 from skin_tf.review.database import Database, get_setting, put_setting
-from skin_tf.review.records import Case, Conflict, Decision, Mark, Task
+from skin_tf.review.records import Case, Codebook, Conflict, Decision, Mark
 
 _DECISION = "case_number, labels, marks, comment, reviewer, suggested, rechecked, offered, time"
 
@@ -32,14 +32,14 @@ class Store(Database):
         with self.writing() as connection:
             put_setting(connection, name, value)
 
-    def task(self) -> Task:
-        return Task(**self.setting("task") or {})
+    def task(self) -> Codebook:
+        return Codebook(**self.setting("task") or {})
 
-    def set_task(self, task: Task) -> None:
+    def set_task(self, task: Codebook) -> None:
         """Replaces the task of revision `task.revision`. Once there are decisions, labels can only grow."""
         task.check()
         with self.writing() as connection:
-            old = Task(**get_setting(connection, "task") or {})
+            old = Codebook(**get_setting(connection, "task") or {})
             if task == old:
                 return
             if task.revision != old.revision:
@@ -101,7 +101,7 @@ class Store(Database):
         """Stores a decision, if the task and the case are as the reviewer saw them. Returns its number."""
         case = self.case(decision.case)
         with self.writing() as connection:
-            task = Task(**get_setting(connection, "task") or {})
+            task = Codebook(**get_setting(connection, "task") or {})
             if task.revision != task_revision:
                 raise Conflict("The labels have just been changed, so this was not saved. Decide again.")
             _check(decision, case, task)
@@ -142,7 +142,11 @@ class Store(Database):
         return models
 
     def put_answers(
-        self, model: tuple[str, int], answers: Mapping[int, list[int]], task: Task, drop: Iterable[Any] = ()
+        self,
+        model: tuple[str, int],
+        answers: Mapping[int, list[int]],
+        task: Codebook,
+        drop: Iterable[Any] = (),
     ) -> None:
         """Adds a model's answers, in place of those of the models in `drop`, if the task is still `task`."""
         with self.writing() as connection:
@@ -183,7 +187,7 @@ def _expect(connection: sqlite3.Connection, case: int, decision: int | None, con
         raise Conflict(f"{what} meanwhile, {consequence}.")
 
 
-def _check(decision: Decision, case: Case, task: Task) -> None:
+def _check(decision: Decision, case: Case, task: Codebook) -> None:
     if not task.ready:
         raise UserError("Name at least two labels first.")
     if not all(

@@ -1,4 +1,4 @@
-"""Runs the `Learner` in a process of its own, so that the page never waits for a model."""
+"""Runs the `Adviser` in a process of its own, so that the page never waits for a model."""
 
 import contextlib
 import dataclasses
@@ -19,7 +19,7 @@ from typing import Any
 from tqdm import tqdm
 
 from skin_tf.errors import UserError
-from skin_tf.review.learner import Learner
+from skin_tf.review.adviser import Adviser
 from skin_tf.review.records import Advice, Conflict
 from skin_tf.review.store import Store
 from skin_tf.serving.web import describe_failure
@@ -118,27 +118,27 @@ def _work(pipe: Connection, store: Store, classifier: str, settings: dict[str, A
     threading.Thread(target=_end_with_parent, daemon=True).start()
     logging.getLogger("skin_tf").setLevel(logging.ERROR)  # Each refit would repeat the same warnings.
     tqdm.set_lock(threading.RLock())  # Its own is a semaphore, which a killed process leaks with a warning.
-    learner = Learner(store, pkgutil.resolve_name(classifier), settings, pipe.send)
+    adviser = Adviser(store, pkgutil.resolve_name(classifier), settings, pipe.send)
     sys.stderr = open(os.devnull, "w")  # noqa: SIM115 (for good: each refit would draw progress bars)
 
     shown: list[int] = []
     with contextlib.suppress(EOFError, BrokenPipeError):
         while True:
-            learner.catch_up(shown)
+            adviser.catch_up(shown)
             gc.collect()  # A replaced model is full of cycles.
             requests = [pipe.recv()]
             while pipe.poll():
                 requests.append(pipe.recv())
             for kind, value in requests:
                 if kind == "keep":
-                    pipe.send(_kept(learner, value))
+                    pipe.send(_kept(adviser, value))
                 elif value is not None:
                     shown = [*shown, value][-_SHOWN_AT_ONCE:]
 
 
-def _kept(learner: Learner, replacing: str | None) -> UserError | None:
+def _kept(adviser: Adviser, replacing: str | None) -> UserError | None:
     try:
-        learner.keep(replacing)
+        adviser.keep(replacing)
     except Conflict as conflict:
         return conflict
     except Exception as error:

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from skin_tf.data.documents import Document
 from skin_tf.data.patients import LooseNote, join_notes
 from skin_tf.review.intake import take_in
-from skin_tf.review.records import Decision, Mark, Task
+from skin_tf.review.records import Codebook, Decision, Mark
 from skin_tf.review.store import Store
 from tests import toy
 from tests.review import stand_in
@@ -57,7 +57,7 @@ def new_store(folder, cases, labels=LABELS, multi_label=False):
     store = Store(folder)
     store.prepare()
     take_in(store, cases, "notes.csv", patients=bool(cases[0].notes))
-    store.set_task(Task(list(labels), [[] for _ in labels], multi_label))
+    store.set_task(Codebook(list(labels), [[] for _ in labels], multi_label))
     return store
 
 

@@ -93,7 +93,7 @@ class StandIn:
             "labels": {"classes": self.classes_, "multi_label": self.labels.multi_label},
             "training": self.pipeline_.training,
             "given": self.given,
-            "descriptions": self.descriptions,
+            "spec": {"config": {"label_descriptions": self.descriptions or None}},
         }
         name = folder.add_snapshot("train", lambda inside: write_json(inside / DESCRIPTION, description))
         folder.publish({"train": name})
@@ -101,4 +101,5 @@ class StandIn:
     @classmethod
     def load(cls, path):
         stored = json.loads(Path(path, RunFolder(path).latest(), DESCRIPTION).read_text())
-        return cls(stored["descriptions"], stored["labels"]["multi_label"]).fit(**stored["given"])
+        descriptions = stored["spec"]["config"]["label_descriptions"]
+        return cls(descriptions, stored["labels"]["multi_label"]).fit(**stored["given"])

@@ -77,6 +77,13 @@ def test_it_starts_from_descriptions(notes, tmp_path):
     ]
 
 
+def test_it_takes_the_descriptions_of_the_runs_model(notes, tmp_path):
+    StandIn({"A": ["apple", "apples"], "B": ["berry"]}).fit([], []).save(tmp_path)
+    with running(tmp_path, f"--input={notes}", "--text_column=note") as app:
+        task = client_of(app).get("/api/state").json()["task"]
+    assert (task["labels"], task["descriptions"]) == (["A", "B"], [["apple", "apples"], ["berry"]])
+
+
 def test_a_group_is_held_out_whole(app):
     cases = [client_of(app).get(f"/api/cases/{number}").json() for number in range(1, 31)]
     assert len({(case["columns"]["ward"], case["held_out"]) for case in cases}) == 9

@@ -10,7 +10,7 @@ from skin_tf.data.documents import Document
 from skin_tf.data.patients import Note
 from skin_tf.errors import UserError
 from skin_tf.review.intake import take_in
-from skin_tf.review.records import Case, Conflict, Decision, Mark, Task
+from skin_tf.review.records import Case, Codebook, Conflict, Decision, Mark
 from skin_tf.review.store import Store
 from tests import toy
 from tests.review.reviews import decide, documents, new_store, patient
@@ -30,7 +30,7 @@ def open_ids(store):
 def test_a_review_of_version_1_opens_and_goes_on(tmp_path):
     store = Store(shutil.copytree(FROZEN, tmp_path / "run"))
     store.prepare()
-    assert store.task() == Task(["A", 2], [["There is an apple."], []], True, 1)
+    assert store.task() == Codebook(["A", 2], [["There is an apple."], []], True, 1)
     notes = [Note("p1-0", None, 0, 11), Note("p1-1", None, 14, 23)]
     assert store.case(1) == Case(1, "p1", "Größe 😀 ok.\n\x1e\nAn apple.", notes, {}, None, False)
     first, skipped = (each.decision for each in store.decided())

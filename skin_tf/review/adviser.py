@@ -10,7 +10,7 @@ from typing import Any
 
 from skin_tf.errors import UserError
 from skin_tf.review.model import Model, as_document, can_fit
-from skin_tf.review.records import Advice, Conflict, Decision, Suggestion, Task
+from skin_tf.review.records import Advice, Codebook, Conflict, Decision, Suggestion
 from skin_tf.review.store import Store, now
 from skin_tf.serving.web import describe_failure
 from skin_tf.storage.run_folder import RunFolder
@@ -35,7 +35,7 @@ def occupant(folder: RunFolder) -> dict[str, Any] | None:
     return {"name": folder.work.name, "time": None} if folder.work.exists() else None
 
 
-class Learner:
+class Adviser:
     """Brings the models and their advice up to date with the store.
 
     Args:
@@ -50,7 +50,7 @@ class Learner:
         self._store, self._kind, self._tell = store, kind, tell
         self._folder = RunFolder(store.path.parent)
         self._new_classifier = functools.partial(kind, recipe="quick", **settings)
-        self._advice, self._task = Advice(), Task()
+        self._advice, self._task = Advice(), Codebook()
         self._first: Model | None = None  # The one that was in the run folder.
         self._first_stored: str | None = None  # When, unless it was kept from this review.
         self._refit: Model | None = None
@@ -101,7 +101,7 @@ class Learner:
             self._advice = advice
             self._tell(advice)
 
-    def _begin(self, task: Task) -> None:
+    def _begin(self, task: Codebook) -> None:
         """Starts with a varied sample, which needs no model, and then with the run's model if it suits."""
         if not self._advice.order and self._leader is None:
             cases = self._store.open_cases(POOL_SIZES[1], held_out=False)
@@ -252,7 +252,7 @@ def _curve_points(counts: Sequence[int]) -> set[int]:
     return set(itertools.accumulate(counts, later))
 
 
-def _doubt(decision: Decision, answer: Suggestion, task: Task) -> float:
+def _doubt(decision: Decision, answer: Suggestion, task: Codebook) -> float:
     """How sure the model is of a label that was not given or, among several, against one that was."""
     chosen = decision.labels or []
     return max(

@@ -8,10 +8,10 @@ import pytest
 
 from skin_tf.data.documents import Document
 from skin_tf.errors import UserError
-from skin_tf.review.learner import Learner
+from skin_tf.review.adviser import Adviser
 from skin_tf.review.model import Model
 from skin_tf.review.queue import Queue
-from skin_tf.review.records import Advice, Conflict, Mark, Task
+from skin_tf.review.records import Advice, Codebook, Conflict, Mark
 from skin_tf.review.score import progress
 from skin_tf.storage.run_folder import RunFolder
 from tests import toy
@@ -22,10 +22,10 @@ from tests.review.stand_in import StandIn
 class Session:
     def __init__(self, store, kind=StandIn):
         self.store, self.told = store, []
-        self.learner = Learner(store, kind, {}, self.told.append)
+        self.adviser = Adviser(store, kind, {}, self.told.append)
 
     def advice(self, *shown):
-        self.learner.catch_up(shown)
+        self.adviser.catch_up(shown)
         return self.told[-1]
 
     def label(self, count, held_out=False):
@@ -90,7 +90,7 @@ def test_spot_checks_and_skips_are_never_trained_on(session):
     decide(store, skipped, None)
     decide(store, taught[-1], [1], [(0, 4, 1)])
     store.remember("layout", {"text_column": "note"})
-    session.learner.keep(None)
+    session.adviser.keep(None)
     assert session.kept()["given"]["texts"] == [store.case(case).text for case in taught]
     assert session.kept()["given"]["evidence"][-1] == [[0, 4, "B"]]
     assert session.kept()["training"]["layout"] == {"text_column": "note"}
@@ -169,14 +169,14 @@ def test_a_model_is_not_scored_on_decisions_that_it_may_have_been_trained_on(ses
 
 def test_keeping_replaces_only_the_model_that_the_user_was_shown(session, tmp_path):
     with pytest.raises(UserError, match="no model yet"):
-        session.learner.keep(None)
+        session.adviser.keep(None)
     session.label(9)
     name = store_model(tmp_path, LABELS)
     for agreed in (None, "model-train-00000000"):
         with pytest.raises(Conflict):
-            session.learner.keep(agreed)
+            session.adviser.keep(agreed)
     assert RunFolder(tmp_path).latest() == name
-    session.learner.keep(name)
+    session.adviser.keep(name)
     assert len(session.kept()["given"]["texts"]) == 9
     assert Session(session.store).advice().source == "review"
 
@@ -201,7 +201,7 @@ def test_a_reader_that_adds_nothing_rests_but_not_for_the_kept_model(session, us
     for more in (16, 3, 1, 4, 1, 1):
         session.label(more)
         session.advice()
-    session.learner.keep(None)
+    session.adviser.keep(None)
     assert tried == tried_at
 
 
@@ -220,7 +220,7 @@ def test_a_failed_fit_is_reported_without_text_and_is_not_kept(session):
     assert advice.problem.startswith("RuntimeError at") and "was seen" not in advice.problem
     assert advice.suggestions
     with pytest.raises(UserError, match="RuntimeError"):
-        session.learner.keep(None)
+        session.adviser.keep(None)
     session.label(1)
     assert session.advice().problem is None
 
@@ -247,10 +247,10 @@ def test_the_real_classifier_from_a_released_model_and_from_two_labels(tmp_path)
 
     run = shutil.copytree(toy.ROOT / "tests" / "fixtures" / "format_1" / "run", tmp_path / "run")
     store, told = new_store(run, documents(12)), []
-    learner = Learner(store, Classifier, {"frozen_reader": False}, told.append)
+    adviser = Adviser(store, Classifier, {"frozen_reader": False}, told.append)
     for label, case in enumerate(store.open_cases(2, held_out=False)):
         decide(store, case, [label], [(0, 3, label)])
-    learner.catch_up([])
+    adviser.catch_up([])
     advice = told[-1]
     assert (advice.problem, advice.source, advice.trained_on) == (None, "run", 2)
     expected = Classifier.load(run).predict([store.case(case).text for case in advice.order])
@@ -263,5 +263,5 @@ def test_out_of_fold_answers_use_each_labels_own_threshold():
         model=SimpleNamespace(thresholds=[0.2, 0.7]),
         held_out_probabilities_=[[0.3, 0.6], [0.1, 0.8]],
     )
-    model = Model(classifier, Task(["A", "B"], [[], []], multi_label=True), ["first", "second"])
+    model = Model(classifier, Codebook(["A", "B"], [[], []], multi_label=True), ["first", "second"])
     assert [answer.labels for _, answer in model.out_of_fold()] == [[1], [0]]

@@ -69,15 +69,15 @@ def watch(classifier: Classifier) -> None:
     from skin_tf.text import batching, features
 
     owners = {
-        id(layer): name
+        id(layer.backbone): (name, layer)
         for name, part in classifier.model.parts.items()
         for layer in sublayers(part)
         if isinstance(layer, Encoder)
     }
 
     def encode(lite: LiteEncoder, tokens: np.ndarray, original: Callable = LiteEncoder._states) -> np.ndarray:
-        name = owners[id(lite._encoder)]
-        OPERATIONS[name] += operations(lite._encoder, len(tokens))
+        name, encoder = owners[id(lite.backbone)]
+        OPERATIONS[name] += operations(encoder, len(tokens))
         return timed(name, original)(lite, tokens)
 
     def made_timed(step: str, make: Callable, *arguments: object) -> Callable:

@@ -31,6 +31,7 @@ def main() -> None:
     import keras
     import tensorflow as tf
 
+    from skin_tf.encoders.arithmetic import KerasArithmetic
     from skin_tf.encoders.encoder import Encoder
     from skin_tf.encoders.lite import LiteEncoder
     from skin_tf.encoders.transformer import transformer_layer
@@ -62,7 +63,7 @@ def main() -> None:
         return tf.function(gradients if training else layers, signature, autograph=False, **options)
 
     def ours(layer: Any, states: Any, training: bool) -> Any:
-        return transformer_layer(layer, states, mask, training)
+        return transformer_layer(KerasArithmetic(mask, training), layer, states[0])[None]
 
     def stock(layer: Any, states: Any, training: bool) -> Any:
         return layer(states, padding_mask=tf.constant(mask), training=training)
@@ -77,8 +78,8 @@ def main() -> None:
         "The same in bfloat16": both(ours, dtype="bfloat16"),
         "KerasHub's own layer": both(stock),
         "XLA": both(ours, jit_compile=True),
-        "LiteRT, float32": [partial(LiteEncoder(encoder, int8=False), mask=mask), None],
-        "LiteRT, int8": [partial(LiteEncoder(encoder, int8=True), mask=mask), None],
+        "LiteRT, float32": [partial(LiteEncoder(encoder.family, bert, int8=False), mask=mask), None],
+        "LiteRT, int8": [partial(LiteEncoder(encoder.family, bert, int8=True), mask=mask), None],
     }
     # The runtimes take turns, so that a drift in the machine's speed falls on all alike.
     seconds: dict[Any, list[float]] = {run: [] for pair in runtimes.values() for run in pair if run}

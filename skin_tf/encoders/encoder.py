@@ -10,6 +10,7 @@ import keras
 from keras import ops
 
 from skin_tf.encoders.architecture import FAMILIES
+from skin_tf.encoders.arithmetic import KerasArithmetic
 from skin_tf.encoders.rows import VALUES_PER_PASS, map_rows
 from skin_tf.encoders.spec import EncoderSpec
 from skin_tf.layers.masking import Tensor, count, sequence_mask
@@ -110,7 +111,7 @@ class Encoder(keras.layers.Layer):
     def _new_lite(self, runtime: str) -> Any:
         from skin_tf.encoders.lite import LEAST_INT8_WIDTH, LiteEncoder
 
-        return LiteEncoder(self, runtime == "int8" or self.width >= LEAST_INT8_WIDTH)
+        return LiteEncoder(self.family, self.backbone, runtime == "int8" or self.width >= LEAST_INT8_WIDTH)
 
     def _map(
         self,
@@ -133,9 +134,11 @@ class Encoder(keras.layers.Layer):
             else:
                 states = ops.cast(self._embed(inputs, training) if first == 0 else inputs, self.compute_dtype)
                 # A row with no token still needs one to attend to.
-                attend = sequence_mask(ops.maximum(count(mask), 1), used)
+                arithmetic = KerasArithmetic(sequence_mask(ops.maximum(count(mask), 1), used), training)
+                states = ops.reshape(states, (-1, self.width))
                 for layer in self.backbone.transformer_layers[first:last]:
-                    states = self.family.run_layer(layer, states, attend, training)
+                    states = self.family.run_layer(arithmetic, layer, states)
+                states = ops.reshape(states, (-1, used, self.width))
             states = ops.pad(states, [[0, 0], [0, width - used], [0, 0]])
             return pool(ops.reshape(states, (-1, width, self.width)), mask, *extras)
 

@@ -7,15 +7,13 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from skin_tf.encoders.families.base import Family
 from skin_tf.startup import quietly
-
-if TYPE_CHECKING:
-    from skin_tf.encoders.encoder import Encoder
 
 LEAST_INT8_WIDTH = 256  # Unless asked to, a narrower encoder is not rounded: it would gain little.
 _MOST_INTERPRETERS = 4  # Each holds a copy of the weights.
@@ -29,12 +27,13 @@ class LiteEncoder:
     row comes, and again if the encoder has learned since.
     """
 
-    def __init__(self, encoder: "Encoder", int8: bool) -> None:
-        self._encoder, self._int8, self._lock = encoder, int8, threading.Lock()
+    def __init__(self, family: Family, backbone: Any, int8: bool) -> None:
+        self._family, self.backbone, self._int8 = family, backbone, int8
+        self._lock = threading.Lock()
         self._version: bytes | None = None
 
     def __call__(self, embeddings: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
-        version = self._encoder.backbone.transformer_layers[-1].weights[-1]
+        version = self.backbone.transformer_layers[-1].weights[-1]
         inputs = [tf.cast(embeddings, tf.float32), mask, tf.convert_to_tensor(version.value)]
         states = tf.numpy_function(self._run, inputs, tf.float32)
         return tf.cast(tf.ensure_shape(states, embeddings.shape), embeddings.dtype)
@@ -62,10 +61,12 @@ class LiteEncoder:
 
         from skin_tf.encoders.lite_graph import LiteGraph
 
-        encoder = self._encoder
-        graph = LiteGraph(encoder.width, self._int8)
-        states = graph.normalize(encoder.backbone.embeddings_layer_norm, graph.states)
-        model = graph.finish(encoder.family.write_layers(graph, encoder.backbone, states))
+        width = self.backbone.hidden_dim
+        graph = LiteGraph(width, self._int8)
+        states = graph.normalize(self.backbone.embeddings_layer_norm, graph.states)
+        for layer in self.backbone.transformer_layers:
+            states = self._family.run_layer(graph, layer, states)
+        model = graph.finish(states)
         self._tables, self._idle = graph.tables, queue.LifoQueue[Any]()
         with quietly():
             for _ in range(interpreters):
@@ -73,7 +74,7 @@ class LiteEncoder:
                 interpreter.allocate_tensors()
                 self._idle.put(interpreter)
         self._remembered = functools.lru_cache(_REMEMBERED_ROWS)(
-            lambda tokens: self._states(np.frombuffer(tokens, "float32").reshape(-1, encoder.width))
+            lambda tokens: self._states(np.frombuffer(tokens, "float32").reshape(-1, width))
         )
 
     def _states(self, tokens: np.ndarray) -> np.ndarray:

@@ -1,5 +1,11 @@
-"""Writes a LiteRT model from arrays. That takes milliseconds, where TensorFlow's converter takes seconds."""
+"""Writes a LiteRT model from a backbone's weights, each time that a model is loaded.
 
+LiteRT's own converter, `tf.lite.TFLiteConverter`, gives a model that runs no faster, and for an encoder of
+E5-small's size it takes 30 times the CPU time (13 s) and 1.3 GB more. It also rounds differently, which would
+move the answers of stored models.
+"""
+
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -18,7 +24,7 @@ _OPTIONS |= {"BATCH_MATMUL": "BatchMatMul", "ADD": "Add", "SUB": "Sub", "MUL": "
 
 
 class LiteGraph:
-    """The arithmetic of a Transformer on one row with no padding. States are `[tokens, width]`.
+    """The methods of `KerasArithmetic`, for one row with no padding. States are `[tokens, width]`.
 
     Args:
         int8: Whether `dense` rounds its kernel. Each token's activations are then rounded by their own
@@ -34,13 +40,9 @@ class LiteGraph:
         self._buffers, self._codes, self._int8 = [schema.BufferT()], list[str](), int8
         self._shapes: list[tuple[int, ...]] = []  # For a row of one token.
         self.tables: list[Callable[[int], np.ndarray]] = []
+        self._table = functools.cache(self._new_table)  # All layers share one.
         self.states = self._tensor((1, width))
         self._graph.inputs.append(self.states)
-
-    def table(self, for_tokens: Callable[[int], np.ndarray]) -> Value:
-        self.tables.append(for_tokens)
-        self._graph.inputs.append(self._tensor(for_tokens(1).shape))
-        return self._graph.inputs[-1]
 
     def add(self, left: Value, right: Value | np.ndarray) -> Value:
         return self._apply("ADD", left, right)
@@ -48,28 +50,19 @@ class LiteGraph:
     def multiply(self, left: Value, right: Value | np.ndarray) -> Value:
         return self._apply("MUL", left, right)
 
+    def dropout(self, layer: Any, inputs: Value) -> Value:
+        return inputs
+
     def gelu(self, inputs: Value, exact: bool) -> Value:
         return self._apply("GELU", inputs, approximate=not exact)
 
-    def dense(self, inputs: Value, kernel: Any, bias: Any = None, exact: bool = False) -> Value:
-        """`kernel` is `[inputs, outputs]`, where either may have an axis for the heads."""
-        *rest, width = self._shapes[inputs]
-        rows = np.asarray(kernel).reshape(width, -1).T
-        bias = np.zeros(len(rows), "float32") if bias is None else np.asarray(bias).ravel()
-        if exact or not self._int8:
-            weights = self._constant(rows)
-        else:
-            steps = np.maximum(np.abs(rows).max(axis=1), 1e-12) / 127
-            weights = self._constant(np.rint(rows / steps[:, None]).astype("int8"))
-            self._graph.tensors[weights].quantization = schema.QuantizationParametersT(
-                scale=steps.astype("float32"), zeroPoint=np.zeros(len(rows), "int64")
-            )
-        options = {"keepNumDims": True, "asymmetricQuantizeInputs": True}
-        return self._apply("FULLY_CONNECTED", inputs, weights, bias, shape=(*rest, len(rows)), **options)
+    def dense(self, layer: Any, inputs: Value) -> Value:
+        return self._product(inputs, layer.kernel, layer.bias)
+
+    def dense_parts(self, layer: Any, inputs: Value, parts: int) -> list[Value]:
+        return [self._product(inputs, kernel) for kernel in np.split(np.asarray(layer.kernel), parts, axis=1)]
 
     def normalize(self, layer: Any, inputs: Value) -> Value:
-        """As the Keras `LayerNormalization` does."""
-
         def mean(values: Value) -> Value:
             return self._apply("MEAN", values, np.array([1], "int32"), shape=(1, 1), keepDims=True)
 
@@ -84,12 +77,20 @@ class LiteGraph:
         """To `[heads, tokens, size]`."""
         return self._swap(self._reshape(states, heads, self._shapes[states][1] // heads))
 
-    def attend(self, query: Value, key: Value, value: Value, hidden: Value | None = None) -> Value:
-        """From three of `split_heads` to states. `hidden` is added to the scores."""
+    def rotate(self, heads: Value, wavelength: float) -> Value:
+        size = self._shapes[heads][-1]
+        cos, sin = (self._table(_turns, each, wavelength, size) for each in (np.cos, np.sin))
+        quarter_turn = np.kron([[0, 1], [-1, 0]], np.eye(size // 2)).astype("float32")
+        turned = self._product(heads, quarter_turn, exact=True)
+        return self.add(self.multiply(heads, cos), self.multiply(turned, sin))
+
+    def attend(self, query: Value, key: Value, value: Value, dropout: Any, reach: int | None = None) -> Value:
         heads, _, size = self._shapes[query]
         query = self.multiply(query, np.array([size**-0.5], "float32"))
         scores = self._apply("BATCH_MATMUL", query, key, shape=(heads, 1, 1), adjY=True)
-        weights = self._apply("SOFTMAX", scores if hidden is None else self.add(scores, hidden), beta=1.0)
+        if reach is not None:
+            scores = self.add(scores, self._table(_too_far, reach))
+        weights = self._apply("SOFTMAX", scores, beta=1.0)
         attended = self._apply("BATCH_MATMUL", weights, value, shape=(heads, 1, size))
         return self._reshape(self._swap(attended), heads * size)
 
@@ -107,6 +108,27 @@ class LiteGraph:
         builder = flatbuffers.Builder(2**20 + sum(each.data.size for each in self._buffers[1:]))
         builder.Finish(model.Pack(builder), b"TFL3")
         return bytes(builder.Output())
+
+    def _product(self, inputs: Value, kernel: Any, bias: Any = None, exact: bool = False) -> Value:
+        """`kernel` is `[inputs, outputs]`, where either may have an axis for the heads."""
+        *rest, width = self._shapes[inputs]
+        rows = np.asarray(kernel).reshape(width, -1).T
+        bias = np.zeros(len(rows), "float32") if bias is None else np.asarray(bias).ravel()
+        if exact or not self._int8:
+            weights = self._constant(rows)
+        else:
+            steps = np.maximum(np.abs(rows).max(axis=1), 1e-12) / 127
+            weights = self._constant(np.rint(rows / steps[:, None]).astype("int8"))
+            self._graph.tensors[weights].quantization = schema.QuantizationParametersT(
+                scale=steps.astype("float32"), zeroPoint=np.zeros(len(rows), "int64")
+            )
+        options = {"keepNumDims": True, "asymmetricQuantizeInputs": True}
+        return self._apply("FULLY_CONNECTED", inputs, weights, bias, shape=(*rest, len(rows)), **options)
+
+    def _new_table(self, function: Callable[..., np.ndarray], *arguments: Any) -> Value:
+        self.tables.append(functools.partial(function, *arguments))
+        self._graph.inputs.append(self._tensor(self.tables[-1](1).shape))
+        return self._graph.inputs[-1]
 
     def _reshape(self, inputs: Value, *rest: int) -> Value:
         return self._apply("RESHAPE", inputs, np.array([-1, *rest], "int32"), shape=(1, *rest))
@@ -137,3 +159,12 @@ class LiteGraph:
         self._shapes.append(tuple(shape))
         self._graph.tensors.append(schema.TensorT(shape=list(shape), type=_TYPES[dtype], buffer=buffer))
         return len(self._shapes) - 1
+
+
+def _turns(function: Callable[..., np.ndarray], wavelength: float, size: int, tokens: int) -> np.ndarray:
+    frequencies = wavelength ** -(np.arange(size) % (size // 2) / (size // 2))
+    return function(np.outer(np.arange(tokens), frequencies)).astype("float32")
+
+
+def _too_far(reach: int, tokens: int) -> np.ndarray:
+    return np.float32(-1e4) * (np.abs(np.subtract.outer(np.arange(tokens), np.arange(tokens))) > reach)

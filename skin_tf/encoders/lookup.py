@@ -1,6 +1,5 @@
 """From the name that a user gives an encoder to its checkpoint."""
 
-import dataclasses
 import logging
 import os
 import re
@@ -79,11 +78,7 @@ def locate(name: str, checkpoints_dir: Path | None = None) -> Checkpoint:
 def load_backbone(name: str, checkpoints_dir: Path | None = None) -> tuple[Any, Vocabulary]:
     """Returns the backbone that `locate` finds, such as KerasHub's `BertBackbone`, and its vocabulary."""
     checkpoint = locate(name, checkpoints_dir)
-    spec = checkpoint.spec
-    if (spec.family, checkpoint.vocabulary.kind) == ("bert", Vocabulary.kind):
-        # Programs count on these being Google's BERT, and the same after `save`, which would not keep erf.
-        spec = dataclasses.replace(spec, exact_gelu=False)
-    backbone = FAMILIES[spec.family].build(spec)
+    backbone = FAMILIES[checkpoint.spec.family].build(checkpoint.spec)
     checkpoint.load_into(backbone)
     return backbone, checkpoint.vocabulary
 

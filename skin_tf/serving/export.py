@@ -81,7 +81,7 @@ def serving_outputs(pipeline: Pipeline, cuts: Cuts, constants: dict[str, float],
 
 
 def _for_notes(answer: Callable[[tf.Tensor], Features], notes: tf.Tensor) -> Features:
-    """Joins each patient's notes, oldest first. Evidence names its note's column, and counts in that note."""
+    """`patients.join_notes` for a graph, which runs no Python. Evidence counts in its note, and names it."""
     notes = tf.strings.regex_replace(valid_utf8(notes), NOTE_MARK, MARK_STAND_IN)
     is_last = tf.cumsum(tf.cast(notes != "", tf.int32), axis=1, exclusive=True, reverse=True) == 0
     notes = tf.where(is_last, notes, notes + NOTE_BREAK)  # Padding at the end adds nothing.

@@ -109,11 +109,15 @@ def test_int8_and_bfloat16_come_close(checkpoints, name):
         np.testing.assert_allclose(tf.cast(states, tf.float32), PYTORCH[name]["states"], atol=0.15)
 
 
-@pytest.mark.parametrize("name", ["distilbert", "xlm-roberta", "modernbert"])
+@pytest.mark.parametrize("name", ["bert", "distilbert", "xlm-roberta", "modernbert"])
 def test_the_backbone_itself_matches_pytorch(checkpoints, name):
     backbone, vocabulary = load_backbone(str(checkpoints[name].path))
     token_ids = np.array([[vocabulary.cls_id, *ROWS[0], vocabulary.sep_id, 0, 0]])
-    states = backbone({"token_ids": token_ids, "padding_mask": np.array([[1] * 11 + [0] * 2])})
+    inputs = {"token_ids": token_ids, "padding_mask": np.array([[1] * 11 + [0] * 2])}
+    if name == "bert":
+        states = backbone(inputs | {"segment_ids": 0 * token_ids})["sequence_output"]
+    else:
+        states = backbone(inputs)
     np.testing.assert_allclose(states[0, :11], PYTORCH[name]["states"][:11], atol=3e-5)
 
 

@@ -92,10 +92,16 @@ def test_real_bert_tiny_agrees_with_model_garden(tmp_path):
         google_folder = bert_files.write_google(tmp_path / "google", weights, config=json.load(file))
     encoder = convert_with_model_garden(google_folder, tmp_path / "garden")
 
+    from_google = load_backbone(str(google_folder))[0]
+    assert_agrees(from_google, encoder)
+    # Hugging Face's config asks for the exact GELU, where Google's means the tanh form.
     backbone, vocabulary = load_backbone("tiny", tmp_path)
-    assert_agrees(backbone, encoder)
+    stock = type(backbone).from_config(backbone.get_config())
+    stock.set_weights(backbone.get_weights())
+    assert_agrees(stock, encoder)
+    with pytest.raises(AssertionError):
+        assert_agrees(backbone, encoder)
     assert (vocabulary.cls_id, vocabulary.sep_id, vocabulary.lower_case) == (101, 102, True)
-    assert_agrees(load_backbone(str(google_folder))[0], encoder)
 
 
 def test_model_garden_checkpoint(garden, load):

@@ -75,10 +75,10 @@ class Family:
     def build(self, spec: EncoderSpec, **kwargs: Any) -> Any:
         import keras_hub
 
-        from skin_tf.encoders.transformer import set_arithmetic
+        from skin_tf.encoders.transformer import follow_config
 
         backbone = getattr(keras_hub.models, self.backbone_class)(**spec.architecture, **kwargs)
-        set_arithmetic(backbone, spec.exact_gelu, spec.epsilon)
+        follow_config(backbone, spec.exact_gelu, spec.epsilon)
         return backbone
 
     def slots(self, backbone: Any) -> Iterator[Slot]:
@@ -102,18 +102,11 @@ class Family:
         """The embeddings, before they are normalized."""
         return backbone.embeddings(token_ids)
 
-    def run_layer(self, layer: Any, states: Any, mask: Any, training: bool) -> Any:
+    def run_layer(self, arithmetic: Any, layer: Any, states: Any) -> Any:
+        """One layer, in the steps of `arithmetic`: a `KerasArithmetic` or a `LiteGraph`."""
         from skin_tf.encoders.transformer import transformer_layer
 
-        return transformer_layer(layer, states, mask, training)
-
-    def write_layers(self, graph: Any, backbone: Any, states: int) -> int:
-        """`run_layer` for every layer, in a `LiteGraph`."""
-        from skin_tf.encoders.transformer import write_layer
-
-        for layer in backbone.transformer_layers:
-            states = write_layer(graph, layer, states)
-        return states
+        return transformer_layer(arithmetic, layer, states)
 
     def set_dropout(self, backbone: Any, rate: float, attention_rate: float) -> None:
         from skin_tf.keras_internals import block_of

@@ -1,6 +1,5 @@
 """ModernBERT (Warner et al., 2024). KerasHub has none, so `modernbert_backbone.py` builds it."""
 
-import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -99,16 +98,8 @@ class ModernBert(Family):
     def embed(self, backbone: Any, token_ids: Any, segment_ids: Any) -> Any:
         return backbone.token_embedding(token_ids)
 
-    def run_layer(self, layer: Any, states: Any, mask: Any, training: bool) -> Any:
-        return layer(states, mask, training=training)
-
-    def write_layers(self, graph: Any, backbone: Any, states: int) -> int:
-        table = functools.cache(
-            lambda function, *arguments: graph.table(functools.partial(function, *arguments))
-        )
-        for layer in backbone.transformer_layers:
-            states = layer.write(graph, states, table)
-        return states
+    def run_layer(self, arithmetic: Any, layer: Any, states: Any) -> Any:
+        return layer.run(arithmetic, states)
 
     def set_dropout(self, backbone: Any, rate: float, attention_rate: float) -> None:
         for layer in backbone.transformer_layers:

@@ -1,15 +1,14 @@
 """ModernBERT in Keras ops, laid out like KerasHub's backbones."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import keras
-import numpy as np
 from keras import ops
 from keras_hub.models import Backbone
 
-from skin_tf.encoders.transformer import attend, dense, gelu, normalize
+from skin_tf.encoders.arithmetic import KerasArithmetic
 from skin_tf.layers.masking import Shape, Tensor
 
 
@@ -56,66 +55,29 @@ class ModernBertLayer(keras.layers.Layer):
                 norm.build(states_shape)
 
     def call(self, states: Tensor, padding_mask: Tensor, training: bool = False) -> Tensor:
-        rows, tokens, width = ops.shape(states)
-        states = ops.reshape(states, (-1, width))
+        flat = ops.reshape(states, (-1, states.shape[-1]))
+        return ops.reshape(self.run(KerasArithmetic(padding_mask, training), flat), ops.shape(states))
 
-        inputs = states if self.attention_norm is None else normalize(self.attention_norm, states)
+    def run(self, arithmetic: Any, states: Tensor) -> Tensor:
+        """`arithmetic` is a `KerasArithmetic` or a `LiteGraph`."""
+        inputs = states if self.attention_norm is None else arithmetic.normalize(self.attention_norm, states)
         query, key, value = (
-            ops.reshape(part, (rows, tokens, self.num_heads, width // self.num_heads))
-            for part in ops.split(dense(self.query_key_value, inputs), 3, axis=-1)
+            arithmetic.split_heads(part, self.num_heads)
+            for part in arithmetic.dense_parts(self.query_key_value, inputs, 3)
         )
-        positions = ops.cast(ops.arange(tokens, dtype="int32"), "float32")
-        visible = ops.cast(padding_mask, "float32")[:, None, None, :]
-        if self.reach is not None:
-            visible *= ops.cast(ops.abs(positions[:, None] - positions[None, :]) <= self.reach, "float32")
-        query, key = self._rotate(query, positions), self._rotate(key, positions)
-        attended = attend(query, key, value, visible, self.weights_dropout if training else None)
-        states += self.attention_dropout(dense(self.attention_output, attended), training=training)
+        query, key = arithmetic.rotate(query, self.wavelength), arithmetic.rotate(key, self.wavelength)
+        attended = arithmetic.attend(query, key, value, self.weights_dropout, self.reach)
+        update = arithmetic.dense(self.attention_output, attended)
+        states = arithmetic.add(states, arithmetic.dropout(self.attention_dropout, update))
 
-        inputs = normalize(self.feedforward_norm, states)
-        inner, gate = ops.split(dense(self.feedforward_input, inputs), 2, axis=-1)
-        states += dense(self.feedforward_output, gelu(inner, self.exact_gelu, training) * gate)
-        if self.final_norm is not None:
-            states = normalize(self.final_norm, states)
-        return ops.reshape(states, (rows, tokens, width))
-
-    def write(self, graph: Any, states: int, table: Callable[..., int]) -> int:
-        """`call`, in a `LiteGraph`. `table(function, *arguments)` is an input that all layers share."""
-        inputs = states if self.attention_norm is None else graph.normalize(self.attention_norm, states)
-        kernels = np.split(np.asarray(self.query_key_value.kernel), 3, axis=1)
-        query, key, value = (graph.split_heads(graph.dense(inputs, each), self.num_heads) for each in kernels)
-        size = len(kernels[0]) // self.num_heads
-        cos, sin = (table(_turns, each, self.wavelength, size) for each in (np.cos, np.sin))
-        quarter_turn = np.kron([[0, 1], [-1, 0]], np.eye(size // 2)).astype("float32")
-        query, key = (
-            graph.add(
-                graph.multiply(each, cos), graph.multiply(graph.dense(each, quarter_turn, exact=True), sin)
-            )
-            for each in (query, key)
-        )
-        attended = graph.attend(
-            query, key, value, None if self.reach is None else table(_too_far, self.reach)
-        )
-        states = graph.add(states, graph.dense(attended, self.attention_output.kernel))
-
-        inputs = graph.normalize(self.feedforward_norm, states)
-        kernels = np.split(np.asarray(self.feedforward_input.kernel), 2, axis=1)
-        inner, gate = (graph.dense(inputs, each) for each in kernels)
-        gated = graph.multiply(graph.gelu(inner, self.exact_gelu), gate)
-        states = graph.add(states, graph.dense(gated, self.feedforward_output.kernel))
-        return states if self.final_norm is None else graph.normalize(self.final_norm, states)
+        inputs = arithmetic.normalize(self.feedforward_norm, states)
+        inner, gate = arithmetic.dense_parts(self.feedforward_input, inputs, 2)
+        gated = arithmetic.multiply(arithmetic.gelu(inner, self.exact_gelu), gate)
+        states = arithmetic.add(states, arithmetic.dense(self.feedforward_output, gated))
+        return states if self.final_norm is None else arithmetic.normalize(self.final_norm, states)
 
     def compute_output_shape(self, states_shape: Shape) -> Shape:
         return states_shape
-
-    def _rotate(self, heads: Tensor, positions: Tensor) -> Tensor:
-        """Turns dimensions `i` and `i + half` of `[rows, tokens, heads, size]` by each position's angle."""
-        half = heads.shape[-1] // 2
-        frequencies = (self.wavelength ** -(np.arange(half) / half)).astype("float32")
-        angles = positions[:, None, None] * ops.convert_to_tensor(frequencies)
-        cos, sin = ops.cos(angles), ops.sin(angles)
-        x, y = ops.split(ops.cast(heads, "float32"), 2, axis=-1)
-        return ops.cast(ops.concatenate([x * cos - y * sin, y * cos + x * sin], axis=-1), heads.dtype)
 
     def _dense(self, inputs: int, outputs: int, name: str) -> Any:
         layer = keras.layers.Dense(outputs, use_bias=False, dtype=self.dtype_policy, name=name)
@@ -189,15 +151,6 @@ class ModernBertBackbone(Backbone):
     def get_config(self) -> dict[str, Any]:
         names = inspect.signature(ModernBertBackbone.__init__).parameters.keys() - {"self", "dtype", "kwargs"}
         return super().get_config() | {name: getattr(self, name) for name in sorted(names)}
-
-
-def _turns(function: Callable[..., np.ndarray], wavelength: float, size: int, tokens: int) -> np.ndarray:
-    frequencies = wavelength ** -(np.arange(size) % (size // 2) / (size // 2))
-    return function(np.outer(np.arange(tokens), frequencies)).astype("float32")
-
-
-def _too_far(reach: int, tokens: int) -> np.ndarray:
-    return np.float32(-1e4) * (np.abs(np.subtract.outer(np.arange(tokens), np.arange(tokens))) > reach)
 
 
 def _norm(epsilon: float, dtype: Any, name: str) -> Any:

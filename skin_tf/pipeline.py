@@ -78,7 +78,8 @@ class Pipeline:
             return logits
 
         featurizer = self.featurizer_for(parts)
-        return Batcher(featurizer if not self.model.spec.by_sentence else featurizer.tokens, run)(texts)
+        featurize = featurizer.tokens if self.model.spec.by_sentence else featurizer
+        return Batcher(featurize, run, may_skip_tracing=True)(texts)
 
     def constants(self, cuts: Cuts) -> dict[str, float]:
         """The features that `answer` needs beside those of the text."""

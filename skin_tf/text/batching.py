@@ -19,7 +19,6 @@ CHUNK_CHARACTERS = 8_000_000
 # A batch holds about this much text, so a huge document travels alone and pads no other.
 BATCH_CHARACTERS = 2**19
 TEXTS = tf.TensorSpec([None], tf.string)
-_FEW_TEXTS = 8
 _SKIPS_TRACING = ContextVar("skips_tracing", default=False)
 
 
@@ -59,8 +58,8 @@ class Batcher:
         featurize: Maps `string[batch]` to features. It works a batch ahead, on another thread.
         function: Maps features to a dictionary of batch-first tensors. It is traced once.
         largest_batch: The most documents in a batch.
-        may_skip_tracing: Whether the first call runs op by op if it has only a few texts. That answers a
-            single document seconds sooner.
+        may_skip_tracing: Whether the first call runs op by op if its texts fit in one batch. That is
+            seconds sooner than tracing a graph that may never run again.
     """
 
     def __init__(
@@ -81,7 +80,7 @@ class Batcher:
 
     def _run(self, texts: Sequence[str], extras: Features) -> list[dict[str, np.ndarray]]:
         batches = list(self._of_like_length(texts))
-        is_slight = self._may_skip_tracing and len(batches) == 1 and len(texts) <= _FEW_TEXTS
+        is_slight = self._may_skip_tracing and len(batches) == 1
         self._may_skip_tracing = False
         run = self._op_by_op if is_slight else self._as_graphs
         results: list[Any] = [None] * len(texts)

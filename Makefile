@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 DEMO := $(BIN)/python run_classifier.py --demo --output_dir=runs/demo
 # The tests' models are too small to share out, so two processes with a thread each are fastest.
 # Without cached bytecode, every process that a test starts would compile TensorFlow again.
-PYTEST := PYTHONDONTWRITEBYTECODE= TF_NUM_INTRAOP_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest --quiet -rsfE --numprocesses=2 --dist=worksteal
+PYTEST := PYTHONDONTWRITEBYTECODE= TF_NUM_INTRAOP_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest --quiet -rsfE --numprocesses=2 --dist=loadgroup
 # The tests of pytorch_model.bin need PyTorch. On Linux, a version without +cpu is gigabytes of CUDA.
 TORCH := torch==2.13.0$(if $(filter Linux,$(shell uname)),+cpu)
 

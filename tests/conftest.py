@@ -12,6 +12,14 @@ from tests import toy
 gc.set_threshold(50_000, 20, 100)  # Tracing graphs makes millions of objects, and few are garbage.
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Gives a file, and all that share a trained model, to one process: each would train its own."""
+    sharing = {item.path for item in items if "trained" in item.fixturenames}
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("trained" if item.path in sharing else item.path.stem))
+
+
 @pytest.fixture(scope="session")
 def encoder(tmp_path_factory):
     return str(toy.write_encoder(tmp_path_factory.mktemp("encoder")))

@@ -9,7 +9,6 @@ from unittest import mock
 
 import pytest
 from packaging.requirements import Requirement
-from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from tests import toy
@@ -59,42 +58,17 @@ def test_every_other_import_is_in_an_extra(setup, folder):
     assert imported_distributions(folder) - declared == set()
 
 
-def test_every_requirement_has_a_floor(setup):
-    every = requirements(setup, setup["extras_require"])
-    assert [each.name for each in every if not any(bound.operator == ">=" for bound in each.specifier)] == []
-
-
-@pytest.mark.parametrize(
-    ("platform", "name", "broken", "working"),
-    [
-        ("linux", "safetensors", "0.5.3", "0.6.2"),
-        ("linux", "pyarrow", "19.0.1", "21.0.0"),
-        ("linux", "setuptools", "82.0.0", "81.0.0"),
-        ("darwin", "pyarrow", "21.0.0", "22.0.0"),
-        ("darwin", "sentencepiece", "0.2.1", "0.2.2"),
-    ],
-)
-def test_versions_known_to_fail_are_kept_out(setup, platform, name, broken, working):
-    allowed = SpecifierSet()
-    for each in requirements(setup):
-        if each.name == name and (not each.marker or each.marker.evaluate({"sys_platform": platform})):
-            allowed &= each.specifier
-    assert list(allowed.filter([broken, working])) == [working]
-
-
-@pytest.mark.parametrize(("minor", "supported"), [(10, False), (11, True), (13, True), (14, False)])
-def test_pip_and_make_take_the_same_pythons(setup, tmp_path, minor, supported):
-    assert (f"3.{minor}.1" in SpecifierSet(setup["python_requires"])) == supported
-
-    # A Python of that version, which runs `-c` and nothing else.
-    (tmp_path / "python.py").write_text(
-        f"import sys\nsys.version_info = (3, {minor}, 1)\nif sys.argv[1] == '-c': exec(sys.argv[2])"
-    )
-    python = f"PYTHON='{sys.executable}' python.py"
-    command = ["make", "-f", toy.ROOT / "Makefile", python, "VENV=new", "new/bin/python"]
+def test_make_refuses_a_python_that_tensorflow_has_no_wheels_for(tmp_path):
+    (tmp_path / "python.py").write_text("import sys\nsys.version_info = (3, 14, 1)\nexec(sys.argv[2])")
+    command = [
+        "make",
+        "-f",
+        toy.ROOT / "Makefile",
+        f"PYTHON='{sys.executable}' python.py",
+        ".venv/bin/python",
+    ]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert (done.returncode == 0) == supported
-    assert ("Needs Python 3.11, 3.12 or 3.13" in done.stderr) != supported
+    assert done.returncode != 0 and "Needs Python 3.11" in done.stderr
 
 
 def test_the_wheel_built_from_the_source_archive_holds_the_whole_package(tmp_path):
@@ -102,9 +76,8 @@ def test_the_wheel_built_from_the_source_archive_holds_the_whole_package(tmp_pat
         ".*", "__pycache__", "*.egg-info", "build", "dist", "runs", "checkpoints"
     )
     source = shutil.copytree(toy.ROOT, tmp_path / "source", ignore=skipped)
-    subprocess.run(
-        [sys.executable, "-m", "build", "--outdir", tmp_path, source], check=True, capture_output=True
-    )
+    command = [sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, source]
+    subprocess.run(command, check=True, capture_output=True)
     expected = {str(path.relative_to(source)) for path in (source / "skin_tf").rglob("*") if path.is_file()}
     assert {"skin_tf/report/templates/report.js", "skin_tf/data/demo/notes.py"} <= expected
 

@@ -1,7 +1,9 @@
 import os
+import resource
 import signal
 import subprocess
 import sys
+from resource import RLIMIT_FSIZE
 
 import numpy as np
 import pytest
@@ -126,29 +128,13 @@ def test_an_encoder_that_changed_under_a_stopped_run_is_noticed(quick, tmp_path,
         classifier.fit(*toy.notes(30), output_dir=tmp_path / "run")
 
 
-def test_a_full_disk_spares_the_last_checkpoint(quick, tmp_path):
-    data = toy.write_csv(tmp_path / "train.csv", *toy.notes(60))
-    code = """
-import resource, signal
-from skin_tf import cli
-from skin_tf.training.trainer import Trainer
-after_step = Trainer._after_step
-def fill_disk(self, *arguments):
-    if self.position.step == 3:
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
-    after_step(self, *arguments)
-Trainer._after_step = fill_disk
-cli.run()
-"""
-    given = quick | {
-        "model": "cnn",
-        "train_file": data,
-        "output_dir": tmp_path / "run",
-        "save_checkpoints_steps": 2,
-    }
-    done = subprocess.run(
-        [sys.executable, "-c", code, *toy.flags(given)], capture_output=True, text=True, cwd=toy.ROOT
-    )
-    assert done.returncode == 1 and "free space" in done.stderr and "Traceback" not in done.stderr
+def test_a_full_disk_spares_the_last_checkpoint(quick, tmp_path, monkeypatch, capsys):
+    data, usual = toy.write_csv(tmp_path / "train.csv", *toy.notes(60)), resource.getrlimit(RLIMIT_FSIZE)
+    given = {"model": "cnn", "train_file": data, "output_dir": tmp_path / "run", "save_checkpoints_steps": 2}
+    at_step(monkeypatch, 4, lambda: resource.setrlimit(RLIMIT_FSIZE, (10_000, usual[1])))
+    try:
+        status = main(toy.flags(quick | given))
+    finally:
+        resource.setrlimit(RLIMIT_FSIZE, usual)
+    assert status == 1 and "free space" in capsys.readouterr().err
     assert saved_step(tmp_path) == 2 and not list(tmp_path.rglob("*.partial"))

@@ -44,10 +44,10 @@ class StandIn:
 
 
 def wait_until(condition, seconds=120):
-    deadline = time.monotonic() + seconds
+    started = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, "Gave up waiting."
-        time.sleep(0.01)
+        assert (waited := time.monotonic() - started) < seconds, "Gave up waiting."
+        time.sleep(0.01 + min(waited / 10, 0.5))  # Asking often takes the processor from what is awaited.
     return value
 
 

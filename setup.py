@@ -62,6 +62,7 @@ setup(
             "build>=1.2",
             "httpx2>=2.18",
             "hypothesis>=6.140",
+            "import-linter>=2.6",
             "jax>=0.7",
             "mypy>=2.5",
             "packaging>=24.2",

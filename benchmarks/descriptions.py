@@ -25,12 +25,12 @@ DRAWS, BATCH, CHECKED = 3, 250, 8
 def readings_of(classifier: Classifier, texts: list[str]) -> dict[str, np.ndarray]:
     from skin_tf.encoders import locate
     from skin_tf.models.described import CachedReader
-    from skin_tf.registry import DESCRIBED, PARTS
-    from skin_tf.training.stages import encoding_of
+    from skin_tf.parts.encoding import Encoding
+    from skin_tf.registry import PARTS
 
-    names = {setting: getattr(classifier.config_, setting) for setting in PARTS[DESCRIBED].encoders}
-    encodings = {setting: encoding_of(locate(name)) for setting, name in names.items()}
-    return CachedReader(classifier.model.parts[DESCRIBED], encodings)(texts)
+    names = {setting: getattr(classifier.config_, setting) for setting in PARTS["descriptions"].encoders}
+    encodings = {setting: Encoding(locate(name)) for setting, name in names.items()}
+    return CachedReader(classifier.model.parts["descriptions"], encodings)(texts)
 
 
 def answer(classifier: Classifier, texts: list[str], readings: dict[str, np.ndarray]) -> list[np.ndarray]:

@@ -25,9 +25,9 @@ from skin_tf import Classifier
 from skin_tf.cli.main import prepare_process
 from skin_tf.config import StageConfig, checked
 from skin_tf.evaluation.metrics import Outcomes, score
+from skin_tf.parts.cache import FeatureCache
 from skin_tf.registry import MODELS, resolve
 from skin_tf.startup import import_tensorflow
-from skin_tf.training.cache import FeatureCache
 
 FIGURES = Path(__file__).parents[1] / "docs" / "images" / "papers.json"
 FEW_TIMED, SECONDS_FOR_ALL, TIMED_PASSES = 24, 45, 2

@@ -8,6 +8,7 @@ or on a GPU the allocator's. Series that the file holds already are not measured
 """
 
 import argparse
+import dataclasses
 import json
 import multiprocessing
 import os
@@ -35,8 +36,9 @@ VOCABULARY, CLASSES, TIMED_STEPS = 30522, 3, 3
 
 def build(name: str, segment_length: int) -> Any:
     from skin_tf.encoders.spec import EncoderSpec
+    from skin_tf.ensemble.cascade import plan_steps
     from skin_tf.ensemble.model import Ensemble
-    from skin_tf.ensemble.spec import ModelSpec
+    from skin_tf.parts.spec import ModelSpec
 
     config, encoders = resolve({"model": name, "recipe": "paper", "segment_length": segment_length}), {}
     for setting in encoders_for(config, config.stages):
@@ -45,7 +47,8 @@ def build(name: str, segment_length: int) -> Any:
         sizes |= {"intermediate_dim": 4 * width, "vocabulary_size": VOCABULARY, "max_sequence_length": 512}
         encoders[setting] = EncoderSpec(sizes, cls_id=101, sep_id=102)
     stages, parts = tuple(config.stages), parts_for(config, config.stages)
-    return Ensemble(ModelSpec(config, CLASSES, False, stages, parts, encoders, by_sentence=False))
+    spec = ModelSpec(config, CLASSES, False, stages, parts, encoders=encoders, shows_sentences=False)
+    return Ensemble(dataclasses.replace(spec, steps=plan_steps(spec, parts)))
 
 
 def trainer_of(model: Any) -> Any:
@@ -93,6 +96,7 @@ def measure(series: str, lengths: list[int], batch: int) -> list[dict[str, float
         features = {
             "token_ids": random.integers(1000, VOCABULARY, (batch, tokens), dtype="int32"),
             "length": np.full(batch, tokens, "int32"),
+            "size": np.full(batch, 4 * tokens, "int32"),
             "truncated": np.zeros(batch, bool),
         }
         seconds = []

@@ -16,9 +16,9 @@ import tensorflow as tf
 from skin_tf.config import Config
 from skin_tf.encoders import locate
 from skin_tf.encoders.encoder import Encoder
+from skin_tf.parts.cache import FeatureCache
 from skin_tf.text.batching import as_tensor, traced
 from skin_tf.text.features import tokenizer
-from skin_tf.training.cache import FeatureCache
 
 
 def key_of(token_ids: Iterable[int]) -> str:

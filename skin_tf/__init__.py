@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING, Any
 
-from skin_tf import compat
 from skin_tf.errors import UserError
 from skin_tf.results.records import Evidence, Prediction
 
@@ -10,8 +9,6 @@ if TYPE_CHECKING:
     from skin_tf.classifier import Classifier
 
 __all__ = ["Classifier", "Evidence", "Prediction", "UserError"]
-
-compat.install()
 
 
 def __getattr__(name: str) -> Any:

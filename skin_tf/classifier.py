@@ -204,7 +204,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         from skin_tf.evaluation.metrics import Outcomes, score
 
         outcomes = Outcomes.from_predictions(predictions, examples.targets, examples.groups)
-        if not self.model.spec.by_sentence:  # It can tell only an empty text.
+        if self.model.familiarity is None:  # It can tell only an empty text.
             outcomes = dataclasses.replace(outcomes, unfamiliar=None)
         scores = score(outcomes, intervals=True, columns=columns or None)
         scores["truncated"] = sum(prediction.truncated for prediction in predictions)
@@ -265,7 +265,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         heeded = pick(Runtime, given)
         usable = [
             "target_accuracy",
-            *(["read_threshold"] if pipeline.model.has_gate else []),
+            *(["read_threshold"] if pipeline.model.cascade.gates else []),
         ]
         heeded |= {name: given[name] for name in usable if name in given}
         for name in given.keys() - heeded.keys():
@@ -279,23 +279,18 @@ class Classifier(ClassifierMixin, BaseEstimator):
             logger.warning("%s", promise.describe())
         return classifier
 
-    @classmethod
-    def around(cls, pipeline: "Pipeline") -> Self:
-        """The classifier of a model that `skin_tf.training.run.train` gave."""
-        return cls(**departures(pipeline.model.spec.config))._adopt(pipeline)
-
     def export(self, export_dir: AnyPath) -> Path:
         """Writes a SavedModel for TF Serving to `export_dir/<next version>`, and returns that path."""
         pipeline, target = self._ready(), Path(export_dir).expanduser()
         Runtime(**pick(Runtime, self._given())).refuse_int8("export")  # TF Serving cannot call LiteRT.
-        from skin_tf.serving.export import export
+        from skin_tf.storage.export import export
 
         check_writable(target, "--export_dir", folder=True)
         return export(pipeline, target, dataclasses.replace(self._cuts(), runtime=None))
 
     def signatures(self) -> dict[str, Callable[..., Any]]:
         """The export's functions, by name, without writing one. They keep this classifier's precision."""
-        from skin_tf.serving.export import signatures
+        from skin_tf.storage.export import signatures
 
         return signatures(self._ready(), self._cuts())
 
@@ -314,7 +309,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def warn_of_truncation(self, count: int) -> None:
         if count:
-            limit, whole = self.model.wanted_inputs.max_tokens, hasattr(self.model, "whole_blend")
+            limit, whole = self.pipeline_.featurizer.inputs.max_tokens, "word" in self.model.spec.steps
             remedy = " They were answered by the parts that read all of the text." if whole else ""
             logger.warning(
                 "Truncated: %d of the documents, which run past the model's %d tokens.%s",
@@ -383,11 +378,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         from skin_tf.pipeline import Cuts
 
         given = self._given() | checked({"read_threshold": read_threshold})
-        return Cuts(
-            given.get("read_threshold"),
-            self.validation_.auto_from(given.get("target_accuracy")),
-            self.pipeline_.runtime_for(given.get("dtype", Runtime.dtype)),
-        )
+        auto_from = self.validation_.auto_from(given.get("target_accuracy"))
+        runtime = self.pipeline_.runtime_for(given.get("dtype", Runtime.dtype), auto_from is not None)
+        return Cuts(given.get("read_threshold"), auto_from, runtime)
 
     def _table(self, texts: Any, output: str) -> np.ndarray:
         rows, truncated = [], 0
@@ -396,16 +389,6 @@ class Classifier(ClassifierMixin, BaseEstimator):
             truncated += int(answer["truncated"])
         self.warn_of_truncation(truncated)
         return np.array(rows).reshape(len(rows), len(self.classes_))
-
-    @contextmanager
-    def reading_up_to(self, threshold: float) -> Iterator[None]:
-        """Predicts with another `read_threshold` for a while."""
-        usual = self.get_params()["read_threshold"]
-        self.set_params(read_threshold=threshold)
-        try:
-            yield
-        finally:
-            self.set_params(read_threshold=usual)
 
 
 def _rebuild(kind: type[Classifier], settings: dict[str, Any], files: dict[Path, bytes]) -> Classifier:

@@ -233,13 +233,6 @@ _BOUNDS: dict[str, Any] = {
     "above": operator.gt,
     "below": operator.lt,
 }
-_SPELLINGS = {
-    "float32": "fp32",
-    "bfloat16": "bf16",
-    "float16": "fp16",
-    "mixed_bfloat16": "bf16",
-    "mixed_float16": "fp16",
-}
 
 
 def settings_of(group: type) -> list[dataclasses.Field]:
@@ -272,8 +265,6 @@ def check_value(name: str, spec: dataclasses.Field, value: Any) -> Any:
         if isinstance(value, Mapping):
             return dict(value)
         raise UserError(f"label_descriptions must be a file or a dict, not a {type(value).__name__}.")
-    if name == "dtype":
-        value = _SPELLINGS.get(value, value)
     if kind is bool and type(value).__module__ == "numpy":
         value = value.item()
     accepted = {int: numbers.Integral, float: numbers.Real}.get(kind, kind)

@@ -10,15 +10,18 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from keras import ops
 
 from skin_tf.data import LabelSet
 from skin_tf.encoders.encoder import running_on
-from skin_tf.ensemble.model import Ensemble, inputs_of
-from skin_tf.ensemble.part import Features
+from skin_tf.ensemble.cascade import plan_steps
+from skin_tf.ensemble.model import Ensemble
+from skin_tf.errors import UserError
 from skin_tf.registry import PARTS
 from skin_tf.results.records import Evidence, Prediction, Segment
 from skin_tf.text.batching import Batcher
 from skin_tf.text.features import Featurizer
+from skin_tf.text.inputs import Features
 from skin_tf.text.vocabulary import Vocabulary
 
 
@@ -44,23 +47,24 @@ class Pipeline:
 
     @functools.cached_property
     def featurizer(self) -> Featurizer:
-        return Featurizer(self.model.wanted_inputs, self.vocabularies, self.ngrams, self.model.spec)
-
-    def featurizer_for(self, parts: Iterable[str]) -> Featurizer:
-        spec = self.model.spec
-        return Featurizer(inputs_of(parts, spec.config), self.vocabularies, self.ngrams, spec)
+        return self._featurizer_for(self.model.spec.parts)
 
     def with_only(self, parts: tuple[str, ...]) -> "Pipeline":
         """Drops the other parts, and the vocabularies that only they used."""
         spec = self.model.spec
-        kinds = inputs_of(parts, spec.config).ngrams | {"stems"}
+        unused = self.featurizer.inputs.ngrams - self.model.inputs_of(parts).ngrams
+        kinds = self.ngrams.keys() - unused
         encoders = {setting for name in parts for setting in PARTS[name].encoders}
 
         def only(values: dict[str, Any], names: Any) -> dict[str, Any]:
             return {name: value for name, value in values.items() if name in names}
 
         spec = dataclasses.replace(
-            spec, parts=parts, ngrams=only(spec.ngrams, kinds), encoders=only(spec.encoders, encoders)
+            spec,
+            parts=parts,
+            steps=plan_steps(spec, parts),
+            ngrams=only(spec.ngrams, kinds),
+            encoders=only(spec.encoders, encoders),
         )
         vocabularies, ngrams = only(self.vocabularies, encoders), only(self.ngrams, kinds)
         return dataclasses.replace(
@@ -77,24 +81,35 @@ class Pipeline:
                 logits[name] = tf.cast(context["logits"], tf.float32)
             return logits
 
-        featurizer = self.featurizer_for(parts)
-        featurize = featurizer.tokens if self.model.spec.by_sentence else featurizer
-        return Batcher(featurize, run, may_skip_tracing=True)(texts)
+        return Batcher(self._featurizer_for(parts), run, may_skip_tracing=True)(texts)
+
+    def _featurizer_for(self, parts: Sequence[str]) -> Featurizer:
+        model, spec = self.model, self.model.spec
+        extras = [model.parts[name].own_features for name in parts]
+        return Featurizer(
+            model.inputs_of(parts), self.vocabularies, spec.prefixes, self.ngrams, spec.patients, extras
+        )
 
     def constants(self, cuts: Cuts) -> dict[str, float]:
         """The features that `answer` needs beside those of the text."""
-        threshold, fitted = cuts.read_threshold, self.model.read_threshold
+        fitted = float(ops.convert_to_numpy(self.model.cascade.read_threshold))
         return {
-            "read_threshold": float(0 if fitted is None else fitted.numpy())
-            if threshold is None
-            else threshold,
+            "read_threshold": fitted if cuts.read_threshold is None else cuts.read_threshold,
             "auto_from": math.inf if cuts.auto_from is None else cuts.auto_from,
         }
 
-    def runtime_for(self, dtype: str) -> str | None:
-        """Unless asked, LiteRT leaves alone the papers' models, the baselines, format 1, and a GPU."""
+    def runtime_for(self, dtype: str, decides: bool = False) -> str | None:
+        """Unless asked, LiteRT leaves alone the papers' models, the baselines and a GPU.
+
+        It also leaves alone a model that `decides` what may go unchecked. The cut was fitted on exact
+        answers, and the export gives those, so a rounded one could fall on the other side of it.
+        """
+        if decides and dtype == "int8":
+            raise UserError(
+                f"--dtype={dtype} changes answers, so a target would not hold. Leave out one of them."
+            )
         spec = self.model.spec
-        suits = spec.shows_sentences and spec.config.model in ("skin", "linear")
+        suits = spec.shows_sentences and spec.config.model in ("skin", "linear") and not decides
         automatic = dtype == "auto" and suits and not tf.config.get_visible_devices("GPU")
         return dtype if automatic or dtype == "int8" else None
 

@@ -21,6 +21,7 @@ class PartEntry:
         stage: The stage that fits it, counted from 0.
         needs: The parts whose outputs it builds on.
         second_encoder: The setting that names another, if it has two.
+        needs_labels: Whether it has nothing to say until it has seen labelled documents.
     """
 
     path: str
@@ -29,6 +30,7 @@ class PartEntry:
     stage: int = 0
     needs: tuple[str, ...] = ()
     second_encoder: str | None = None
+    needs_labels: bool = True
 
     @property
     def encoders(self) -> list[str]:
@@ -56,7 +58,6 @@ class Entry:
 
 
 _SKIMMERS = ("skimmer", "paper_skimmer")
-DESCRIBED = "descriptions"  # The one part that can answer with no labelled document.
 LINEAR_PARTS = ("stems", "phrases", "characters")  # Those of `--model=linear`.
 
 
@@ -91,15 +92,12 @@ PARTS: dict[str, PartEntry] = {
     "naive_bayes": PartEntry(".lexical.bags:NaiveBayes", _lexical("naive_bayes")),
     "quantities": PartEntry(".lexical.bags:Quantities", _lexical("quantities")),
     "sentences": PartEntry(".lexical.sentence_scorer:SentenceScorer", _lexical("sentence_scorer")),
-    **{
-        name.lower(): PartEntry(f".storage.format_1_parts:{name}", lambda config: False)
-        for name in ("Tfidf", "Presence", "Numbers")
-    },
-    DESCRIBED: PartEntry(
+    "descriptions": PartEntry(
         ".models.described:Described",
         lambda config: bool(config.label_descriptions),
         "likeness_encoder",
         second_encoder="entailment_encoder",
+        needs_labels=False,
     ),
     "skimmer": PartEntry(".models.skimmer:Skimmer", _skims_by("attention"), "skim_encoder"),
     "paper_skimmer": PartEntry(".models.paper:PaperSkimmer", _skims_by("mean"), "skim_encoder"),
@@ -126,7 +124,7 @@ def parts_for(config: Config, stages: Iterable[str]) -> tuple[str, ...]:
     """The parts that these stages fit."""
     wanted = [list(config.stages).index(stage) for stage in stages]
     names = (name for name, entry in PARTS.items() if entry.stage in wanted and entry.used(config))
-    return tuple(name for name in names if config.labelled or name == DESCRIBED)
+    return tuple(name for name in names if config.labelled or not PARTS[name].needs_labels)
 
 
 def encoders_for(config: Config, stages: Iterable[str]) -> dict[str, str]:

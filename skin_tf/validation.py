@@ -1,9 +1,7 @@
 """What a model's answers for held-out training documents say about it."""
 
 import dataclasses
-import hashlib
 import importlib.metadata
-import json
 import math
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
@@ -23,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class Validation:
-    """`outcomes` is `None` if the model kept no such answers: it is in format 1, or had no labels."""
+    """`outcomes` is `None` if the model kept no such answers."""
 
     def __init__(self, pipeline: "Pipeline") -> None:
         self._pipeline, self.outcomes = pipeline, None
@@ -51,11 +49,12 @@ class Validation:
 
     def promise(self, target: float) -> Promise:
         if (outcomes := self.outcomes) is None:
-            if not self._pipeline.model.spec.by_sentence:
+            if self._pipeline.model.spec.config.labelled:
                 raise UserError("This model kept no held-out answers for --target_accuracy. Train it again.")
             return fit_promise([], [], target)
-        # One document of each group, since the bound needs independent ones.
-        rows = slice(None) if outcomes.groups is None else np.unique(outcomes.groups, return_index=True)[1]
+        rows = np.flatnonzero(self._pipeline.held_out["served"][self._rows])
+        if outcomes.groups is not None:  # One document of each group, since the bound needs independent ones.
+            rows = rows[np.unique(np.asarray(outcomes.groups)[rows], return_index=True)[1]]
         return fit_promise(
             self._confidence[rows], outcomes.right[rows], target, np.asarray(outcomes.unfamiliar)[rows]
         )
@@ -84,12 +83,11 @@ class Validation:
         software = None
         with suppress(importlib.metadata.PackageNotFoundError):
             software = importlib.metadata.version("skin-tf")
-        identity = [config.to_json(), record["data"], model.spec.stages, model.blend.scale.numpy().tolist()]
         training = [DataSet("Training", documents, record["data"]["training data"])] if documents else []
         return About(
             config.model,
             config.recipe,
-            hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:12],
+            record["version"],
             software,
             record.get("date"),
             settings=settings,

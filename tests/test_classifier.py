@@ -106,7 +106,7 @@ def test_a_read_threshold_belongs_to_the_call_and_is_never_stored(trained, run_f
     monkeypatch.setattr(batching, "CHUNK_DOCUMENTS", 1)
     loaded = Classifier.load(run_folder, read_threshold=0)
     loaded.save(tmp_path)
-    assert Classifier.load(tmp_path).model.read_threshold.numpy() == 1
+    assert Classifier.load(tmp_path).model.cascade.read_threshold.numpy() == 1
     running = loaded.explain_lazily(["apple"] * 2)
     assert not next(running).read and loaded.explain(["apple"], read_threshold=1)[0].read
     assert not next(running).read

@@ -8,8 +8,8 @@ import pytest
 from skin_tf import Classifier
 from skin_tf.data import splits_from_memory
 from skin_tf.data.highlights import Highlight
-from skin_tf.models.guidance import PULL, stray_attention, token_marks
-from skin_tf.training.corpus import Corpus
+from skin_tf.models.highlight_loss import PULL, stray_attention, token_marks
+from skin_tf.parts.corpus import Corpus
 from tests import toy
 
 TELLING, DECOYS = {"A": "apple", "B": "berry"}, {"A": "cherry", "B": "well"}

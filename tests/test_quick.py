@@ -100,19 +100,20 @@ def test_it_does_not_depend_on_the_batch_and_survives_saving_and_export(model, t
 
 
 def test_the_frozen_reader_answers_as_it_was_fitted_and_a_refit_embeds_nothing_again(encoder, monkeypatch):
-    studied, study = {}, FrozenReader.study
+    seen, precompute = {}, FrozenReader.precompute
 
     def watch(part, corpus, rows):
-        study(part, corpus, rows)
-        studied.update(corpus=corpus, part=part)
+        seen.update(corpus=corpus, part=part)
+        return precompute(part, corpus, rows)
 
-    monkeypatch.setattr(FrozenReader, "study", watch)
+    monkeypatch.setattr(FrozenReader, "precompute", watch)
     texts, labels = toy.notes(30, before=(1, 9), after=(1, 9))
     texts = [f"{text}. She rested {index}." for index, text in enumerate(texts)]
     fitted = Classifier(recipe="quick", read_encoder=encoder, read_threshold=1).fit(texts, labels)
-    corpus, rows = studied["corpus"], np.arange(30)
+    corpus, part, rows = seen["corpus"], seen["part"], np.arange(30)
     answers = [each["frozen_reader_logits"] for each in fitted.pipeline_.answers(corpus.texts(rows))]
-    np.testing.assert_allclose(answers, studied["part"].studied_logits(corpus, rows), atol=1e-3)
+    in_training = part(corpus.features(rows, []) | part.stand_ins(corpus, rows), {})["logits"]
+    np.testing.assert_allclose(answers, in_training, atol=1e-3)
 
     monkeypatch.setattr(FrozenReader, "embed", lambda *_: pytest.fail("A sentence was embedded again."))
     fitted.fit(texts[:24], labels[:24])

@@ -97,7 +97,7 @@ def publish_scores(
     classifier.warn_of_truncation(scores["truncated"])
     _write_scores(scores, about, options)
     if options.report:
-        gated = classifier.model.read_threshold is not None and not about.folds
+        gated = classifier.model.cascade.before_reading is not None and not about.folds
         write_report(
             Path(options.report),
             examples.texts,

@@ -3,39 +3,49 @@
 import functools
 import logging
 from collections.abc import Collection
-from typing import Any
 
 import numpy as np
+from keras import ops
 
 from skin_tf.ensemble.blending import Blended, HeldOut, Logits, covered
-from skin_tf.ensemble.described_blend import fit_parts, rests_on_descriptions, steadied
+from skin_tf.ensemble.cascade import SENTENCE, Cascade, plan_steps
+from skin_tf.ensemble.prior_blend import fit_parts, prior_among, rests_on_prior, towards_first_threshold
 from skin_tf.evaluation.counts import f1, mark_outcomes
-from skin_tf.registry import DESCRIBED, PARTS
+from skin_tf.parts.spec import ModelSpec
+from skin_tf.registry import PARTS
+from skin_tf.text.inputs import Features
 
 logger = logging.getLogger(__name__)
 
-READ_TOLERANCE = 0.03  # Skipping the reader may add this much to the loss, as a share of it.
-_STEADY_TOLERANCE = 0.02
+READ_TOLERANCE = 0.03  # Skipping a dearer step may add this much to the loss, as a share of it.
 LEAST_GAIN = 0.01  # A part with an encoder stays only if it takes this share off the loss.
+_SENTENCE_TOLERANCE = 0.02  # The sentence step takes short texts if it scores within this of all the parts.
+_RARE_SIZES = 0.02  # The share of training's documents that count as short, and of its patients as long.
+_LONG_FACTOR = 1.5  # The sentence step takes a patient with this many times the text of a long one.
 
 
 class Calibration:
-    """Fits an ensemble to `logits`, which has an entry for each of its parts."""
+    """Fits a cascade to held-out documents.
 
-    def __init__(self, model: Any, held_out: HeldOut, logits: Logits) -> None:
-        self._model, self._held_out, self._logits = model, held_out, logits
-        self._blend = functools.cache(self._fit)
+    Args:
+        logits: An entry for each of `spec.parts`.
+        features: Each document's `size` and `truncated`, which gates look at.
+    """
+
+    def __init__(self, spec: ModelSpec, held_out: HeldOut, logits: Logits, features: Features) -> None:
+        self._spec, self._held_out, self._logits, self._features = spec, held_out, logits, features
+        self._blend = functools.cache(self._fit_blend)
 
     def useful_parts(self, required: Collection[str]) -> tuple[str, ...]:
         """Leaves out, dearest first, each part that does not earn its cost."""
-        model, names = self._model, self._model.spec.parts
-        if not (model.spec.config.calibrate and model.spec.by_sentence):
+        spec, names = self._spec, self._spec.parts
+        if not spec.config.calibrate:
             return names
         for name in reversed(names):
             rest = tuple(each for each in names if each != name)
             needed = name in required or any(name in PARTS[each].needs for each in rest)
-            needed |= name == DESCRIBED and rests_on_descriptions(model.spec, self._held_out)
-            if needed or not set(rest) & set(model.ungated):
+            needed |= name == prior_among(names) and rests_on_prior(spec, self._held_out)
+            if needed or all(PARTS[each].load().gated for each in rest):
                 continue
             if PARTS[name].encoder:
                 rows = covered(self._logits[name])
@@ -43,81 +53,90 @@ class Calibration:
                     self._held_out.subset(rows).loss(self._blend(each).logits[rows]) for each in (names, rest)
                 )
                 names = names if within < (1 - LEAST_GAIN) * without else rest
-            else:  # It may count in a blend that leaves out the dearer parts.
-                blends = model.blends_among(names).values()
-                heard = any(np.any(self._blend(each).weights[name]) for each in blends if name in each)
+            else:  # It may count in a step that leaves out the dearer parts.
+                steps = plan_steps(spec, names).values()
+                heard = any(np.any(self._blend(each).weights[name]) for each in steps if name in each)
                 names = names if heard else rest
         return names
 
-    def apply(self, model: Any) -> np.ndarray:
-        """Sets the weights of `model`, which has some of the parts. Returns its held-out probabilities."""
-        task = model.task
-        for layer, names in model.blends_among(model.spec.parts).items():
-            blend, blended = getattr(model, layer), self._blend(names)
-            scale = [np.broadcast_to(blended.weights[name], blend.scale.shape[1:]) for name in names]
-            blend.set_weights([np.array(scale), blended.bias])
-        logits = self._blend(model.spec.parts).logits.copy()
-        rows = covered(logits)
-        thresholds = task.fit_thresholds(
-            self._held_out.probabilities(logits[rows]), self._held_out.targets[rows]
-        )
-        if DESCRIBED in model.parts:
-            thresholds = steadied(thresholds, model.spec, self._held_out)
-        model.thresholds.assign(thresholds)
-        return self._held_out.probabilities(self._gated(model, logits, thresholds))
+    def decisions_of(self, parts: tuple[str, ...]) -> np.ndarray:
+        """The labels that a model of only these parts gives."""
+        return self._held_out.decide(self._blend(parts).logits, self._thresholds(parts))
 
-    def _gated(self, model: Any, everything: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
-        """Sets the cascade's two cuts, each against the answer of all parts, and returns its logits."""
-        judges = min((covered(self._logits[name]) for name in model.spec.parts), key=len)
-        blends, logits, cut = (
-            model.blends_among(model.spec.parts),
-            everything,
-            model.spec.config.read_threshold,
-        )
-        for layer, weight, verb in (
-            ("skim_blend", model.read_threshold, "reads"),
-            ("whole_blend", model.skim_threshold, "skims"),
-        ):
-            if weight is None:
-                continue
-            cheap = self._blend(blends[layer]).logits
-            if cut is None or layer == "whole_blend":
-                fitted = fit_read_threshold(
-                    self._held_out.subset(judges), cheap[judges], everything[judges], thresholds
-                )
-                cut = max(cut or 0.0, fitted)
-            weight.assign(cut)
-            in_doubt = (
-                np.asarray(model.task.confidence(self._held_out.probabilities(cheap), thresholds)) <= cut
-            )
-            share = 100 * in_doubt[covered(everything)].mean()
+    def fit(self, cascade: Cascade) -> dict[str, np.ndarray]:
+        """Fits `cascade`, which may have fewer parts, and returns what it says of the documents.
+
+        Returns:
+            `probabilities`, and `served`: whether they are what a new document would get. They are not if a
+            part trained on the document without holding it out. Then it stops at the last step before that.
+        """
+        for step in cascade.steps:
+            blended = self._blend(step.parts)
+            scale = [np.broadcast_to(blended.weights[name], blended.bias.shape) for name in step.parts]
+            step.blend.set_weights([np.array(scale), blended.bias])
+        parts = cascade.steps[-1].parts
+        thresholds = self._thresholds(parts)
+        if prior_among(parts):
+            thresholds = towards_first_threshold(thresholds, self._spec, self._held_out)
+        cascade.thresholds.assign(thresholds)
+        self._fit_sizes(cascade)
+        served = ~np.isnan(sum(self._logits[name][:, 0] for name in parts))
+        stopped_early = self._fit_gates(cascade, np.flatnonzero(served))
+        logits = self._answer(cascade)
+        for cheaper in stopped_early:
+            logits = np.where(np.isnan(logits), cheaper, logits)
+        return {"probabilities": self._held_out.probabilities(logits), "served": served}
+
+    def _answer(self, cascade: Cascade) -> np.ndarray:
+        """The cascade's logits, with its gates as they stand. NaN where it asks a part that has none."""
+        said = {name: {"logits": logits} for name, logits in self._logits.items()}
+        return ops.convert_to_numpy(cascade.answer(lambda *_: said, self._features)["logits"])
+
+    def _fit_sizes(self, cascade: Cascade) -> None:
+        short, long = np.quantile(self._features["size"], [_RARE_SIZES, 1 - _RARE_SIZES])
+        cascade.short_size.assign(short * self._spec.config.calibrate)
+        if (step := cascade.step(SENTENCE)) is None:
+            return
+        parts = cascade.steps[-1].parts
+        alone, together = (self._held_out.score(self._blend(each).logits) for each in (step.parts, parts))
+        if alone >= together - _SENTENCE_TOLERANCE and not prior_among(parts):
+            step.shorter_than.assign(short)
+        if self._spec.patients:
+            step.longer_than.assign(_LONG_FACTOR * long)
+
+    def _fit_gates(self, cascade: Cascade, judges: np.ndarray) -> list[np.ndarray]:
+        """Sets each gate, dearest first, and returns the logits that come of stopping at each."""
+        everything, stopped = self._answer(cascade), []  # The gates start shut.
+        for step in reversed(cascade.gates):
+            step.sure_above.assign(0.0)
+            stopped.append(self._answer(cascade))
+        cut, asked = 0.0, self._spec.config.read_threshold
+        for step, cheap in zip(reversed(cascade.gates), stopped, strict=True):
+            if step is cascade.before_reading and asked is not None:
+                cut = asked
+            else:
+                answers = cheap[judges], everything[judges], cascade.thresholds.numpy()
+                cut = max(cut, fit_read_threshold(self._held_out.subset(judges), *answers))
+            step.sure_above.assign(cut)
+            share = 100 * np.mean(np.asarray(cascade.confidence(cheap[judges])) <= cut)
+            verb = "reads" if step is cascade.before_reading else "skims"
             logger.info("It %s the documents with a confidence of at most %.3f: %.0f%%.", verb, cut, share)
-            logits = np.where(in_doubt[:, None], logits, cheap)
-        return logits
+        return stopped
 
-    def steady_suffices(self, model: Any) -> bool:
-        """Whether `steady_blend` alone scores about as well as the whole model."""
-        names = model.blends_among(model.spec.parts).get("steady_blend")
-        if names is None or DESCRIBED in model.parts:
-            return False
-        alone, whole = (self._held_out.score(self._blend(each).logits) for each in (names, model.spec.parts))
-        return alone >= whole - _STEADY_TOLERANCE
+    def _thresholds(self, parts: tuple[str, ...]) -> np.ndarray:
+        logits, held_out = self._blend(parts).logits, self._held_out
+        rows = covered(logits)
+        return held_out.task.fit_thresholds(held_out.probabilities(logits[rows]), held_out.targets[rows])
 
-    def _fit(self, names: tuple[str, ...]) -> Blended:
-        model, logits = self._model, {name: self._logits[name] for name in names}
-        if model.spec.config.calibrate:
-            return fit_parts(model.spec, self._held_out, logits)
+    def _fit_blend(self, names: tuple[str, ...]) -> Blended:
+        spec, logits = self._spec, {name: self._logits[name] for name in names}
+        if spec.config.calibrate:
+            return fit_parts(spec, self._held_out, logits)
         # Under Eq. 14, the reader has heard the skimmer already.
-        fused = (
-            {each for name in names for each in PARTS[name].needs}
-            if model.spec.config.fusion == "concat"
-            else ()
-        )
+        fused = {each for name in names for each in PARTS[name].needs if spec.config.fusion == "concat"}
         heard = [name for name in names if name not in fused]
         weights = {name: (name in heard) / len(heard) for name in names}
-        return Blended(
-            weights, np.zeros(model.spec.num_classes), np.mean([logits[name] for name in heard], axis=0)
-        )
+        return Blended(weights, np.zeros(spec.num_classes), np.mean([logits[name] for name in heard], axis=0))
 
 
 def fit_read_threshold(

@@ -2,9 +2,9 @@
 
 from keras import ops
 
-from skin_tf.ensemble.part import Features
 from skin_tf.layers.masking import Tensor
 from skin_tf.models.selection import gather_tokens
+from skin_tf.text.inputs import Features
 
 SENTENCES = 3  # For a single label.
 SENTENCES_PER_LABEL, MOST_LABELS = 2, 30

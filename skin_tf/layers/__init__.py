@@ -2,16 +2,7 @@
 
 from skin_tf.layers.blend import Blend
 from skin_tf.layers.key_segment_selector import KeySegmentSelector
-from skin_tf.layers.presence_linear import PresenceLinear
 from skin_tf.layers.self_adaptive_attention import SelfAdaptiveAttention
-from skin_tf.layers.tfidf_linear import TfidfLinear
 from skin_tf.layers.token_attention import TokenAttention
 
-__all__ = [
-    "Blend",
-    "KeySegmentSelector",
-    "PresenceLinear",
-    "SelfAdaptiveAttention",
-    "TfidfLinear",
-    "TokenAttention",
-]
+__all__ = ["Blend", "KeySegmentSelector", "SelfAdaptiveAttention", "TokenAttention"]

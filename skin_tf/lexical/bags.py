@@ -6,13 +6,15 @@ import numpy as np
 from keras import ops
 
 from skin_tf.config import Config
-from skin_tf.ensemble.part import Features, Inputs, Part, by_sentence
-from skin_tf.ensemble.spec import ModelSpec
 from skin_tf.layers.masking import Tensor
 from skin_tf.lexical import svms
+from skin_tf.lexical.tfidf import idf_of, tfidf_matrix, tfidf_values
+from skin_tf.parts.base import Part, sum_by_sentence
+from skin_tf.parts.spec import ModelSpec
+from skin_tf.text.inputs import Features, Inputs
 
 if TYPE_CHECKING:
-    from skin_tf.training.corpus import Corpus, Lesson
+    from skin_tf.parts.corpus import Corpus, Lesson
 
 # A document's vector is scaled to length 1, which makes each word of a very short one shout. So lengths
 # count as no less than this quantile of training's.
@@ -42,7 +44,7 @@ class Bag(Part):
             features[f"{self.kind}_{name}"] for name in ("ids", "counts", "entries", "slots")
         )
         terms = ops.take(self.kernel, ids, axis=0) * (self.values(features) / counts)[:, None]
-        contributions = by_sentence(ops.take(terms, entries, axis=0), slots, features)
+        contributions = sum_by_sentence(ops.take(terms, entries, axis=0), slots, features)
         return {"logits": ops.sum(contributions, axis=1) + self.bias, "contributions": contributions}
 
 
@@ -59,8 +61,8 @@ class Stems(Bag):
     def fit(self, corpus: "Corpus", rows: np.ndarray) -> None:
         lesson = corpus.lesson(self.kind, rows)
         documents = lesson.counts[: len(rows)].getnnz(axis=0)
-        idf = svms.idf(documents, len(rows)) * lesson.emphasis * self.heeded(documents, len(rows))
-        features, lengths = svms.tfidf(lesson.counts, idf)
+        idf = idf_of(documents, len(rows)) * lesson.emphasis * self.heeded(documents, len(rows))
+        features, lengths = tfidf_matrix(lesson.counts, idf)
         shortest = max(np.quantile(lengths[: len(rows)], _SHORT_QUANTILE), 1e-6)
         self.set_weights([*self.solve(features, lesson), idf, np.array(shortest)])
 
@@ -72,10 +74,8 @@ class Stems(Bag):
         return svms.fit_dense(features, lesson.targets, lesson.weights, self.config.seed)
 
     def values(self, features: Features) -> Tensor:
-        rows, ids, counts = (features[f"{self.kind}_{name}"] for name in ("rows", "ids", "counts"))
-        values = (1 + ops.log(counts)) * ops.take(self.idf, ids)
-        lengths = ops.sqrt(ops.segment_sum(values**2, rows, num_segments=ops.shape(features["length"])[0]))
-        return values / ops.take(ops.maximum(lengths, self.shortest), rows)
+        values, lengths = tfidf_values(features, self.kind, self.idf)
+        return values / ops.take(ops.maximum(lengths, self.shortest), features[f"{self.kind}_rows"])
 
 
 class Phrases(Stems):

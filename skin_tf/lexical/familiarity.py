@@ -8,12 +8,13 @@ from keras import ops
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
-from skin_tf.ensemble.part import Features
 from skin_tf.layers.masking import Tensor
 from skin_tf.lexical import svms
+from skin_tf.lexical.tfidf import idf_of, sum_by_document, tfidf_matrix, tfidf_values
+from skin_tf.text.inputs import Features
 
 if TYPE_CHECKING:
-    from skin_tf.training.corpus import Corpus
+    from skin_tf.parts.corpus import Corpus
 
 _TOPICS = 32
 _DOCUMENTS_PER_TOPIC = 10  # So that no topic is one document.
@@ -27,6 +28,8 @@ class Familiarity(keras.layers.Layer):
     towards a vector's length, and towards no topic. Returns booleans, `[batch]`: true for unfamiliar.
     """
 
+    kind = "stems"
+
     def __init__(self, stems: int, **kwargs: Any) -> None:
         super().__init__(**kwargs | {"dtype": "float32"})
         shapes = {"topics": (stems, _TOPICS), "idf": (stems,), "unseen_idf": (), "cut": ()}
@@ -37,24 +40,20 @@ class Familiarity(keras.layers.Layer):
         self.built = True
 
     def call(self, features: Features) -> Tensor:
-        rows, ids, unseen = features["stems_rows"], features["stems_ids"], features["stems_unseen"]
-        values, batch = (
-            (1 + ops.log(features["stems_counts"])) * ops.take(self.idf, ids),
-            ops.shape(unseen)[0],
-        )
-        inside = ops.segment_sum(
-            values[:, None] * ops.take(self.topics, ids, axis=0), rows, num_segments=batch
-        )
-        whole = ops.segment_sum(values**2, rows, num_segments=batch) + unseen * self.unseen_idf**2
+        values, lengths = tfidf_values(features, self.kind, self.idf)
+        terms = values[:, None] * ops.take(self.topics, features[f"{self.kind}_ids"], axis=0)
+        inside = sum_by_document(terms, features, self.kind)
+        whole = lengths**2 + features[f"{self.kind}_unseen"] * self.unseen_idf**2
         return ops.sum(inside**2, axis=1) / ops.maximum(whole, 1e-9) < self.cut
 
     def fit(self, corpus: "Corpus", folds: np.ndarray, seed: int) -> np.ndarray:
         """Sets the cut from documents that were held out, and returns which of those it flags."""
-        counts, unseen, shares = corpus.counts("stems"), corpus.unseen("stems"), np.zeros(len(folds))
+        counted = corpus.counts(self.kind)
+        counts, unseen, shares = counted.documents, counted.unseen, np.zeros(len(folds))
         for fold in range(folds.max() + 1) if folds.any() else ():
             held_out = folds == fold
             topics, idf, unseen_idf = _fit_topics(counts[~held_out], seed)
-            vectors, lengths = svms.tfidf(counts[held_out], idf)
+            vectors, lengths = tfidf_matrix(counts[held_out], idf)
             known = lengths**2 / np.maximum(lengths**2 + unseen[held_out] * unseen_idf**2, 1e-9)
             shares[held_out] = ((vectors @ topics) ** 2).sum(axis=1) * known
         # Just under the quantile: rounding must not flag documents that tie with it.
@@ -66,10 +65,10 @@ class Familiarity(keras.layers.Layer):
 def _fit_topics(counts: sparse.csr_matrix, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     documents, (total, stems) = counts.getnnz(axis=0), counts.shape
     documents[documents < 2] = 0  # A vocabulary of these rows alone would not have it.
-    idf, topics = svms.idf(documents, total), np.zeros((stems, _TOPICS), "float32")
-    vectors = svms.scale_columns(svms.tfidf(counts, idf)[0], documents > 0)
+    idf, topics = idf_of(documents, total), np.zeros((stems, _TOPICS), "float32")
+    vectors = svms.scale_columns(tfidf_matrix(counts, idf)[0], documents > 0)
     count = max(1, min(_TOPICS, total // _DOCUMENTS_PER_TOPIC, stems))
     topics[:, :count] = (
         randomized_svd(vectors, count, n_iter=3, random_state=seed)[2].T * (documents > 0)[:, None]
     )
-    return topics, idf, svms.idf(np.array(0), total)
+    return topics, idf, idf_of(np.array(0), total)

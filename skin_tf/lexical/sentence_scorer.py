@@ -7,13 +7,14 @@ from keras import ops
 from scipy import sparse, special
 
 from skin_tf.config import Config
-from skin_tf.ensemble.part import Features, Inputs, Part, by_sentence
-from skin_tf.ensemble.spec import ModelSpec
 from skin_tf.layers.masking import VERY_LOW, masked_softmax
 from skin_tf.lexical.svms import scale_columns
+from skin_tf.parts.base import Part, sum_by_sentence
+from skin_tf.parts.spec import ModelSpec
+from skin_tf.text.inputs import Features, Inputs
 
 if TYPE_CHECKING:
-    from skin_tf.training.corpus import Corpus
+    from skin_tf.parts.corpus import Corpus
 
 _KINDS = {"stems": 1.0, "quantities": 0.5}  # And how much the presence of each counts.
 _STEPS, _WARM_UP, _RATE, _MEMORY = 100, 20, 0.3, 0.9
@@ -49,9 +50,9 @@ class SentenceScorer(Part):
         words = 0.0
         for kind, kernel in zip(_KINDS, self.kernels, strict=True):
             ids = ops.take(features[f"{kind}_ids"], features[f"{kind}_entries"])
-            words += by_sentence(ops.take(kernel, ids, axis=0), features[f"{kind}_slots"], features)
+            words += sum_by_sentence(ops.take(kernel, ids, axis=0), features[f"{kind}_slots"], features)
         slots = features["stems_slots"]
-        words *= _damping(by_sentence(ops.ones_like(slots, dtype="float32")[:, None], slots, features))
+        words *= _damping(sum_by_sentence(ops.ones_like(slots, dtype="float32")[:, None], slots, features))
         ages = ops.cast(features["sentence_ages"], "float32")
         if self.spec.patients:
             ages = ops.minimum(ages, self.oldest)
@@ -75,7 +76,7 @@ class SentenceScorer(Part):
         lessons = {kind: corpus.lesson(kind, rows) for kind in _KINDS}
         scales = np.concatenate([lessons[kind].emphasis * share for kind, share in _KINDS.items()])
         sentences, sizes, marked = corpus.sentence_lesson(rows)
-        stems, quantities = (corpus.sentence_counts(kind)[sentences] for kind in _KINDS)
+        stems, quantities = (corpus.counts(kind).sentences[sentences] for kind in _KINDS)
         damping = sparse.diags(_damping(stems.getnnz(axis=1)))
         words = damping @ scale_columns(sparse.hstack([stems, quantities], "csr"), scales)
         recency = np.stack(_recency(corpus.sentence_ages[sentences], np), axis=1)

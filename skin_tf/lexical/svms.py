@@ -10,27 +10,12 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse import linalg
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
 Weights = tuple[np.ndarray, np.ndarray]
 
 _CANDIDATES = 2000  # An L1 penalty keeps far fewer, and choosing among only these is several times as fast.
-
-
-def idf(documents: np.ndarray, total: int) -> np.ndarray:
-    return (np.log((1 + total) / (1 + documents)) + 1).astype("float32")
-
-
-def tfidf(counts: sparse.csr_matrix, idf: np.ndarray) -> tuple[sparse.csr_matrix, np.ndarray]:
-    """Sublinear TF-IDF with rows of length 1, and their lengths before that."""
-    values = counts.copy()
-    values.data = (1 + np.log(values.data)) * idf[values.indices]
-    values.eliminate_zeros()
-    lengths = linalg.norm(values, axis=1)
-    return normalize(values, copy=False), lengths
 
 
 def scale_columns(features: sparse.csr_matrix, scales: np.ndarray) -> sparse.csr_matrix:

@@ -1,33 +1,33 @@
 """Labels from their descriptions: skim for the sentences most like each, and read only those."""
 
+import dataclasses
 import functools
 import hashlib
 import heapq
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from skin_tf.config import Config
+from skin_tf.data import Splits
 from skin_tf.data.texts import encode
 from skin_tf.encoders import Checkpoint
 from skin_tf.encoders.encoder import Encoder
 from skin_tf.encoders.entailment import Entailment, EntailmentSpec
-from skin_tf.encoders.spec import most_tokens
-from skin_tf.ensemble.part import SENTENCE_TOKENS, Features, Inputs, Part
-from skin_tf.ensemble.spec import DescriptionSpec, ModelSpec
-from skin_tf.layers.masking import VERY_LOW, Tensor, masked_mean, masked_softmax, sequence_mask
+from skin_tf.layers.masking import VERY_LOW, Tensor, masked_softmax
 from skin_tf.models import described_weights
+from skin_tf.models.sentence_vectors import embed_sentences
+from skin_tf.parts.base import Part
+from skin_tf.parts.corpus import Corpus
+from skin_tf.parts.encoding import Encoding
+from skin_tf.parts.spec import DescriptionSpec, ModelSpec
 from skin_tf.text.batching import TEXTS, as_tensor, chunks, traced
 from skin_tf.text.candidates import WORD_BUCKETS, candidates_for
 from skin_tf.text.cases import sentences_of
-from skin_tf.text.features import tokenizer
-
-if TYPE_CHECKING:
-    from skin_tf.training.corpus import Corpus, Encoding
+from skin_tf.text.features import Featurizer, tokenizer
+from skin_tf.text.inputs import SENTENCE_TOKENS, Features
 
 # For each description, by whether a document is a patient, whose notes may deny a thing many times over.
 MOST_READ = {False: 2, True: 32}
@@ -39,17 +39,6 @@ READINGS = ("places", "ages", "overlaps", "cosines", "words", "commas", "judged"
 _SUREST_VERDICT = 8.0
 _CLEAR_MENTION = 0.5  # The overlap from which a sentence is surely about what is described.
 _BETWEEN = "\x1e"  # Parts a sentence from a description in a key of the cache. No sentence holds it.
-
-
-def describe(descriptions: list[list[str]], entailment: Checkpoint) -> DescriptionSpec:
-    """`descriptions` has each class's sentences."""
-    sentences = [sentence for each in descriptions for sentence in each]
-    return DescriptionSpec(
-        sentences,
-        [index for index, each in enumerate(descriptions) for _ in each],
-        tokenizer(entailment.vocabulary)(as_tensor(sentences)).ids.to_list(),
-        EntailmentSpec.of(entailment).to_json(),
-    )
 
 
 class Described(Part):
@@ -77,8 +66,40 @@ class Described(Part):
         self.bias = self.new_weight("bias", spec.num_classes)
 
     @classmethod
-    def inputs(cls, config: Config) -> Inputs:
-        return Inputs(candidates=True)
+    def extend_spec(cls, spec: ModelSpec, splits: Splits, checkpoints: Mapping[str, Checkpoint]) -> ModelSpec:
+        descriptions, entailment = splits.descriptions or [], checkpoints["entailment_encoder"]
+        sentences = [sentence for each in descriptions for sentence in each]
+        described = DescriptionSpec(
+            sentences,
+            [index for index, each in enumerate(descriptions) for _ in each],
+            tokenizer(entailment.vocabulary)(as_tensor(sentences)).ids.to_list(),
+            EntailmentSpec.of(entailment).to_json(),
+        )
+        return dataclasses.replace(spec, descriptions=described)
+
+    def start_from(self, checkpoints: Mapping[str, Checkpoint]) -> None:
+        super().start_from(checkpoints)
+        self.entailment.load(checkpoints["entailment_encoder"])
+
+    @property
+    def pretrained_weights(self) -> list[Any]:
+        return [*self.encoder.weights, *self.entailment.weights]
+
+    def own_features(self, featurizer: Featurizer, sentences: Features, shared: Features) -> Features:
+        candidates = dict(self.candidates(sentences))
+        texts = candidates.pop("texts")
+        features = {f"candidate_{name}": value for name, value in candidates.items()}
+        for setting in ("likeness_encoder", "entailment_encoder"):
+            features[f"{setting}_ids"], features[f"{setting}_lengths"] = featurizer.sentence_tokens(
+                setting, texts
+            )
+        return features
+
+    def candidates(self, sentences: Features) -> Features:
+        described = self.described
+        return candidates_for(tuple(described.sentences), tuple(described.classes), self.spec.patients)(
+            sentences
+        )
 
     def call(self, features: Features, context: Features, training: bool = False) -> Features:
         def tokens(setting: str) -> tuple[Tensor, Tensor]:
@@ -137,8 +158,7 @@ class Described(Part):
         """`width` is the most sentences in a document."""
         batch, classes, owners = tf.shape(places)[0], self.spec.num_classes, self.described.classes
         scores = tf.reduce_sum(cues * self.kernel.value, axis=3)
-        each = tf.reduce_logsumexp(tf.math.top_k(scores, 2).values, axis=2)
-        best = tf.transpose(tf.math.unsorted_segment_max(tf.transpose(each), owners, classes))
+        pooled = described_weights.pool(scores, owners, classes)
 
         slots = (tf.range(batch)[:, None, None] * width + places) * classes + tf.constant(owners)[:, None]
         scores = tf.math.unsorted_segment_max(
@@ -147,16 +167,12 @@ class Described(Part):
         scores = tf.reshape(scores, [batch, width, classes])
         found = scores > VERY_LOW
         return {
-            "logits": tf.where(best > VERY_LOW, best, 0.0) + self.bias.value,
+            "logits": pooled + self.bias.value,
             "contributions": masked_softmax(scores, found, axis=1) * tf.where(found, scores, 0.0),
         }
 
     def embed(self, token_ids: Tensor, lengths: Tensor) -> Tensor:
-        """`[sentences, tokens]` to vectors of length 1."""
-        width = min(SENTENCE_TOKENS, most_tokens(self.spec.encoders["likeness_encoder"].architecture))
-        rows = tf.reshape(token_ids[:, :width], [1, -1, width]), sequence_mask(lengths, width)[None]
-        vectors = self.encoder.encode(*self.encoder.frame(*rows), masked_mean)[0]
-        return tf.math.l2_normalize(tf.cast(vectors, tf.float32), axis=1)
+        return embed_sentences(self.encoder, self.spec.encoders["likeness_encoder"], token_ids, lengths)
 
     def judge(self, token_ids: Tensor, lengths: Tensor, descriptions: Tensor) -> Tensor:
         """The entailment model's logits for sentences, each against the description of that number."""
@@ -169,7 +185,7 @@ class Described(Part):
             tf.gather(list(map(len, hypotheses)), descriptions),
         )
 
-    def study(self, corpus: "Corpus", rows: np.ndarray) -> None:
+    def precompute(self, corpus: Corpus, rows: np.ndarray) -> Any:
         """Reads the labelled documents, and a sample of the others."""
         reader = CachedReader(self, corpus.encodings)
         self.vectors.assign(reader.embed(self.described.sentences))
@@ -186,27 +202,18 @@ class Described(Part):
         self.verdict_line.assign(line)
         cues = self.cues(readings).numpy()
         start = described_weights.prior(cues, self._owners, self.spec.num_classes, self.spec.multi_label)
-        corpus.studied[self.name] = cues, readings["places"], start
+        return readings, cues, start
 
-    def fit(self, corpus: "Corpus", rows: np.ndarray) -> None:
-        cues, _, start = corpus.studied[self.name]
+    def stand_ins(self, corpus: Corpus, rows: np.ndarray) -> Features:
+        return {name: values[rows] for name, values in corpus.precomputed[self.name][0].items()}
+
+    def fit(self, corpus: Corpus, rows: np.ndarray) -> None:
+        _, cues, start = corpus.precomputed[self.name]
         kernel, bias = described_weights.fit(
             cues[rows], self._owners, start, corpus.targets[rows], corpus.weights[rows], self.spec.multi_label
         )
         self.kernel.assign(kernel)
         self.bias.assign(bias)
-
-    def studied_logits(self, corpus: "Corpus", rows: np.ndarray) -> np.ndarray:
-        cues, kernel = corpus.studied[self.name][0][rows], self.kernel.numpy()
-        return (
-            described_weights.pool(cues, kernel, self._owners, self.spec.num_classes)[0] + self.bias.numpy()
-        )
-
-    def studied_contributions(self, corpus: "Corpus", row: int) -> np.ndarray:
-        cues, places, _ = corpus.studied[self.name]
-        return self._score(cues[[row]], places[[row]], len(corpus.sentences_of(row)))["contributions"][
-            0
-        ].numpy()
 
     @property
     def _owners(self) -> np.ndarray:
@@ -216,24 +223,20 @@ class Described(Part):
 class CachedReader:
     """Gives a part's readings of texts. The encoders run only on what their caches lack."""
 
-    def __init__(self, part: Described, encodings: Mapping[str, "Encoding"]) -> None:
+    def __init__(self, part: Described, encodings: Mapping[str, Encoding]) -> None:
         self._part, self._encodings = part, encodings
 
     def __call__(self, texts: Iterable[str]) -> dict[str, np.ndarray]:
-        spec, described = self._part.spec, self._part.described
-        choose = candidates_for(tuple(described.sentences), tuple(described.classes), spec.patients)
         found = []
         for chunk in chunks(texts, str, 2**19):
-            candidates = choose(sentences_of(spec.patients)(as_tensor(chunk)))
+            candidates = self._part.candidates(sentences_of(self._part.spec.patients)(as_tensor(chunk)))
             sentences = [each.decode() for each in candidates["texts"].numpy()]
             judge = functools.partial(self._judge, sentences)
             found.append(self._part.read(candidates, self.embed(sentences), judge))
         return {name: np.concatenate([each[name] for each in found]) for name in READINGS}
 
     def embed(self, sentences: Sequence[str]) -> np.ndarray:
-        return self._through_cache(
-            "likeness_encoder", sentences, "skimming sentences", lambda some: self._embedder(as_tensor(some))
-        )
+        return self._encodings["likeness_encoder"].embed(sentences, self._part.embed, "skimming sentences")
 
     def _judge(self, texts: list[str], sentences: Tensor, descriptions: Tensor) -> np.ndarray:
         hypotheses = self._part.described.sentences
@@ -244,30 +247,10 @@ class CachedReader:
 
         pairs = zip(sentences.numpy(), descriptions.numpy(), strict=True)
         keys = [texts[sentence] + _BETWEEN + hypotheses[description] for sentence, description in pairs]
-        return self._through_cache("entailment_encoder", keys, "reading sentences", run)
-
-    def _through_cache(
-        self, setting: str, keys: Sequence[str], title: str, run: Callable[[list[str]], Tensor]
-    ) -> np.ndarray:
-        def compute(missing: Iterable[str]) -> Iterator[dict[str, np.ndarray]]:
-            return ({"value": row} for some in chunks(missing, str) for row in run(some).numpy())
-
-        with closing(self._encodings[setting].open_cache(compute)) as cache:
-            cache.fill(list(dict.fromkeys(keys)), title)
-            return cache.batch(keys)["value"]
-
-    # Tracing takes seconds, and a refit may find everything in the cache.
-    @functools.cached_property
-    def _embedder(self) -> Callable[..., Tensor]:
-        return traced(lambda texts: self._part.embed(*self._tokens("likeness_encoder", texts)), TEXTS)
+        return self._encodings["entailment_encoder"].cached(keys, run, "reading sentences")
 
     @functools.cached_property
     def _judger(self) -> Callable[..., Tensor]:
-        return traced(
-            lambda texts, claims: self._part.judge(*self._tokens("entailment_encoder", texts), claims),
-            *(TEXTS, tf.TensorSpec([None], tf.int32)),
-        )
-
-    def _tokens(self, setting: str, texts: Tensor) -> tuple[Tensor, Tensor]:
-        tokens = self._encodings[setting].tokenize(texts)
-        return tokens["ids"], tokens["lengths"]
+        tokenize = self._encodings["entailment_encoder"].tokenize
+        claims = tf.TensorSpec([None], tf.int32)
+        return traced(lambda texts, claims: self._part.judge(*tokenize(texts), claims), TEXTS, claims)

@@ -1,8 +1,11 @@
 """The few weights that turn what was read into logits. All classes share them, but for a bias each."""
 
 import numpy as np
+import tensorflow as tf
 from scipy import optimize, sparse, special
 from sklearn.linear_model import Ridge
+
+from skin_tf.layers.masking import VERY_LOW, Tensor
 
 # For each cue of `Described.cues`: its weight before any label is seen, and how far labels may move that.
 CUES = {
@@ -39,27 +42,16 @@ def fit_word_verdicts(words: np.ndarray, verdicts: np.ndarray, size: int) -> tup
     return trust * fitted.coef_, np.array([trust * fitted.intercept_, 1 - trust])
 
 
-def pool(
-    cues: np.ndarray, kernel: np.ndarray, owners: np.ndarray, classes: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """`Described`'s logits without the bias, `[documents, classes]`, and their slopes in `kernel`.
+def pool(scores: Tensor, owners: Tensor, classes: int) -> Tensor:
+    """`Described`'s logits without the bias, `[documents, classes]`.
 
     Args:
-        cues: `[documents, descriptions, sentences, cues]`.
+        scores: `[documents, descriptions, sentences]`.
         owners: Each description's class.
     """
-    best = np.take_along_axis(cues, np.argsort(-(cues @ kernel), axis=2)[..., :2, None], axis=2)
-    scores = best @ kernel
-    each, slopes = (
-        np.logaddexp(*np.moveaxis(scores, 2, 0)),
-        (special.softmax(scores, 2)[..., None] * best).sum(2),
-    )
-    pooled = np.zeros((len(cues), classes)), np.zeros((len(cues), classes, len(kernel)))
-    for column in np.unique(owners):
-        own = np.flatnonzero(owners == column)
-        chosen = np.arange(len(cues)), own[each[:, own].argmax(axis=1)]
-        pooled[0][:, column], pooled[1][:, column] = each[chosen], slopes[chosen]
-    return pooled
+    each = tf.reduce_logsumexp(tf.math.top_k(scores, 2).values, axis=2)
+    best = tf.transpose(tf.math.unsorted_segment_max(tf.transpose(each), owners, classes))
+    return tf.where(best > VERY_LOW, best, tf.zeros_like(best))
 
 
 def prior(
@@ -75,9 +67,8 @@ def prior(
     if not multi_label:
         kernel[list(CUES).index("cosine")] = _COSINE_AMONG_CLASSES
     if len(cues) >= _DOCUMENTS_FOR_PEAKS:
-        peaks = np.sort(pool(cues, kernel, owners, classes)[0], axis=0)[-max(3, len(cues) // 100) :].mean(
-            axis=0
-        )
+        pooled = pool(cues @ kernel, owners, classes).numpy()
+        peaks = np.sort(pooled, axis=0)[-max(3, len(cues) // 100) :].mean(axis=0)
         usual = _USUAL_PEAK - _BIAS if multi_label else np.median(peaks[owners])
         bias += np.clip(_PEAK_PULL * (usual - peaks), -1, 1)
     return kernel, np.where(np.isin(np.arange(classes), owners), bias, 0.0)
@@ -105,15 +96,19 @@ def fit(
 
     def objective(steps: np.ndarray) -> tuple[float, np.ndarray]:
         values = centre + steps * spreads
-        logits, slopes = pool(cues, values[:size], owners, classes)
-        logits += values[size:-1] + described * values[-1]
+        scores = tf.constant(cues @ values[:size])
+        with tf.GradientTape() as tape:
+            tape.watch(scores)
+            pooled = pool(scores, owners, classes)
+        logits = pooled.numpy() + values[size:-1] + described * values[-1]
         if multi_label:
             losses, probabilities = np.logaddexp(0, logits) - (targets == 1) * logits, special.expit(logits)
         else:
             logs = special.log_softmax(logits, axis=1)
             losses, probabilities = -targets * logs, np.exp(logs)
         errors = importance * (probabilities - (targets == 1))
-        gradient = np.r_[np.tensordot(errors, slopes, 2), errors.sum(axis=0), errors[:, described].sum()]
+        slopes = tape.gradient(pooled, scores, tf.constant(errors, tf.float64)).numpy()
+        gradient = np.r_[np.tensordot(slopes, cues, 3), errors.sum(axis=0), errors[:, described].sum()]
         return (importance * losses).sum() + steps @ steps / 2, gradient * spreads + steps
 
     found = optimize.minimize(objective, 0 * centre, jac=True, method="L-BFGS-B", options={"maxiter": 60})

@@ -1,23 +1,24 @@
 """A reader that does not train: it embeds the most telling sentences, and a linear model reads those."""
 
 import functools
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import keras
 import numpy as np
 from keras import ops
 
-from skin_tf.config import Config
 from skin_tf.encoders.encoder import Encoder
-from skin_tf.encoders.spec import most_tokens
-from skin_tf.ensemble.part import SENTENCE_TOKENS, Features, Inputs, Part, by_sentence
-from skin_tf.ensemble.spec import ModelSpec
-from skin_tf.layers.masking import Tensor, masked_mean, sequence_mask
+from skin_tf.layers.masking import Tensor
 from skin_tf.lexical.svms import fit_dense
 from skin_tf.models.selection import gather_tokens, heaviest
+from skin_tf.models.sentence_vectors import embed_sentences
+from skin_tf.parts.base import Part, sum_by_sentence
+from skin_tf.parts.spec import ModelSpec
+from skin_tf.text.inputs import Features
 
 if TYPE_CHECKING:
-    from skin_tf.training.corpus import Corpus
+    from skin_tf.parts.corpus import Corpus
+    from skin_tf.text.features import Featurizer
 
 MOST_SENTENCES = 12
 _CHARACTERS_PER_TOKEN = 4
@@ -32,7 +33,7 @@ class FrozenReader(Part):
     It chooses by `leads`, from the context. Beside the usual outputs it gives `read_sentences`, a mask.
     """
 
-    gated = True
+    gated, favoured_by_highlights = True, True  # Each highlight is one more example for its encoder.
 
     def __init__(self, spec: ModelSpec, **kwargs: Any) -> None:
         super().__init__(spec, **kwargs)
@@ -40,32 +41,54 @@ class FrozenReader(Part):
         self.kernel = self.new_weight("kernel", self.encoder.width, spec.num_classes)
         self.bias = self.new_weight("bias", spec.num_classes)
 
-    @classmethod
-    def inputs(cls, config: Config) -> Inputs:
-        return Inputs(sentence_encoders=frozenset(["read_encoder"]))
+    def own_features(self, featurizer: "Featurizer", sentences: Features, shared: Features) -> Features:
+        """Every sentence's tokens, and the row of those for each slot of `[batch, sentences]`."""
+        token_ids, lengths = featurizer.sentence_tokens("read_encoder", sentences["texts"])
+        slots = sentences["slots"]
+        numbers = sum_by_sentence(ops.arange(1, ops.shape(slots)[0] + 1)[:, None], slots, shared)[..., 0]
+        return {
+            "sentence_token_ids": ops.pad(token_ids, [[1, 0], [0, 0]]),  # Row 0 is padding.
+            "sentence_token_lengths": ops.pad(lengths, [[1, 0]]),
+            "sentence_token_rows": numbers,
+        }
 
     def call(self, features: Features, context: Features, training: bool = False) -> Features:
-        sizes = ops.where(
-            context["read"][:, None], features["sentence_ends"] - features["sentence_starts"], 0
+        chosen, vectors = (
+            (features["chosen"], features["vectors"])
+            if "chosen" in features
+            else self._read(features, context)
         )
-        chosen = self.choose(context["leads"], sizes)
         places, taken = ops.maximum(chosen, 0), ops.cast(chosen >= 0, "float32")
-        token_ids = gather_tokens(features["read_encoder_sentence_ids"], places)
-        lengths = ops.where(chosen >= 0, gather_tokens(features["read_encoder_sentence_lengths"], places), 0)
-        vectors = ops.cond(
-            ops.any(context["read"]),
-            lambda: self.embed(token_ids, lengths),
-            lambda: ops.zeros((ops.shape(sizes)[0], MOST_SENTENCES, self.encoder.width), "float32"),
-        )
         # The bias belongs to every sentence: embeddings share a large common part, which it cancels.
         shares = taken / ops.maximum(ops.sum(taken, axis=1, keepdims=True), 1)
         scores = (ops.matmul(vectors, self.kernel) + self.bias) * shares[..., None]
-        slots = ops.reshape(places + ops.arange(ops.shape(sizes)[0])[:, None] * ops.shape(sizes)[1], (-1,))
+        batch, width = ops.shape(features["sentence_ends"])
+        slots = ops.reshape(places + ops.arange(batch)[:, None] * width, (-1,))
         return {
             "logits": ops.sum(scores, axis=1),
-            "contributions": by_sentence(ops.reshape(scores, (-1, self.spec.num_classes)), slots, features),
-            "read_sentences": by_sentence(ops.reshape(taken, (-1, 1)), slots, features)[..., 0] > 0,
+            "contributions": sum_by_sentence(
+                ops.reshape(scores, (-1, self.spec.num_classes)), slots, features
+            ),
+            "read_sentences": sum_by_sentence(ops.reshape(taken, (-1, 1)), slots, features)[..., 0] > 0,
         }
+
+    def _read(self, features: Features, context: Features) -> tuple[Tensor, Tensor]:
+        read = context["read"]
+        sizes = ops.where(read[:, None], features["sentence_ends"] - features["sentence_starts"], 0)
+        chosen = self.choose(context["leads"], sizes)
+        rows = ops.where(
+            chosen >= 0, gather_tokens(features["sentence_token_rows"], ops.maximum(chosen, 0)), 0
+        )
+        tokens = [
+            ops.take(features[f"sentence_token_{name}"], ops.ravel(rows), axis=0)
+            for name in ("ids", "lengths")
+        ]
+        shape = (ops.shape(read)[0], MOST_SENTENCES, self.encoder.width)
+        return chosen, ops.cond(
+            ops.any(read),
+            lambda: ops.reshape(self.embed(*tokens), shape),
+            lambda: ops.zeros(shape, "float32"),
+        )
 
     def choose(self, leads: Tensor, sizes: Tensor) -> Tensor:
         """The best sentences that start within the budget, `[batch, MOST_SENTENCES]`, padded with -1."""
@@ -81,61 +104,50 @@ class FrozenReader(Part):
         return ops.where(spent < _CHARACTERS_PER_TOKEN * (self.config.read_tokens or 192), places, -1)
 
     def embed(self, token_ids: Tensor, lengths: Tensor) -> Tensor:
-        """`[batch, sentences, tokens]` to vectors of length 1."""
-        width = min(SENTENCE_TOKENS, most_tokens(self.spec.encoders["read_encoder"].architecture))
-        shape = (*ops.shape(lengths), width)
-        mask = ops.reshape(sequence_mask(ops.reshape(lengths, (-1,)), width), shape)
-        vectors = self.encoder.encode(
-            *self.encoder.frame(ops.reshape(token_ids[..., :width], shape), mask), masked_mean
-        )
-        return ops.normalize(ops.cast(vectors, "float32"), axis=2)
+        return embed_sentences(self.encoder, self.spec.encoders["read_encoder"], token_ids, lengths)
 
-    def study(self, corpus: "Corpus", rows: np.ndarray) -> None:
+    def precompute(self, corpus: "Corpus", rows: np.ndarray) -> "_Embedded":
         """Embeds what the out-of-fold leads choose, as for a new document, and any highlights."""
-        chosen = []
+        pad = functools.partial(keras.utils.pad_sequences, padding="post")
+        chosen = np.full((len(corpus.targets), MOST_SENTENCES), -1)
         for some in np.array_split(rows, -(-len(rows) // 256)):
-            places = [corpus.sentences_of(row) for row in some]
-            pad = functools.partial(keras.utils.pad_sequences, padding="post")
-            leads = pad([corpus.leads[each] for each in places], dtype="float32")
-            sizes = pad([np.diff(corpus.sentence_spans[each])[:, 0] for each in places])
-            picks = np.asarray(self.choose(leads, sizes))
-            chosen += [each[pick[pick >= 0]] for each, pick in zip(places, picks, strict=True)]
-        marked = [corpus.marked_sentences(row)[:MOST_SENTENCES] for row in rows]
-        wanted = np.unique(np.concatenate([*chosen, *marked]))
-        vectors = corpus.encode_sentences(
-            wanted, "read_encoder", lambda ids, lengths: self.embed(ids[:, None], lengths[:, None])[:, 0]
-        ).reshape(len(wanted), self.encoder.width)
-        documents = np.zeros((len(corpus.targets), self.encoder.width), "float32")
-        for row, sentences in zip(rows, chosen, strict=True):
-            documents[row] = vectors[np.searchsorted(wanted, sentences)].sum(axis=0) / max(len(sentences), 1)
-        highlights = {
-            row: vectors[np.searchsorted(wanted, each)]
-            for row, each in zip(rows, marked, strict=True)
-            if len(each)
-        }
-        unmarked = {
-            row: vectors[np.searchsorted(wanted, rest)].mean(axis=0)
-            for row, sentences, each in zip(rows, chosen, marked, strict=True)
-            if len(each) and len(rest := np.setdiff1d(sentences, corpus.marked_sentences(row)))
-        }
-        corpus.studied[self.name] = documents, highlights, unmarked
+            sentences = [corpus.sentences_of(row) for row in some]
+            leads = pad([corpus.leads[each] for each in sentences], dtype="float32")
+            sizes = pad([np.diff(corpus.sentence_spans[each])[:, 0] for each in sentences])
+            places = np.asarray(self.choose(leads, sizes))
+            chosen[some] = np.where(places >= 0, places + [[each[0]] for each in sentences], -1)
+        marked = (corpus.marked_sentences(row)[:MOST_SENTENCES] for row in rows)
+        wanted = np.unique(np.concatenate([chosen[chosen >= 0], *marked]))
+        texts = list(corpus.sentence_texts(wanted))
+        vectors = corpus.encodings["read_encoder"].embed(texts, self.embed, "reading sentences")
+        padded = np.pad(vectors.reshape(len(wanted), self.encoder.width), [[1, 0], [0, 0]])
+        return _Embedded(chosen, np.r_[-1, wanted], padded)
+
+    def stand_ins(self, corpus: "Corpus", rows: np.ndarray) -> Features:
+        embedded = corpus.precomputed[self.name]
+        chosen, firsts = embedded.chosen[rows], [corpus.sentences_of(row)[:1] for row in rows]
+        return {"chosen": np.where(chosen >= 0, chosen - firsts, -1), "vectors": embedded.of(chosen)}
 
     def fit(self, corpus: "Corpus", rows: np.ndarray) -> None:
-        documents, highlights, unmarked = corpus.studied[self.name]
-        marked = np.array([row for row in rows if row in highlights], int)
-        sizes = np.array([len(highlights[row]) for row in marked], int)
-        vectors = np.concatenate([documents[rows], *(highlights[row] for row in marked)])
+        embedded = corpus.precomputed[self.name]
+        chosen = embedded.chosen[rows]
+        documents = embedded.of(chosen).sum(axis=1) / np.maximum((chosen >= 0).sum(axis=1, keepdims=True), 1)
+        marks = {row: each for row in rows if len(each := corpus.marked_sentences(row))}
+        highlights = [embedded.of(each[:MOST_SENTENCES]) for each in marks.values()]
+        marked, sizes = np.array([*marks], int), np.array([len(each) for each in highlights], int)
+        vectors = np.concatenate([documents, *highlights])
         targets = np.concatenate(
             [corpus.targets[rows], np.repeat(corpus.highlight_targets[marked], sizes, axis=0)]
         )
         weights = np.concatenate(
             [corpus.weights[rows], np.repeat(corpus.weights[marked] / np.sqrt(sizes), sizes)]
         )
-        mean = documents[rows].mean(axis=0)
+        mean = documents.mean(axis=0)
         spread = _SPREAD_WITH_HIGHLIGHTS if len(marked) else _SPREAD
-        scale = spread / max(np.sqrt(((documents[rows] - mean) ** 2).sum(axis=1).mean()), 1e-6)
+        scale = spread / max(np.sqrt(((documents - mean) ** 2).sum(axis=1).mean()), 1e-6)
         vectors, is_whole = (vectors - mean) * scale, (corpus.highlight_targets == corpus.targets).all(axis=1)
-        if rests := [unmarked[row] for row in rows if row in unmarked and is_whole[row]]:
+        unmarked = (np.setdiff1d(embedded.chosen[row], [-1, *marks[row]]) for row in marks if is_whole[row])
+        if rests := [embedded.of(each).mean(axis=0) for each in unmarked if len(each)]:
             damping = _damping(np.array(rests) * scale)
             kernel, bias = fit_dense(vectors @ damping, targets, weights, self.config.seed)
             kernel = damping @ kernel
@@ -144,9 +156,16 @@ class FrozenReader(Part):
         self.kernel.assign(kernel * scale)
         self.bias.assign(bias - mean @ kernel * scale)
 
-    def studied_logits(self, corpus: "Corpus", rows: np.ndarray) -> np.ndarray:
-        documents = corpus.studied[self.name][0][rows]
-        return (documents @ self.kernel.numpy() + self.bias.numpy()) * documents.any(axis=1, keepdims=True)
+
+class _Embedded(NamedTuple):
+    """Sentences have the corpus's numbers. -1 is padding, whose vector is 0."""
+
+    chosen: np.ndarray  # `[documents, MOST_SENTENCES]`.
+    sentences: np.ndarray  # Those that were embedded, sorted,
+    vectors: np.ndarray  # and a row for each.
+
+    def of(self, sentences: np.ndarray) -> np.ndarray:
+        return self.vectors[np.searchsorted(self.sentences, sentences)]
 
 
 def _damping(unmarked: np.ndarray) -> np.ndarray:

@@ -11,12 +11,13 @@ from keras import ops
 from skin_tf.config import Config
 from skin_tf.encoders.encoder import Encoder
 from skin_tf.encoders.rows import split_into_segments
-from skin_tf.ensemble.part import Features, GradientPart, Inputs, Objective
-from skin_tf.ensemble.spec import ModelSpec
 from skin_tf.layers import KeySegmentSelector, SelfAdaptiveAttention
 from skin_tf.layers.masking import Tensor, masked_mean
 from skin_tf.models.output import OutputLayer
 from skin_tf.models.selection import key_windows, readers_tokens, window_positions
+from skin_tf.parts.base import GradientPart, Objective
+from skin_tf.parts.spec import ModelSpec
+from skin_tf.text.inputs import Features, Inputs
 
 
 class PaperSkimmer(GradientPart):

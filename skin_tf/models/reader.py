@@ -8,11 +8,9 @@ from keras import ops
 from skin_tf.config import Config
 from skin_tf.encoders.encoder import Encoder
 from skin_tf.encoders.rows import merge_axes
-from skin_tf.ensemble.part import Features, GradientPart, Objective
-from skin_tf.ensemble.spec import ModelSpec
 from skin_tf.layers import TokenAttention
 from skin_tf.layers.masking import Tensor, masked_mean, masked_softmax
-from skin_tf.models.guidance import GuidedObjective, stray_attention
+from skin_tf.models.highlight_loss import HighlightObjective, stray_attention
 from skin_tf.models.output import OutputLayer
 from skin_tf.models.paper import PaperReader
 from skin_tf.models.pooling import attend_across_rows, attend_within_row
@@ -24,6 +22,9 @@ from skin_tf.models.selection import (
     tokens_by_sentence,
     window_positions,
 )
+from skin_tf.parts.base import GradientPart, Objective
+from skin_tf.parts.spec import ModelSpec
+from skin_tf.text.inputs import Features
 
 # The skimmer's scores are halved: it is surer on the documents that it trained on than it should be.
 PRIOR_STRENGTH = 0.5
@@ -98,7 +99,7 @@ class Reader(GradientPart):
         parts = [self, skimmer] if self.concatenates else [self]
         if self.attention is None:
             return Objective(prepare, logits, parts)
-        return GuidedObjective(prepare, logits, parts, guided)
+        return HighlightObjective(prepare, logits, parts, guided)
 
     def _choose(self, features: Features, skim: Features) -> Tensor:
         tokens = self.tokens_at_once(self.config)[0]

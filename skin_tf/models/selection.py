@@ -4,10 +4,11 @@ import numpy as np
 from keras import ops
 
 from skin_tf.encoders.spec import most_tokens
-from skin_tf.ensemble.part import Features, by_sentence
-from skin_tf.ensemble.spec import ModelSpec
 from skin_tf.layers import KeySegmentSelector
 from skin_tf.layers.masking import Tensor, count, sequence_mask
+from skin_tf.parts.base import sum_by_sentence
+from skin_tf.parts.spec import ModelSpec
+from skin_tf.text.inputs import Features
 
 EXCERPT_REACH = 20  # A token's weight spreads this far to each side, so that excerpts are phrases.
 # Repeated text gives weights that differ by rounding alone. A slight lean to the earlier one decides
@@ -23,7 +24,7 @@ def key_windows(selector: KeySegmentSelector, features: Features, support: Tenso
 
     Returns:
         `window_first`, `window_stop` and the key `window_segment`, all `[batch, how_many]`, best first.
-        `window_stop` is 0 where a short document has run out of windows.
+        `window_stop` is 0 where a short document has run out of windows. `skimmed_length` is `length`.
     """
     token_ids, length = features["token_ids"], features["length"]
     token_mask = sequence_mask(length, ops.shape(token_ids)[1])
@@ -45,10 +46,11 @@ def key_windows(selector: KeySegmentSelector, features: Features, support: Tenso
     found = {name: ops.stack([window[name] for window in windows], axis=1) for name in windows[0]}
     merit = ops.where(found["stop"] > 0, gather_tokens(total, found["segment"]), -1.0)
     best_first = ops.cast(ops.argsort(-merit, axis=1), "int32")
-    return {f"window_{name}": gather_tokens(values, best_first) for name, values in found.items()}
+    windows_found = {f"window_{name}": gather_tokens(values, best_first) for name, values in found.items()}
+    return windows_found | {"skimmed_length": length}
 
 
-def window_evidence(skim: Features, probabilities: Tensor, length: Tensor, segment_length: int) -> Features:
+def window_evidence(skim: Features, probabilities: Tensor, segment_length: int) -> Features:
     """`_first` and `_stop` token and `_score` of each key window (`evidence`) and of each `segment`."""
     keys, shares = skim["window_segment"], skim["segment_shares"]
     leaning = ops.sigmoid(gather_tokens(skim["segment_logits"], keys))
@@ -60,14 +62,14 @@ def window_evidence(skim: Features, probabilities: Tensor, length: Tensor, segme
         "evidence_score": gather_tokens(shares, keys),
         "evidence_class": ops.cast(ops.argmax(support, axis=2), "int32"),
         "segment_first": first,
-        "segment_stop": ops.minimum(first + segment_length, length[:, None]),
+        "segment_stop": ops.minimum(first + segment_length, skim["skimmed_length"][:, None]),
         "segment_score": shares,
     }
 
 
 def tokens_by_sentence(terms: Tensor, slots: Tensor, features: Features) -> Tensor:
     """Sums the tokens' terms, `[batch, ..., classes]`, into `[batch, sentences, classes]`."""
-    return by_sentence(ops.reshape(terms, (-1, terms.shape[-1])), ops.reshape(slots, (-1,)), features)
+    return sum_by_sentence(ops.reshape(terms, (-1, terms.shape[-1])), ops.reshape(slots, (-1,)), features)
 
 
 def window_positions(skim: Features, window_length: int) -> Tensor:

@@ -7,15 +7,16 @@ from keras import ops
 
 from skin_tf.encoders.encoder import Encoder
 from skin_tf.encoders.rows import merge_axes, split_into_segments
-from skin_tf.ensemble.part import Features, GradientPart, Objective
-from skin_tf.ensemble.spec import ModelSpec
 from skin_tf.layers import KeySegmentSelector, TokenAttention
 from skin_tf.layers.masking import Tensor, masked_softmax, sequence_mask
-from skin_tf.models.guidance import GuidedObjective, stray_attention
+from skin_tf.models.highlight_loss import HighlightObjective, stray_attention
 from skin_tf.models.output import OutputLayer
 from skin_tf.models.paper import PaperSkimmer
 from skin_tf.models.pooling import attend_across_rows, attend_within_row
 from skin_tf.models.selection import key_windows, tokens_by_sentence
+from skin_tf.parts.base import GradientPart, Objective
+from skin_tf.parts.spec import ModelSpec
+from skin_tf.text.inputs import Features
 
 # A segment's weight sums its tokens' attention to this power, so that one telling phrase outweighs a
 # hundred faint words.
@@ -83,4 +84,4 @@ class Skimmer(GradientPart):
                 outputs["token_scores"][:, :width], prepared["marks"], mask
             )
 
-        return GuidedObjective(self.prepare, self.logits, [self], guided)
+        return HighlightObjective(self.prepare, self.logits, [self], guided)

@@ -1,4 +1,4 @@
-"""Opens what was stored in format 1. The files stay as they are, and are converted as they are read."""
+"""Converts what was stored in format 1 to format 2. The files stay as they are."""
 
 import re
 from typing import Any
@@ -6,7 +6,12 @@ from typing import Any
 import numpy as np
 
 from skin_tf.config import Config
-from skin_tf.registry import parts_for
+from skin_tf.registry import PARTS, PartEntry, parts_for
+
+PART_NAMES = ("tfidf", "presence", "numbers")
+PARTS.update(
+    {name: PartEntry(f".storage.format_1_parts:{name.title()}", lambda config: False) for name in PART_NAMES}
+)
 
 # Settings that format 1 did not have, with the values that describe what it did.
 _NEW_SETTINGS = {

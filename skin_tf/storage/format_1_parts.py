@@ -2,31 +2,68 @@
 
 from typing import Any
 
-from skin_tf.ensemble.part import Features, Part
-from skin_tf.ensemble.spec import ModelSpec
-from skin_tf.layers import PresenceLinear, TfidfLinear
-from skin_tf.storage.weights import named_weights
+import tensorflow as tf
+from keras import ops
+
+from skin_tf.layers.masking import Tensor
+from skin_tf.lexical.tfidf import sum_by_document, tfidf_values
+from skin_tf.parts.base import Part
+from skin_tf.parts.spec import ModelSpec
+from skin_tf.text.features import Featurizer
+from skin_tf.text.inputs import Features
+from skin_tf.text.ngrams import KINDS, MODULUS, count_ngrams, rolling_hashes
 
 
-class Tfidf(Part):
-    layer: Any = TfidfLinear
-    arguments: tuple[str, ...] = ("ngram_rows", "ngram_ids", "ngram_counts", "length")
+class Presence(Part):
+    """Adds up the weights of a document's n-grams, each once."""
+
     kinds: tuple[str, ...] = ("words", "characters")  # A model has one of them.
+    weight_names: tuple[str, ...] = ("kernel", "bias")  # In the order of a `.keras` file.
 
     def __init__(self, spec: ModelSpec, **kwargs: Any) -> None:
-        super().__init__(spec, **kwargs)
-        self.linear = self.layer(sum(spec.ngrams.get(kind, 0) for kind in self.kinds), spec.num_classes)
+        super().__init__(spec, **kwargs | {"dtype": "float32"})
+        self.kind = next(kind for kind in self.kinds if kind in spec.ngrams)
+        size, classes = spec.ngrams[self.kind], spec.num_classes
+        shapes = {"idf": (size,), "kernel": (size, classes), "bias": (classes,)}
+        for name in self.weight_names:
+            setattr(self, name, self.new_weight(name, *shapes[name]))
+
+    def own_features(self, featurizer: Featurizer, sentences: Features, shared: Features) -> Features:
+        if f"{self.kind}_ids" in shared:
+            return {}
+        seen = tf.strings.regex_replace(shared["seen_text"], r"(?s)\x00.*", "")  # As it was trained.
+        count, batch = count_ngrams(_whole_words if self.kind == "words" else KINDS[self.kind]), tf.size(seen)
+        counted = count(seen, tf.range(batch), batch, featurizer.hashes[self.kind])
+        return {f"{self.kind}_{name}": counted[name] for name in ("rows", "ids", "counts")}
 
     def call(self, features: Features, context: Features, training: bool = False) -> Features:
-        return {"logits": self.linear(*(features[name] for name in self.arguments))}
+        return {"logits": self.weighted_sum(1.0, features) + self.bias}
 
-    def stored_weights(self) -> dict[str, Any]:
-        return named_weights(self.linear)
-
-
-class Presence(Tfidf):
-    layer, arguments = PresenceLinear, ("ngram_rows", "ngram_ids", "length")
+    def weighted_sum(self, values: Tensor, features: Features) -> Tensor:
+        terms = values * ops.take(self.kernel, features[f"{self.kind}_ids"], axis=0)
+        return sum_by_document(terms, features, self.kind)
 
 
-class Numbers(Tfidf):
-    layer, arguments, kinds = PresenceLinear, ("quantity_rows", "quantity_ids", "length"), ("quantities",)
+class Numbers(Presence):
+    kinds = ("quantities",)
+
+
+class Tfidf(Presence):
+    weight_names = ("idf", "kernel", "bias")
+
+    def call(self, features: Features, context: Features, training: bool = False) -> Features:
+        values, lengths = tfidf_values(features, self.kind, self.idf)
+        sums = self.weighted_sum(values[:, None], features)
+        return {"logits": sums / ops.maximum(lengths, 1e-12)[:, None] + self.bias}
+
+
+def _whole_words(texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """scikit-learn's word 1- and 2-grams."""
+    lowered = tf.strings.lower(texts, encoding="utf-8")
+    words = tf.strings.split(tf.strings.regex_replace(lowered, r"[^\pL\pN_]+", " "))
+    long_enough = tf.strings.length(words.values, unit="UTF8_CHAR") >= 2
+    rows = tf.boolean_mask(words.value_rowids(), long_enough)
+    units = tf.strings.to_hash_bucket_fast(tf.boolean_mask(words.values, long_enough), MODULUS)
+    rows, found = rolling_hashes(units, rows, rows, range(1, 3))
+    hashes, ids = tf.unique(found)
+    return tf.cast(rows, tf.int32), ids, hashes

@@ -13,9 +13,9 @@ import filelock
 
 from skin_tf.errors import UserError
 from skin_tf.files import PARTIAL_SUFFIX, atomic_path, make_folder, remove, write_json
-from skin_tf.storage.format_1 import migrate_description
+from skin_tf.storage import format_1, format_2
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 DESCRIPTION = "model.json"
 METRICS = "metrics.json"
 _CHECKSUMS = "checksums.json"
@@ -30,7 +30,7 @@ class DamagedRun(UserError):
 
 
 class RunFolder:
-    """Holds one snapshot, a complete model, for each finished stage.
+    """Holds a snapshot of the model for each finished stage. A later one builds on the earlier ones' weights.
 
     `run.json` names the snapshots. A snapshot never changes, so replacing that one file replaces the model.
     """
@@ -90,7 +90,9 @@ class RunFolder:
 
     def description(self, snapshot: str) -> dict[str, Any]:
         stored = json.loads(self.verified(snapshot, DESCRIPTION).read_bytes())
-        return stored if "format_version" in stored else migrate_description(stored)
+        if "format_version" not in stored:
+            stored = format_1.migrate_description(stored)
+        return format_2.migrate_description(stored) if stored["format_version"] <= 2 else stored
 
     def add_snapshot(self, stage: str, write: Callable[[Path], None]) -> str:
         """Stores what `write` puts in a folder. It is not the folder's model until it is published."""

@@ -1,18 +1,23 @@
 """A trained model as files: JSON and safetensors, so that loading runs no code."""
 
+import hashlib
 import json
+from collections.abc import Sequence
 from pathlib import Path
+
+import numpy as np
 
 from skin_tf.data import LabelSet
 from skin_tf.ensemble.model import Ensemble
-from skin_tf.ensemble.spec import ModelSpec
 from skin_tf.errors import UserError
 from skin_tf.files import remove, write_json
 from skin_tf.keras_internals import without_random_weights
+from skin_tf.parts.spec import ModelSpec
+from skin_tf.parts.weights import assign, named_weights, values_of
 from skin_tf.pipeline import Pipeline
-from skin_tf.storage.format_1 import migrate_weights
+from skin_tf.storage import format_1, format_2, keras_files  # noqa: F401  (Importing it registers it.)
 from skin_tf.storage.run_folder import DESCRIPTION, FORMAT_VERSION, RunFolder
-from skin_tf.storage.weights import assign, named_weights, read_arrays, values_of, write_arrays
+from skin_tf.storage.weights import read_arrays, write_arrays
 from skin_tf.text.vocabulary import Vocabulary
 
 VOCABULARIES = "vocabularies.json"
@@ -20,8 +25,8 @@ WEIGHTS = "weights.safetensors"
 _ARRAYS = ("ngrams", "held_out")  # Fields of `Pipeline` that are stored beside the weights.
 
 
-def save_snapshot(pipeline: Pipeline, folder: RunFolder) -> str:
-    """Adds the model to the folder, unpublished, and returns its name."""
+def save_snapshot(pipeline: Pipeline, folder: RunFolder, earlier: Sequence[str] = ()) -> str:
+    """Adds the model to the folder, unpublished, and returns its name. It needs the `earlier` snapshots."""
 
     def write(path: Path) -> None:
         description = {
@@ -37,7 +42,7 @@ def save_snapshot(pipeline: Pipeline, folder: RunFolder) -> str:
         arrays = {
             f"{group}/{name}": value for group in _ARRAYS for name, value in getattr(pipeline, group).items()
         }
-        write_arrays(path / WEIGHTS, values_of(named_weights(pipeline.model)) | arrays)
+        _write_each_once(path / WEIGHTS, values_of(named_weights(pipeline.model)) | arrays, folder, earlier)
 
     return folder.add_snapshot(pipeline.model.spec.stages[-1], write)
 
@@ -45,9 +50,12 @@ def save_snapshot(pipeline: Pipeline, folder: RunFolder) -> str:
 def load_snapshot(folder: RunFolder, snapshot: str, precision: str = "fp32") -> Pipeline:
     description = folder.description(snapshot)
     vocabularies = json.loads(folder.verified(snapshot, VOCABULARIES).read_bytes())
-    values, _ = read_arrays(folder.verified(snapshot, WEIGHTS))
+    values, training = read_weights(folder, snapshot), description["training"]
     if description["format_version"] == 1:
-        values = migrate_weights(values, description["spec"])
+        values = format_1.migrate_weights(values, description["spec"])
+    if description["format_version"] <= 2:
+        training = format_2.migrate_training(description, values)
+        values = format_2.migrate_weights(values, description["spec"])
     with without_random_weights():
         model = Ensemble(ModelSpec.from_json(description["spec"]), precision=precision)
     assign(named_weights(model), values)
@@ -59,9 +67,38 @@ def load_snapshot(folder: RunFolder, snapshot: str, precision: str = "fp32") -> 
         model,
         LabelSet.from_json(description["labels"]),
         {name: Vocabulary.from_json(stored) for name, stored in vocabularies.items()},
-        training=description["training"],
+        training=training,
         **arrays,
     )
+
+
+def read_weights(folder: RunFolder, snapshot: str) -> dict[str, np.ndarray]:
+    """A snapshot's arrays, whichever file holds each."""
+    values, repeats = read_arrays(folder.verified(snapshot, WEIGHTS))
+    files = {"": values}
+    for name, (home, first_name) in (repeats or {}).items():
+        if home not in files:
+            files[home] = read_arrays(folder.verified(home, WEIGHTS))[0]
+        values[name] = files[home][first_name]
+    return values
+
+
+def _write_each_once(
+    path: Path, arrays: dict[str, np.ndarray], folder: RunFolder, earlier: Sequence[str]
+) -> None:
+    """A frozen encoder is the same in every stage, and in two readers. A repeat only names its first copy."""
+    homes = {
+        _digest(array): (snapshot, name)
+        for snapshot in earlier
+        for name, array in read_arrays(folder.verified(snapshot, WEIGHTS))[0].items()
+    }
+    found = {name: homes.setdefault(_digest(array), ("", name)) for name, array in sorted(arrays.items())}
+    repeats = {name: home for name, home in found.items() if home != ("", name)}
+    write_arrays(path, {name: array for name, array in arrays.items() if name not in repeats}, repeats)
+
+
+def _digest(array: np.ndarray) -> tuple:
+    return array.dtype.str, array.shape, hashlib.sha256(np.ascontiguousarray(array)).digest()
 
 
 def save_model(pipeline: Pipeline, folder: RunFolder, overwrite: bool) -> None:

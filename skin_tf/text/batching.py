@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 import tensorflow as tf
 
-from skin_tf.ensemble.part import Features
+from skin_tf.text.inputs import Features
 
 Item = TypeVar("Item")
 
@@ -36,6 +36,18 @@ def chunks(
             chunk, characters = [], 0
     if chunk:
         yield chunk
+
+
+def of_like_length(sizes: Sequence[int], largest_batch: int = 64) -> Iterator[list[int]]:
+    """Batches of places in `sizes`, which count characters."""
+    batch: list[int] = []
+    for place in sorted(range(len(sizes)), key=sizes.__getitem__):
+        if batch and (len(batch) == largest_batch or (len(batch) + 1) * sizes[place] > BATCH_CHARACTERS):
+            yield batch
+            batch = []
+        batch.append(place)
+    if batch:
+        yield batch
 
 
 def as_tensor(texts: Iterable[str]) -> tf.Tensor:
@@ -79,7 +91,7 @@ class Batcher:
         return (result for chunk in chunks(texts, str) for result in self._run(chunk, constants))
 
     def _run(self, texts: Sequence[str], extras: Features) -> list[dict[str, np.ndarray]]:
-        batches = list(self._of_like_length(texts))
+        batches = list(of_like_length([len(text) for text in texts], self._largest_batch))
         is_slight = self._may_skip_tracing and len(batches) == 1
         self._may_skip_tracing = False
         run = self._op_by_op if is_slight else self._as_graphs
@@ -112,14 +124,3 @@ class Batcher:
                     }
                     self._graph = traced(self._function, specs)
                 yield self._graph(features)
-
-    def _of_like_length(self, texts: Sequence[str]) -> Iterator[list[int]]:
-        batch: list[int] = []
-        for place in sorted(range(len(texts)), key=lambda place: len(texts[place])):
-            if batch and (
-                len(batch) == self._largest_batch or (len(batch) + 1) * len(texts[place]) > BATCH_CHARACTERS
-            ):
-                yield batch
-                batch = []
-            batch.append(place)
-        yield batch

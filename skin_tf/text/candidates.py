@@ -6,9 +6,9 @@ from collections.abc import Callable
 import numpy as np
 import tensorflow as tf
 
-from skin_tf.ensemble.part import Features
-from skin_tf.lexical.ngrams import count_ngrams, find_ngrams
 from skin_tf.text.batching import TEXTS, as_tensor, traced
+from skin_tf.text.inputs import Features
+from skin_tf.text.ngrams import KINDS, count_ngrams, find_ngrams
 
 MOST = {False: 8, True: 64}  # For each description, however long a document is. True is for a patient.
 WORD_BUCKETS, _MOST_WORDS = 2**14, 48
@@ -31,12 +31,12 @@ def candidates_for(
     most = MOST[patients]
     with tf.init_scope():
         hashes, weights = _weighted_ngrams(descriptions, np.array(classes))
-        stems = find_ngrams("stems", True)(as_tensor(descriptions))[2].numpy()
+        stems = find_ngrams(KINDS["stems"])(as_tensor(descriptions))[2].numpy()
 
     def choose(found: Features) -> Features:
         (distinct, ids), slots = tf.unique(found["texts"]), found["slots"]
         size, (batch, width) = tf.size(distinct), tf.unstack(tf.shape(found["sentence_ages"]), 2)
-        held = count_ngrams("characters", True)(_words(distinct), tf.range(size), size, tf.constant(hashes))
+        held = count_ngrams(KINDS["characters"])(_words(distinct), tf.range(size), size, tf.constant(hashes))
         sums = tf.math.unsorted_segment_sum(tf.gather(weights, held["ids"]), held["rows"], size)
 
         def table(values: tf.Tensor) -> tf.Tensor:
@@ -69,7 +69,7 @@ def candidates_for(
 def _weighted_ngrams(descriptions: tuple[str, ...], classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Sorted hashes, and weights `[n-grams, descriptions]`. An n-gram that many classes use counts less."""
     rows, ids, hashes = (
-        each.numpy() for each in find_ngrams("characters", True)(_words(as_tensor(descriptions)))
+        each.numpy() for each in find_ngrams(KINDS["characters"])(_words(as_tensor(descriptions)))
     )
     hashes = np.r_[hashes, -1]  # Which no text has, in case no description has a letter.
     present = np.zeros((len(hashes), len(descriptions)), bool)
@@ -82,7 +82,7 @@ def _weighted_ngrams(descriptions: tuple[str, ...], classes: np.ndarray) -> tupl
 
 
 def _other_words(texts: tf.Tensor, stems: tf.Tensor) -> tf.Tensor:
-    rows, ids, hashes = find_ngrams("stems", True)(texts)
+    rows, ids, hashes = find_ngrams(KINDS["stems"])(texts)
     buckets = tf.cast(hashes % (WORD_BUCKETS - 1) + 1, tf.int32)
     buckets = tf.where(tf.reduce_any(hashes[:, None] == stems, axis=1), 0, buckets)
     words = tf.RaggedTensor.from_value_rowids(tf.gather(buckets, ids), rows, tf.size(texts), validate=False)

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from skin_tf.data.patients import NOTE_MARK
-from skin_tf.ensemble.part import Features
 from skin_tf.text.batching import TEXTS, traced
+from skin_tf.text.inputs import Features
 from skin_tf.text.sentences import Sentences, split_sentences
 from skin_tf.text.tokenizer import valid_utf8
 

@@ -2,21 +2,20 @@
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import tensorflow as tf
 
-from skin_tf.ensemble.part import SENTENCE_TOKENS, Features, Inputs
-from skin_tf.ensemble.spec import ModelSpec
-from skin_tf.lexical.ngrams import count_ngrams
-from skin_tf.registry import DESCRIBED, PARTS
-from skin_tf.text.batching import TEXTS, as_tensor, chunks, traced
-from skin_tf.text.candidates import candidates_for
+from skin_tf.text.batching import TEXTS, traced
 from skin_tf.text.cases import sentences_of
+from skin_tf.text.inputs import SENTENCE_TOKENS, Features, Inputs
+from skin_tf.text.ngrams import KINDS, count_ngrams
 from skin_tf.text.tokenizer import Tokens, tokenizer_for, valid_utf8
 from skin_tf.text.vocabulary import Vocabulary
 
 
+@dataclass(eq=False)
 class Featurizer:
     """Makes the features that `Inputs` describes from `string[batch]`, eagerly or in a graph.
 
@@ -24,97 +23,74 @@ class Featurizer:
     up to its last kept token. `sentence_starts`, `_ends` and `_ages` (how many of a patient's notes come
     later) are `[batch, sentences]`, padded with 0, and `token_slots` gives each token's sentence.
 
-    Args:
+    Attributes:
+        vocabularies, prefixes: Each encoder's, by the setting that names it.
         ngrams: The sorted hashes of each kind's vocabulary.
+        extras: Each part's `own_features`.
     """
 
-    def __init__(
-        self,
-        inputs: Inputs,
-        vocabularies: dict[str, Vocabulary],
-        ngrams: Mapping[str, np.ndarray],
-        spec: ModelSpec,
-    ) -> None:
-        self.inputs, self._spec, self._vocabularies = inputs, spec, vocabularies
-        names = (inputs.encoder, inputs.second_encoder)
-        self._token_vocabularies = list(dict.fromkeys(vocabularies[name] for name in names if name))
+    inputs: Inputs
+    vocabularies: Mapping[str, Vocabulary]
+    prefixes: Mapping[str, str]
+    ngrams: Mapping[str, np.ndarray]
+    patients: bool = False
+    extras: Sequence[Callable[["Featurizer", Features, Features], Features]] = ()
+
+    def __post_init__(self) -> None:
+        names = (self.inputs.encoder, self.inputs.second_encoder)
+        self._token_vocabularies = list(dict.fromkeys(self.vocabularies[name] for name in names if name))
         with tf.init_scope(), tf.device("CPU"):  # The first use may be inside an export's graph.
-            kinds = sorted(inputs.ngrams if spec.by_sentence else ngrams)
-            self._ngrams = {kind: tf.constant(ngrams[kind]) for kind in kinds}
+            self.hashes = {kind: tf.constant(hashes) for kind, hashes in self.ngrams.items()}
 
     def __call__(self, texts: tf.Tensor) -> Features:
         with tf.device("CPU"):
-            return self._by_sentence(texts) if self._spec.by_sentence else self._as_in_format_1(texts)
+            sentences = sentences_of(self.patients)(texts)
+            features = self._shared(sentences)
+            for extra in self.extras:
+                features |= extra(self, sentences, features)
+            return features
 
     def tokens(self, texts: tf.Tensor) -> Features:
         """Only what gradient descent needs."""
         with tf.device("CPU"):
-            return self._tokens(sentences_of(True)(texts)["text"] if self._spec.patients else texts)
+            return self._tokens(sentences_of(True)(texts)["text"] if self.patients else texts)
 
-    def lengths(self, texts: Sequence[str]) -> np.ndarray:
-        tokenize = tokenizer(self._token_vocabularies[0])
-        return np.concatenate([tokenize(as_tensor(chunk)).ids.row_lengths() for chunk in chunks(texts, str)])
+    def sentence_tokens(self, setting: str, sentences: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        return sentence_tokens(self.vocabularies[setting], self.prefixes[setting])(sentences)
 
     def _tokens(self, texts: tf.Tensor) -> Features:
         return dict(
             _token_function(self.inputs.max_tokens, self.inputs.tail, *self._token_vocabularies)(texts)
         )
 
-    def _by_sentence(self, texts: tf.Tensor) -> Features:
-        found = sentences_of(self._spec.patients)(texts)
-        features = self._tokens(found["text"]) | {
-            name: found[name] for name in found if name.startswith("sentence_")
-        }
-        rows, slots, (batch, width) = (
-            found["rows"],
-            found["slots"],
-            tf.unstack(tf.shape(found["sentence_ends"]), 2),
-        )
-        if self._spec.patients:  # Copies do not count.
+    def _shared(self, found: Features) -> Features:
+        features = self._tokens(found["text"])
+        features |= {name: found[name] for name in found if name.startswith("sentence_")}
+        batch, width = tf.unstack(tf.shape(found["sentence_ends"]), 2)
+        if self.patients:  # Copies do not count.
             features["size"] = tf.reduce_sum(found["sentence_ends"] - found["sentence_starts"], axis=1)
-        for kind, hashes in self._ngrams.items():
-            counted = dict(count_ngrams(kind, True)(found["texts"], rows, batch, hashes))
-            counted["slots"] = tf.gather(slots, counted.pop("sentences"))
+        for kind in sorted(self.inputs.ngrams):
+            counted = dict(count_ngrams(KINDS[kind])(found["texts"], found["rows"], batch, self.hashes[kind]))
+            counted["slots"] = tf.gather(found["slots"], counted.pop("sentences"))
             features |= {f"{kind}_{name}": value for name, value in counted.items()}
-        for setting in sorted(self.inputs.sentence_encoders):
-            tokenize = sentence_tokens(self._vocabularies[setting], self._spec.prefixes[setting])
-            for name, value in tokenize(found["texts"]).items():
-                rest = value.shape[1:].as_list()
-                table = tf.scatter_nd(slots[:, None], value, [batch * width, *rest])
-                features[f"{setting}_sentence_{name}"] = tf.reshape(table, [batch, width, *rest])
-        if self.inputs.candidates and (described := self._spec.descriptions):
-            choose = candidates_for(tuple(described.sentences), tuple(described.classes), self._spec.patients)
-            candidates = dict(choose(found))
-            texts = candidates.pop("texts")
-            features |= {f"candidate_{name}": value for name, value in candidates.items()}
-            for setting in PARTS[DESCRIBED].encoders:
-                tokens = sentence_tokens(self._vocabularies[setting], self._spec.prefixes[setting])(texts)
-                features |= {f"{setting}_{name}": value for name, value in tokens.items()}
         if "token_starts" in features:
             starts = tf.where(found["sentence_ends"] > 0, found["sentence_starts"], tf.int32.max)
             places = tf.maximum(tf.searchsorted(starts, features["token_starts"], "right") - 1, 0)
             features["token_slots"] = places + tf.range(batch)[:, None] * width
         return features
 
-    def _as_in_format_1(self, texts: tf.Tensor) -> Features:
-        features, batch = self._tokens(texts), tf.size(texts)
-        seen = tf.strings.regex_replace(features["seen_text"], r"(?s)\x00.*", "")  # As it was trained.
-        for kind, hashes in self._ngrams.items():
-            counted = count_ngrams(kind, False)(seen, tf.range(batch), batch, hashes)
-            prefix = "quantity" if kind == "quantities" else "ngram"
-            features |= {f"{prefix}_{name}": counted[name] for name in ("rows", "ids", "counts")}
-        return features
-
 
 @functools.lru_cache(maxsize=8)
-def sentence_tokens(vocabulary: Vocabulary, prefix: str) -> Callable[[tf.Tensor], Features]:
-    """Maps sentences to `ids`, `[sentences, SENTENCE_TOKENS]`, and `lengths`."""
+def sentence_tokens(
+    vocabulary: Vocabulary, prefix: str
+) -> Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]]:
+    """Maps sentences to their token ids, `[sentences, SENTENCE_TOKENS]`, and their lengths."""
     tokenize = tokenizer(vocabulary)
 
-    def tokens_of(sentences: tf.Tensor) -> Features:
+    def tokens_of(sentences: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         ids = tokenize(prefix + sentences).ids
         lengths = tf.minimum(tf.cast(ids.row_lengths(), tf.int32), SENTENCE_TOKENS)
-        return {"ids": ids.to_tensor(shape=[None, SENTENCE_TOKENS]), "lengths": lengths}
+        return ids.to_tensor(shape=[None, SENTENCE_TOKENS]), lengths
 
     return traced(tokens_of, TEXTS)
 

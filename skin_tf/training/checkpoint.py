@@ -10,9 +10,10 @@ import numpy as np
 import safetensors
 
 from skin_tf.errors import UserError
+from skin_tf.parts.weights import assign, values_of
 from skin_tf.storage.job import CHECKPOINT
 from skin_tf.storage.run_folder import DamagedRun
-from skin_tf.storage.weights import assign, read_arrays, values_of, write_arrays
+from skin_tf.storage.weights import read_arrays, write_arrays
 
 
 @dataclass

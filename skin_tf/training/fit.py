@@ -1,22 +1,16 @@
-"""Fitting parts on given rows, with no job, folder or history attached."""
+"""Cross-validating the parts that are quick to fit."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections import defaultdict
+from collections.abc import Mapping
 
 import numpy as np
+from keras import ops
 
-from skin_tf.ensemble.part import Features, GradientPart, Part
+from skin_tf.parts.base import Part
+from skin_tf.parts.corpus import Corpus
 from skin_tf.progress import progress_bar
-from skin_tf.text.batching import Batcher
-from skin_tf.training.corpus import Corpus
-from skin_tf.training.trainer import Trainer
-
-
-def fit_part(part: Part, corpus: Corpus, rows: np.ndarray, **descent: Any) -> Any:
-    """Fits `part` on `rows`. A gradient part takes `Trainer`'s other arguments, and returns its position."""
-    if isinstance(part, GradientPart):
-        return Trainer(part, corpus.examples.subset(rows), **descent).run()
-    return part.fit(corpus, rows)
+from skin_tf.text.batching import of_like_length
+from skin_tf.text.inputs import Features
 
 
 def cross_validate(
@@ -24,7 +18,6 @@ def cross_validate(
     corpus: Corpus,
     rows: np.ndarray,
     folds: np.ndarray,
-    featurize: Callable[[Any], Features],
     with_contributions: bool = False,
 ) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
     """Answers each of `rows` from the fit that left out its fold, and then fits on all of them.
@@ -33,41 +26,40 @@ def cross_validate(
         By part, logits `[documents, classes]` with NaN outside `rows`; and, if asked for, the
         contributions `[sentences, classes]` of those that give any.
     """
-    for part in parts.values():
-        part.study(corpus, rows)
-    studied = {name: part for name, part in parts.items() if name in corpus.studied}
-    wanted = ("logits", "contributions") if with_contributions else ("logits",)
-
-    def run(features: Features) -> Features:
-        outputs = {name: part(features, {}) for name, part in parts.items() if name not in studied}
-        return {f"{name}/{key}": each[key] for name, each in outputs.items() for key in wanted if key in each}
-
-    answer = Batcher(featurize, run) if len(studied) < len(parts) else lambda texts: ()
+    for name, part in parts.items():
+        corpus.precomputed[name] = part.precompute(corpus, rows)
     logits = {name: np.full(corpus.targets.shape, np.nan, "float32") for name in parts}
-    contributions: dict[str, np.ndarray] = {}
-
-    def keep(name: str, row: int, values: np.ndarray) -> None:
-        if name not in contributions:
-            contributions[name] = np.zeros((len(corpus.sentence_spans), values.shape[1]), "float16")
-        sentences = corpus.sentences_of(row)
-        contributions[name][sentences] = values[: len(sentences)]
+    shape = (len(corpus.sentence_spans), corpus.targets.shape[1])
+    contributions: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(shape, "float16"))
 
     present = np.unique(folds[rows])
     with progress_bar("cross-validating", (len(present) + 1) * len(parts), "fit") as bar:
         for fold in [*present, -1]:
             held_out = rows[folds[rows] == fold]
             for part in parts.values():  # With one group alone, nothing can be left out.
-                fit_part(part, corpus, np.setdiff1d(rows, held_out) if len(present) > 1 else rows)
+                part.fit(corpus, np.setdiff1d(rows, held_out) if len(present) > 1 else rows)
                 bar.update()
-            for name, part in studied.items():
-                logits[name][held_out] = part.studied_logits(corpus, held_out)
-                for row in held_out if with_contributions else ():
-                    keep(name, row, part.studied_contributions(corpus, row))
-            for row, outputs in zip(held_out, answer(corpus.texts(held_out)), strict=False):
-                for key, value in outputs.items():
-                    name = key.split("/")[0]
-                    if key.endswith("logits"):
-                        logits[name][row] = value
-                    else:
-                        keep(name, row, value)
-    return logits, contributions
+            for batch in of_like_length(corpus.sizes[held_out].tolist()):
+                for name, said in _ask(parts, corpus, held_out[batch]).items():
+                    logits[name][held_out[batch]] = said["logits"]
+                    if with_contributions and "contributions" in said:
+                        for row, values in zip(
+                            held_out[batch], np.asarray(said["contributions"]), strict=True
+                        ):
+                            sentences = corpus.sentences_of(row)
+                            contributions[name][sentences] = values[: len(sentences)]
+    return logits, dict(contributions)
+
+
+def _ask(parts: Mapping[str, Part], corpus: Corpus, rows: np.ndarray) -> dict[str, Features]:
+    kinds = {kind for part in parts.values() for kind in part.inputs(part.config).ngrams}
+    shared = _as_tensors(corpus.features(rows, kinds))
+    return {
+        name: part(shared | _as_tensors(part.stand_ins(corpus, rows)), {}) for name, part in parts.items()
+    }
+
+
+def _as_tensors(arrays: Features) -> Features:
+    """In the featurizer's types."""
+    types = {"i": "int32", "f": "float32", "b": "bool"}
+    return {name: ops.convert_to_tensor(each.astype(types[each.dtype.kind])) for name, each in arrays.items()}

@@ -8,10 +8,11 @@ import numpy as np
 import tensorflow as tf
 
 from skin_tf.config import StageConfig
-from skin_tf.ensemble.part import Features, Objective
 from skin_tf.keras_internals import FusedAdam
-from skin_tf.models.guidance import GuidedObjective
+from skin_tf.models.highlight_loss import HighlightObjective
+from skin_tf.parts.base import Objective
 from skin_tf.text.batching import traced
+from skin_tf.text.inputs import Features
 
 
 class Learner:
@@ -109,7 +110,7 @@ class Learner:
             state.assign(tf.cast(seeds[index], state.dtype))
 
     def _losses(self, features: Features, targets: tf.Tensor) -> tf.Tensor:
-        if isinstance(self._objective, GuidedObjective) and "marks" in features:
+        if isinstance(self._objective, HighlightObjective) and "marks" in features:
             logits, strayed = self._objective.guided(features)
             return self._document_loss(targets, logits) + strayed
         return self._document_loss(targets, self._objective.logits(features, True))

@@ -19,6 +19,7 @@ from skin_tf.registry import PARTS, encoders_for, ineffective, parts_for
 from skin_tf.startup import import_tensorflow
 from skin_tf.storage.job import Job, configure, plan
 from skin_tf.storage.run_folder import RunFolder
+from skin_tf.storage.version import version_of
 from skin_tf.training.cluster import is_chief
 
 if TYPE_CHECKING:
@@ -147,9 +148,12 @@ def _run(
         )
         pipeline = Stage(stage, job.config, splits, checkpoints, workspace).run(pipeline)
         pipeline.training["data"] = job.data
+        pipeline.training["version"] = version_of(
+            pipeline.model.spec.to_json(), job.data, pipeline.model.part_weights
+        )
         devices.from_chief()
         if folder and devices.is_chief:
-            job.finish_stage(stage, save_snapshot(pipeline, folder))
+            job.finish_stage(stage, save_snapshot(pipeline, folder, list(job.done.values())))
     if job.replacing:
         show_history([])
     assert pipeline is not None

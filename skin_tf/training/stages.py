@@ -2,12 +2,10 @@
 
 import dataclasses
 import datetime
-import functools
 import logging
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -18,41 +16,33 @@ from skin_tf.data.values import id_key
 from skin_tf.encoders import Checkpoint
 from skin_tf.ensemble.blending import HeldOut
 from skin_tf.ensemble.calibration import Calibration
-from skin_tf.ensemble.described_blend import FIRST_THRESHOLD, fit_parts
+from skin_tf.ensemble.cascade import plan_steps
 from skin_tf.ensemble.evidence import leads_of
 from skin_tf.ensemble.model import Ensemble, inputs_of
-from skin_tf.ensemble.part import GradientPart, Part
-from skin_tf.ensemble.spec import ModelSpec
-from skin_tf.models.described import describe
+from skin_tf.ensemble.prior_blend import FIRST_THRESHOLD, fit_parts
+from skin_tf.lexical.familiarity import Familiarity
+from skin_tf.parts.base import GradientPart, Part
+from skin_tf.parts.corpus import Corpus
+from skin_tf.parts.encoding import Encoding
+from skin_tf.parts.spec import ModelSpec
+from skin_tf.parts.weights import assign, named_weights, values_of
 from skin_tf.pipeline import Pipeline
 from skin_tf.progress import peak_memory_bytes
-from skin_tf.registry import DESCRIBED, LINEAR_PARTS, PARTS, parts_for
-from skin_tf.storage.weights import assign, named_weights, read_arrays, values_of, write_arrays
-from skin_tf.text.features import sentence_tokens
-from skin_tf.training.cache import FeatureCache
-from skin_tf.training.corpus import Corpus, Encoding
-from skin_tf.training.fit import cross_validate, fit_part
-from skin_tf.training.trainer import Workspace
+from skin_tf.registry import LINEAR_PARTS, PARTS, parts_for
+from skin_tf.storage.weights import read_arrays, write_arrays
+from skin_tf.text.batching import as_tensor, chunks
+from skin_tf.training.fit import cross_validate
+from skin_tf.training.trainer import Trainer, Workspace
 
 logger = logging.getLogger(__name__)
-
-_SHORT_QUANTILE = 0.02  # Of the documents' sizes: see `Ensemble._tempered`.
-_LONG_FACTOR = 1.5  # A patient with this many times the text of training's longest gets `steady_blend`.
-
-
-def encoding_of(checkpoint: Checkpoint, dtype: str = "fp32", path: Path | None = None) -> Encoding:
-    """With no `path`, the cache is the one that lasts as long as the process."""
-    key = repr((checkpoint.fingerprint(), checkpoint.prefix, dtype))
-    open_cache = functools.partial(FeatureCache, encoder=key, path=path, lasting=True)
-    return Encoding(sentence_tokens(checkpoint.vocabulary, checkpoint.prefix), open_cache)
 
 
 @dataclass
 class Stage:
     """Train and dev together are the corpus. Gradient parts hold out dev, and the others each fold in turn.
 
-    It leaves in `Pipeline.held_out`, with a row for each document: `targets`, `groups`, `unfamiliar`, the
-    ensemble's `probabilities`, and `linear_predicted`. Until the last stage, each part's logits and the
+    It leaves in `Pipeline.held_out`, with a row for each document: `targets`, `groups`, `unfamiliar`,
+    `linear_predicted`, and the results of `Calibration.fit`. Until the last stage, each part's logits and the
     `leads` stay too.
     """
 
@@ -72,20 +62,23 @@ class Stage:
         self.held_out = HeldOut.of(
             model.task, self.corpus.targets, self.corpus.targets, self.config, self.corpus.examples.weights
         )
-        if self.corpus.examples.highlights:  # Each is one more example for a pretrained encoder.
-            self.held_out = dataclasses.replace(self.held_out, favoured="frozen_reader")
+        if self.corpus.examples.highlights:
+            favoured = (name for name, part in model.parts.items() if part.favoured_by_highlights)
+            self.held_out = dataclasses.replace(self.held_out, favoured=next(favoured, None))
         if earlier is None and len(self.rows):
             if groups := self.corpus.examples.groups:
                 pipeline.held_out["groups"] = np.unique(
                     [id_key(each) for each in groups], return_inverse=True
                 )[1]
+            assert model.familiarity is not None
             pipeline.held_out["unfamiliar"] = model.familiarity.fit(self.corpus, self.folds, self.config.seed)
 
+        self.truncated = self._truncated(is_news=earlier is None)
         new = {name: model.parts[name] for name in parts_for(self.config, [self.name])}
         if quick := {name: part for name, part in new.items() if not isinstance(part, GradientPart)}:
             pipeline.held_out |= self._cross_validated(quick)
-        for part in (part for name, part in new.items() if name not in quick):
-            self._descend(part, first=earlier is None)
+        for part in (part for part in new.values() if isinstance(part, GradientPart)):
+            self._descend(part)
         if len(self.rows):
             self._calibrate()
         elif model.spec.multi_label:
@@ -128,29 +121,35 @@ class Stage:
         """The model so far, with this stage's parts added but not yet fitted."""
         config, splits, names = self.config, self.splits, parts_for(self.config, [self.name])
         labels, precision = splits.labels, self.workspace.runtime.precision
-        spec = ModelSpec(config, len(labels.classes), labels.multi_label, patients=splits.patients)
-        spec = earlier.model.spec if earlier else spec
         starts = {setting: self.checkpoints[setting] for name in names for setting in PARTS[name].encoders}
-        if DESCRIBED in names:
-            described = describe(splits.descriptions or [], starts["entailment_encoder"])
-            spec = dataclasses.replace(spec, descriptions=described)
-        kinds = (inputs_of(names, config).ngrams | {"stems"}) - spec.ngrams.keys() if spec.by_sentence else ()
-        ngrams = {kind: self.corpus.vocabulary(kind) for kind in sorted(kinds)}
+        kinds = inputs_of(names, config).ngrams
+        if earlier:
+            spec = earlier.model.spec
+        else:
+            spec = ModelSpec(
+                config,
+                len(labels.classes),
+                labels.multi_label,
+                patients=splits.patients,
+                shows_sentences=config.recipe != "paper",
+            )
+            kinds |= {Familiarity.kind}
+        for name in names:
+            spec = PARTS[name].load().extend_spec(spec, splits, starts)
+        ngrams = {kind: self.corpus.counts(kind).hashes for kind in sorted(kinds - spec.ngrams.keys())}
         spec = dataclasses.replace(
             spec,
             config=config,
             stages=(*spec.stages, self.name),
             parts=(*spec.parts, *names),
+            steps=plan_steps(spec, (*spec.parts, *names)),
             encoders=spec.encoders | {setting: each.spec for setting, each in starts.items()},
             prefixes=spec.prefixes | {setting: each.prefix for setting, each in starts.items()},
             ngrams=spec.ngrams | {kind: len(hashes) for kind, hashes in ngrams.items()},
         )
         model = earlier.model.with_parts(spec, precision) if earlier else Ensemble(spec, precision=precision)
         for name in names:
-            if setting := PARTS[name].encoder:
-                model.parts[name].start_from(starts[setting])
-        if DESCRIBED in names:
-            model.parts[DESCRIBED].entailment.load(starts["entailment_encoder"])
+            model.parts[name].start_from(starts)
         vocabularies = {setting: each.vocabulary for setting, each in starts.items()}
         if earlier is None:
             record = {"layout": splits.layout, "documents": len(self.rows), "history": [], "seconds": 0.0}
@@ -166,11 +165,12 @@ class Stage:
         """Fits the parts, and returns what they add to `held_out`. A resumed run finds both in its folder."""
         space, pipeline, corpus = self.workspace, self.pipeline, self.corpus
         path = space.folder and space.folder / "parts.safetensors"
+        pretrained = {id(weight) for part in parts.values() for weight in part.pretrained_weights}
         weights = {
-            key: each
+            key: weight
             for name, part in parts.items()
-            for key, each in named_weights(part, f"{name}/").items()
-            if "/encoder/" not in key and "/entailment/" not in key
+            for key, weight in named_weights(part, f"{name}/").items()
+            if id(weight) not in pretrained
         }
         if path and path.exists():
             assign(weights, stored := read_arrays(path)[0])
@@ -188,14 +188,8 @@ class Stage:
         corpus.encodings = {
             setting: self._encoding(setting) for name in parts for setting in PARTS[name].encoders
         }
-        found, contributions = cross_validate(
-            parts,
-            corpus,
-            rows,
-            self.folds,
-            pipeline.featurizer_for(parts),
-            "joint" in self.config.stages and not gated,
-        )
+        feeds_readers = "joint" in self.config.stages and not gated
+        found, contributions = cross_validate(parts, corpus, rows, self.folds, feeds_readers)
         if contributions:
             blend = fit_parts(pipeline.model.spec, self.held_out, found).weights
             total = sum(np.float32(blend[name]) * each for name, each in contributions.items())
@@ -209,23 +203,20 @@ class Stage:
     def _encoding(self, setting: str) -> Encoding:
         space, checkpoint = self.workspace, self.checkpoints[setting]
         path = space.folder / "sentences.sqlite" if space.folder and space.devices.is_chief else None
-        return encoding_of(checkpoint, space.runtime.precision, path)
+        return Encoding(checkpoint, space.runtime.precision, path)
 
-    def _descend(self, part: Part, first: bool) -> None:
+    def _descend(self, part: GradientPart) -> None:
         pipeline, (train_rows, dev_rows) = self.pipeline, self._readers_rows()
-        if first:
-            self._describe_lengths()
         pipeline.training["seconds"] += time.monotonic() - self._started
-        position = fit_part(
+        position = Trainer(
             part,
-            self.corpus,
-            train_rows if part.gated else self.train_rows,
+            self.corpus.examples.subset(train_rows if part.gated else self.train_rows),
             dev=self.corpus.examples.subset(dev_rows),
             stage=self.name,
             tokenize=pipeline.featurizer.tokens,
             skimmer=pipeline.model.skimmer,
             workspace=self.workspace,
-        )
+        ).run()
         pipeline.training["history"] += position.history
         self._started = time.monotonic() - position.seconds  # Counts the time before a resume too.
 
@@ -234,17 +225,15 @@ class Stage:
         model, stored = pipeline.model, pipeline.held_out
         logits = {name: stored[name] for name in model.parts if name in stored}
         logits |= self._on_dev([name for name in model.parts if name not in stored])
-        calibration, is_last = Calibration(model, self.held_out, logits), self.name == list(config.stages)[-1]
+        features = {"size": self.corpus.sizes, "truncated": self.truncated}
+        calibration = Calibration(model.spec, self.held_out, logits, features)
         if config.model != "linear" and all(name in logits for name in LINEAR_PARTS):
-            linear = fit_parts(
-                model.spec, self.held_out, {name: logits[name] for name in LINEAR_PARTS}
-            ).logits
-            thresholds = model.task.fit_thresholds(self.held_out.probabilities(linear), self.corpus.targets)
-            stored["linear_predicted"] = self.held_out.decide(linear, thresholds)
+            stored["linear_predicted"] = calibration.decisions_of(LINEAR_PARTS)
 
         # A later stage may need any part, and an explicit threshold asks for a reader.
+        is_last = self.name == list(config.stages)[-1]
         readers = [
-            name for name in model.parts if name not in model.ungated and config.read_threshold is not None
+            name for name, part in model.parts.items() if part.gated and config.read_threshold is not None
         ]
         kept = calibration.useful_parts(readers[-1:] if is_last else [*model.parts])
         if kept != model.spec.parts:
@@ -254,15 +243,7 @@ class Stage:
             )
             with self.workspace.devices.strategy.scope():
                 self.pipeline = pipeline = pipeline.with_only(kept)
-        stored["probabilities"] = calibration.apply(pipeline.model)
-        if model.spec.by_sentence:
-            short = np.quantile(self.corpus.sizes, _SHORT_QUANTILE)
-            pipeline.model.short_size.assign(short)
-            pipeline.model.steady_size.assign(short * calibration.steady_suffices(pipeline.model))
-        if model.spec.patients:
-            pipeline.model.long_size.assign(
-                _LONG_FACTOR * np.quantile(self.corpus.sizes, 1 - _SHORT_QUANTILE)
-            )
+        stored |= calibration.fit(pipeline.model.cascade)
         stored["targets"] = self.corpus.targets
         for name in [*model.parts, "leads"] if is_last else ():
             stored.pop(name, None)
@@ -279,13 +260,21 @@ class Stage:
                     logits[name][row] = answer[name]
         return logits
 
-    def _describe_lengths(self) -> None:
+    def _truncated(self, is_news: bool) -> np.ndarray:
+        """Whether each document has more tokens than the model's encoder is given."""
         featurizer = self.pipeline.featurizer
-        lengths, limit = featurizer.lengths(self.splits.train.texts), featurizer.inputs.max_tokens
-        cut = int((lengths > limit).sum())
-        logger.log(
-            logging.WARNING if cut else logging.INFO,
-            "Train lengths in tokens: median %d, longest %d. Truncated: %d (%.1f%%)%s.",
-            *(np.median(lengths), lengths.max(), cut, 100 * cut / len(lengths)),
-            f", at {limit} tokens" if cut else "",
+        if not (limit := featurizer.inputs.max_tokens):
+            return np.zeros(len(self.rows), bool)
+        texts = self.corpus.examples.texts
+        lengths = np.concatenate(
+            [featurizer.tokens(as_tensor(some))["tokens"] for some in chunks(texts, str)]
         )
+        if is_news:
+            cut = int((lengths > limit).sum())
+            logger.log(
+                logging.WARNING if cut else logging.INFO,
+                "Lengths in tokens: median %d, longest %d. Truncated: %d (%.1f%%)%s.",
+                *(np.median(lengths), lengths.max(), cut, 100 * cut / len(lengths)),
+                f", at {limit} tokens" if cut else "",
+            )
+        return lengths > limit

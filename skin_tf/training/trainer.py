@@ -16,12 +16,13 @@ from skin_tf.config import Runtime, StageConfig
 from skin_tf.data import Examples
 from skin_tf.encoders.encoder import Encoder
 from skin_tf.ensemble.blending import HeldOut
-from skin_tf.ensemble.part import Features, GradientPart, Objective
 from skin_tf.errors import UserError
-from skin_tf.models.guidance import GuidedObjective, token_marks
+from skin_tf.models.highlight_loss import HighlightObjective, token_marks
+from skin_tf.parts.base import GradientPart, Objective
+from skin_tf.parts.cache import FeatureCache
 from skin_tf.progress import progress_bar
 from skin_tf.text.batching import Batcher, as_tensor, traced
-from skin_tf.training.cache import FeatureCache
+from skin_tf.text.inputs import Features
 from skin_tf.training.checkpoint import Checkpointer, Position, not_finite
 from skin_tf.training.devices import Devices
 from skin_tf.training.learner import Learner
@@ -74,7 +75,7 @@ class Trainer:
                 for key, value in self.cache.batch(self.train.texts[:1]).items()
             }
             self._dev_logits = self._dev_scorer(objective, prepare, signature)
-            self._guided = isinstance(objective, GuidedObjective) and any(self.train.highlights or ())
+            self._guided = isinstance(objective, HighlightObjective) and any(self.train.highlights or ())
             if self._guided:
                 questions = self.part.task.num_questions
                 signature = signature | {"marks": tf.TensorSpec([None, None, questions], tf.bool)}

@@ -5,11 +5,10 @@ from keras import ops
 from skin_tf import Classifier
 from skin_tf.config import checked
 from skin_tf.data import splits_from_memory
-from skin_tf.ensemble.part import Part
-from skin_tf.ensemble.spec import ModelSpec
+from skin_tf.parts.base import Part
+from skin_tf.parts.corpus import Corpus
+from skin_tf.parts.spec import ModelSpec
 from skin_tf.registry import PARTS, PartEntry, resolve
-from skin_tf.training.corpus import Corpus
-from skin_tf.training.fit import fit_part
 
 
 class Length(Part):
@@ -57,5 +56,5 @@ def test_folds_keep_groups_whole_and_the_last_fit_has_every_row(registered):
 def test_a_part_is_fitted_on_given_rows_by_a_plain_call():
     examples = splits_from_memory(TEXTS, LABELS, dev=(TEXTS, LABELS), dev_fraction=0.1, seed=0).train
     part = Length(ModelSpec(resolve(checked({})), 2, False))
-    fit_part(part, Corpus(examples), np.array([0, 1, 2]))
+    part.fit(Corpus(examples), np.array([0, 1, 2]))
     assert part.usual.numpy().tolist() == [10, 4]

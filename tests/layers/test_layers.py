@@ -7,14 +7,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sklearn.feature_extraction.text import TfidfTransformer
 
 from skin_tf.layers import (
     Blend,
     KeySegmentSelector,
-    PresenceLinear,
     SelfAdaptiveAttention,
-    TfidfLinear,
     TokenAttention,
 )
 from skin_tf.layers import key_segment_selector as selector_module
@@ -108,23 +105,6 @@ def test_token_attention_adds_its_prior():
 
 def test_blend_starts_as_an_average():
     np.testing.assert_allclose(Blend()(np.array([[[1, 2], [3, 8]]], "float32")), [[2, 5]])
-
-
-def test_tfidf_equals_scikit_learn():
-    counts = np.array([[3, 0, 1], [0, 0, 0], [1, 5, 0]])
-    tfidf, kernel = TfidfTransformer(sublinear_tf=True).fit(counts), np.arange(6.0).reshape(3, 2)
-    layer = TfidfLinear(3, 2)
-    layer.set_weights([tfidf.idf_, kernel, np.array([1, -1])])
-    rows, ids = np.nonzero(counts)
-    logits = layer(rows, ids, counts[rows, ids], np.zeros(3))
-    np.testing.assert_allclose(logits, tfidf.transform(counts) @ kernel + [1, -1], atol=1e-5)
-
-
-def test_presence_adds_each_ngrams_weights():
-    layer = PresenceLinear(3, 1)
-    layer.set_weights([np.array([[1], [10], [100]]), np.array([0.5])])
-    logits = layer(np.array([0, 2, 0]), np.array([0, 1, 2]), np.zeros(3))
-    np.testing.assert_allclose(logits, [[101.5], [0.5], [10.5]])
 
 
 @pytest.mark.parametrize("module", [attention_module, selector_module])

@@ -8,13 +8,13 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.svm import LinearSVC
 
 from skin_tf.data import splits_from_memory
-from skin_tf.ensemble.spec import ModelSpec
 from skin_tf.lexical import bags
 from skin_tf.lexical.sentence_scorer import SentenceScorer, fit_soft_maximum
+from skin_tf.parts.corpus import Corpus
+from skin_tf.parts.spec import ModelSpec
 from skin_tf.registry import resolve
 from skin_tf.text.features import Featurizer
-from skin_tf.training.corpus import Corpus
-from skin_tf.training.fit import fit_part
+from skin_tf.training.fit import cross_validate
 from tests import toy
 
 TEXTS, LABELS = toy.notes(60, before=(1, 8), after=(1, 8), run=1)
@@ -25,10 +25,10 @@ def fitted(kind):
     """The part, and a function from texts to its outputs."""
     corpus = Corpus(splits_from_memory(TEXTS, LABELS, dev=(TEXTS, LABELS), dev_fraction=0.1, seed=0).train)
     inputs = kind.inputs(resolve({}))
-    ngrams = {name: corpus.vocabulary(name) for name in inputs.ngrams}
+    ngrams = {name: corpus.counts(name).hashes for name in inputs.ngrams}
     part = kind(ModelSpec(resolve({}), 3, False, ngrams={name: len(each) for name, each in ngrams.items()}))
-    fit_part(part, corpus, np.arange(len(TEXTS)))
-    featurize = Featurizer(inputs, {}, ngrams, part.spec)
+    part.fit(corpus, np.arange(len(TEXTS)))
+    featurize = Featurizer(inputs, {}, {}, ngrams)
     return part, lambda texts: {
         name: each.numpy() for name, each in part(featurize(tf.constant(texts)), {}).items()
     }
@@ -58,6 +58,29 @@ def test_the_naive_bayes_svm_equals_one_built_from_scikit_learns_parts():
 
     np.testing.assert_allclose(
         fitted(bags.NaiveBayes)[1](NEW)["logits"], each_against_the_rest(fit), atol=0.02
+    )
+
+
+@pytest.mark.parametrize("patients", [False, True])
+@pytest.mark.parametrize("kind", [bags.Characters, bags.NaiveBayes, SentenceScorer])
+def test_scores_from_the_counts_equal_scores_from_the_text(kind, patients):
+    notes = [f"{text}. Size {row % 4} cm, size {row % 3}. {text}." for row, text in enumerate(TEXTS[:11])] + [
+        "?"
+    ]
+    cases = [[note, notes[row - 1], note] for row, note in enumerate(notes)] if patients else notes
+    examples = splits_from_memory(
+        cases, LABELS[:12], dev=(cases, LABELS[:12]), dev_fraction=0.1, seed=0
+    ).train
+    corpus, inputs = Corpus(examples, patients), kind.inputs(resolve({}))
+    ngrams = {name: corpus.counts(name).hashes for name in inputs.ngrams}
+    sizes = {name: len(each) for name, each in ngrams.items()}
+    part = kind(ModelSpec(resolve({}), 3, False, ngrams=sizes, patients=patients))
+    logits, contributions = cross_validate({"it": part}, corpus, np.arange(12), np.zeros(12, int), True)
+    features = Featurizer(inputs, {}, {}, ngrams, patients)(tf.constant(list(examples.texts)))
+    fresh = part(features, {})
+    np.testing.assert_allclose(logits["it"], fresh["logits"], atol=1e-5)
+    np.testing.assert_allclose(
+        contributions["it"], fresh["contributions"][features["sentence_ends"] > 0], atol=2e-3
     )
 
 

@@ -96,7 +96,7 @@ def test_an_undescribed_label_is_as_without_descriptions_and_a_refit_runs_no_enc
     texts = [note(*each, day=row) for row, each in enumerate(labels)]
     described = Classifier("linear", **settings).fit(texts, labels)
     assert described.predict([note("D"), note("A", "B")]).tolist() == [[0, 0, 0, 1], [1, 1, 0, 0]]
-    assert described.model.blend.scale.numpy()[-1, 3] == 0
+    assert described.model.cascade.steps[-1].blend.scale.numpy()[-1, 3] == 0
 
     for name in ("_embedder", "_judger"):
         monkeypatch.setattr(CachedReader, name, property(lambda self: pytest.fail("An encoder ran.")))

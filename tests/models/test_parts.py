@@ -8,13 +8,13 @@ from skin_tf.encoders import locate
 from skin_tf.encoders.encoder import Encoder
 from skin_tf.encoders.rows import map_rows
 from skin_tf.encoders.spec import EncoderSpec
-from skin_tf.ensemble.spec import ModelSpec
 from skin_tf.layers import KeySegmentSelector
 from skin_tf.models.baselines.truncated import HeadTail
 from skin_tf.models.baselines.unrolled import UnrolledMax, UnrolledTransformer
 from skin_tf.models.selection import heaviest, key_windows
+from skin_tf.parts.spec import ModelSpec
+from skin_tf.parts.weights import named_weights
 from skin_tf.registry import resolve
-from skin_tf.storage.weights import named_weights
 from skin_tf.text.features import Featurizer
 
 
@@ -107,7 +107,7 @@ def test_head_tail_joins_both_ends(encoder, text, expected):
     checkpoint = locate(encoder)
     config = resolve(checked({"model": "head_tail", "segment_length": 4}))
     model = HeadTail(ModelSpec(config, 2, False, encoders={"read_encoder": checkpoint.spec}))
-    features = Featurizer(model.inputs(config), {"read_encoder": checkpoint.vocabulary}, {}, model.spec)(
+    features = Featurizer(model.inputs(config), {"read_encoder": checkpoint.vocabulary}, {}, {})(
         tf.constant([text, "z " * 20])
     )
     token_ids, mask = model.chunks(features["token_ids"], features["length"])

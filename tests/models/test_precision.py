@@ -8,6 +8,7 @@ import tensorflow as tf
 from skin_tf import Classifier
 from skin_tf.errors import UserError
 from skin_tf.pipeline import Cuts
+from skin_tf.validation import Validation
 from tests import toy
 
 pytestmark = pytest.mark.slow
@@ -54,11 +55,33 @@ def test_the_export_is_exact_and_the_server_is_as_predict(trained, run_folder, t
     texts, exported = tf.constant(TEXTS[:12]), tf.saved_model.load(trained.export(tmp_path))
     np.testing.assert_allclose(
         exported.signatures["serving_default"](text=texts)["probabilities"],
-        Classifier.load(run_folder, dtype="float32").predict_proba(TEXTS[:12]),
+        Classifier.load(run_folder, dtype="fp32").predict_proba(TEXTS[:12]),
         atol=1e-5,
     )
     served = trained.signatures()["serving_default"](texts)["probabilities"]
     np.testing.assert_allclose(served, trained.predict_proba(TEXTS[:12]), atol=1e-5)
+
+
+def test_with_a_target_predict_the_server_and_the_export_decide_alike(
+    trained, run_folder, tmp_path, monkeypatch
+):
+    """The cut is put between a document's exact confidence and its rounded one."""
+    texts = TEXTS[:12]
+    exact, rough = (
+        Classifier.load(run_folder, dtype=each).predict_proba(texts).max(axis=1) for each in ("fp32", "auto")
+    )
+    row = np.abs(exact - rough).argmax()
+    assert abs(exact[row] - rough[row]) > 2e-5
+    monkeypatch.setattr(Validation, "auto_from", lambda *_: (exact[row] + rough[row]) / 2)
+    deciding = Classifier.load(run_folder, target_accuracy=0.6)
+    decisions = [each.decision.encode() for each in deciding.explain(texts)]
+    assert (decisions[row] == b"auto") == (exact[row] > rough[row])
+    for signatures in (tf.saved_model.load(deciding.export(tmp_path)).signatures, deciding.signatures()):
+        assert (
+            signatures["serving_default"](text=tf.constant(texts))["decision"].numpy().tolist() == decisions
+        )
+    with pytest.raises(UserError, match="int8 changes answers"):
+        Classifier.load(run_folder, target_accuracy=0.6, dtype="int8").predict(texts)
 
 
 def test_a_document_gets_the_same_answer_in_any_batch(rounded):

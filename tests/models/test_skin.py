@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from skin_tf import Classifier
 from skin_tf.pipeline import Cuts
-from skin_tf.serving.export import serving_outputs
+from skin_tf.storage.export import serving_outputs
 from skin_tf.storage.run_folder import RunFolder
-from skin_tf.storage.weights import read_arrays
+from skin_tf.storage.snapshot import read_weights
 from skin_tf.text.batching import as_tensor
 from tests import toy
 
@@ -87,8 +87,7 @@ def test_evidence_offsets_point_into_the_users_string(paper, noise, repeats):
 
 def test_only_unsure_documents_are_read(paper):
     texts = [*toy.notes(8, seed=3)[0], "the patient", "apple berry cherry"]
-    with paper.reading_up_to(0):
-        skimmed = paper.explain(texts)
+    skimmed = paper.explain(texts, read_threshold=0)
     read = paper.explain(texts)
     assert not any(each.read or each.excerpts for each in skimmed) and all(each.read for each in read)
     assert skimmed[0].probabilities != pytest.approx(read[0].probabilities, abs=1e-3)
@@ -103,7 +102,7 @@ def test_only_unsure_documents_are_read(paper):
 
 def test_the_lexical_parts_settle_what_they_are_sure_of(trained, run_folder):
     classifier, texts = Classifier.load(run_folder), [*toy.notes(6, seed=3)[0], "the patient " * 20]
-    classifier.model.skim_threshold.assign(0.0)
+    classifier.model.cascade.step("word").sure_above.assign(0.0)
     lexical, everything = (classifier.explain(texts, read_threshold=each) for each in (0, 1))
     assert all(each.read for each in everything) and not any(each.read for each in lexical)
     for text, prediction in zip(texts, lexical, strict=True):  # Its segments are sentences, not 16 tokens.
@@ -111,7 +110,7 @@ def test_the_lexical_parts_settle_what_they_are_sure_of(trained, run_folder):
         assert sum(segment.weight for segment in prediction.segments) == pytest.approx(1, abs=1e-5)
 
     cut = (lexical[-1].confidence + min(each.confidence for each in lexical[:-1])) / 2
-    classifier.model.skim_threshold.assign(cut)
+    classifier.model.cascade.step("word").sure_above.assign(cut)
     *settled, doubted = classifier.explain(texts, read_threshold=0)
     assert [each.probabilities for each in settled] == [
         pytest.approx(each.probabilities) for each in lexical[:-1]
@@ -132,10 +131,7 @@ def test_a_first_answer_needs_no_graph_and_equals_the_later_ones(trained, run_fo
 def test_the_paper_recipe_learns_and_trains_the_skimmer_jointly(paper, paper_folder):
     assert paper.score(*toy.notes(45, seed=1)) > 0.85
     assert paper.model.reader.output_layer.kernel.shape == (16 + 16, 3)  # Eq. 13
-    before, after = (
-        read_arrays(paper_folder.path / name / "weights.safetensors")[0]
-        for name in paper_folder.published().values()
-    )
+    before, after = (read_weights(paper_folder, name) for name in paper_folder.published().values())
     for name in ("attention/query", "encoder/embeddings/word_embeddings"):
         assert np.abs(after[f"paper_skimmer/{name}"] - before[f"paper_skimmer/{name}"]).max() > 1e-3
 

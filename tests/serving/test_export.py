@@ -29,19 +29,17 @@ print(json.dumps({name: value.tolist() for name, value in outputs.items()}, defa
 
 
 @pytest.fixture(scope="module")
-def export(trained, tmp_path_factory):
+def export(trained, run_folder, tmp_path_factory):
     folder = tmp_path_factory.mktemp("served")
     (folder / "9").mkdir()
     (folder / "notes").mkdir()
-    with trained.reading_up_to(0.999):
-        return trained.export(folder)
+    return Classifier.load(run_folder, read_threshold=0.999).export(folder)
 
 
 def test_the_session_loader_gives_what_predict_gives(trained, export):
     texts = toy.notes(6, seed=4)[0] + toy.AWKWARD[:-1]
     served = json.loads(toy.run_python(SESSION, export, input=json.dumps(texts), cwd=export))
-    with trained.reading_up_to(0.999):
-        predictions = trained.explain(texts)
+    predictions = trained.explain(texts, read_threshold=0.999)
     assert {True, False} == set(served["read"])
     for row, prediction in enumerate(predictions):
         padding = [{"start": -1, "end": -1, "text": "", "score": 0}] * 3

@@ -10,6 +10,8 @@ import tensorflow as tf
 
 from skin_tf import Classifier, UserError
 from skin_tf.registry import MODELS
+from skin_tf.storage import keras_files  # noqa: F401
+from skin_tf.storage.run_folder import FORMAT_VERSION
 from tests import toy
 
 FIXTURES = toy.ROOT / "tests" / "fixtures" / "format_1" / "every_model"
@@ -28,12 +30,12 @@ def assert_same(ours, stored):
         assert ours == (pytest.approx(stored, abs=1e-5) if isinstance(stored, float) else stored)
 
 
-def records(classifier):
+def records(classifier, texts=STORED["texts"], **options):
     return [
         each.to_json()
         | {"confidence": each.confidence, "excerpts": each.excerpts}
         | {"segments": [list(vars(segment).values()) for segment in each.segments]}
-        for each in classifier.explain(STORED["texts"])
+        for each in classifier.explain(texts, **options)
     ]
 
 
@@ -48,14 +50,12 @@ def test_saving_it_in_todays_format_changes_no_answer(tmp_path):
     loaded.save(tmp_path / "new")
     assert [
         json.loads((tmp_path / each / "run.json").read_text())["format_version"] for each in ("old", "new")
-    ] == [1, 2]
+    ] == [1, FORMAT_VERSION]
     assert_same(records(Classifier.load(tmp_path / "new")), STORED["tuned"])
 
 
 @pytest.mark.parametrize("name", ["tuned", "linear", "bert"])
 def test_a_keras_file_opens_and_saves_again(name, tmp_path):
-    import skin_tf.models.skin  # noqa: F401
-
     keras.saving.load_model(FIXTURES / f"{name}.keras").save(tmp_path / "again.keras")
     features = Classifier.load(FIXTURES / name).pipeline_.featurizer(tf.constant(STORED["texts"]))
     np.testing.assert_allclose(

@@ -10,7 +10,7 @@ import pytest
 
 from skin_tf.cli.main import main
 from skin_tf.storage.run_folder import RunFolder
-from skin_tf.storage.weights import read_arrays
+from skin_tf.storage.snapshot import read_weights
 from tests import toy
 from tests.training.test_resuming import DOOMED
 
@@ -50,9 +50,7 @@ def one_device(arguments, tmp_path_factory):
 
 
 def assert_same_weights(*folders):
-    ours, theirs = (
-        read_arrays(each / RunFolder(each).latest() / "weights.safetensors")[0] for each in folders
-    )
+    ours, theirs = (read_weights(RunFolder(each), RunFolder(each).latest()) for each in folders)
     assert any(name.startswith("reader/") for name in ours)
     for name in ours:
         # No output depends on a key's bias, so its gradient is rounding noise, which Adam scales up.

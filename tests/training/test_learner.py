@@ -7,8 +7,8 @@ import tensorflow as tf
 
 from skin_tf import Classifier, UserError
 from skin_tf.config import StageConfig
-from skin_tf.ensemble.part import Objective
 from skin_tf.models.output import OutputLayer
+from skin_tf.parts.base import Objective
 from skin_tf.storage.weights import read_arrays
 from skin_tf.task import make_task
 from skin_tf.training.learner import Learner

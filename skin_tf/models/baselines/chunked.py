@@ -5,10 +5,11 @@ from typing import Any
 from skin_tf.config import Config
 from skin_tf.encoders.encoder import Encoder
 from skin_tf.encoders.rows import split_into_segments
-from skin_tf.ensemble.part import Features, GradientPart, Inputs
-from skin_tf.ensemble.spec import ModelSpec
 from skin_tf.layers.masking import Tensor
 from skin_tf.models.output import OutputLayer
+from skin_tf.parts.base import GradientPart
+from skin_tf.parts.spec import ModelSpec
+from skin_tf.text.inputs import Features, Inputs
 
 
 class ChunkedBert(GradientPart):

@@ -6,10 +6,11 @@ import keras
 from keras import ops
 
 from skin_tf.config import Config
-from skin_tf.ensemble.part import Features, GradientPart, Inputs
-from skin_tf.ensemble.spec import ModelSpec
 from skin_tf.layers.masking import masked_max, sequence_mask
 from skin_tf.models.output import OutputLayer
+from skin_tf.parts.base import GradientPart
+from skin_tf.parts.spec import ModelSpec
+from skin_tf.text.inputs import Features, Inputs
 
 KERNEL_WIDTHS = (3, 4, 5)
 FILTERS = 100  # The paper gives no number; this is the usual one for this model.

@@ -3,9 +3,9 @@
 from keras import ops
 
 from skin_tf.config import Config
-from skin_tf.ensemble.part import Inputs
 from skin_tf.layers.masking import Tensor, masked_mean, sequence_mask
 from skin_tf.models.baselines.chunked import ChunkedBert
+from skin_tf.text.inputs import Inputs
 
 
 class TruncatedBert(ChunkedBert):

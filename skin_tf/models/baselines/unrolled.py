@@ -10,7 +10,7 @@ from skin_tf.encoders.backbone import block_slots
 from skin_tf.errors import UserError
 from skin_tf.layers.masking import Tensor, count, masked_max
 from skin_tf.models.baselines.chunked import ChunkedBert
-from skin_tf.storage.weights import named_weights
+from skin_tf.parts.weights import named_weights
 
 
 class Unrolled(ChunkedBert):

@@ -1,6 +1,6 @@
 """A part: one classifier of the ensemble. A new one is a subclass and a line in `registry.PARTS`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -9,68 +9,38 @@ import numpy as np
 
 from skin_tf.config import Config
 from skin_tf.encoders.spec import most_tokens
-from skin_tf.ensemble.spec import ModelSpec
 from skin_tf.errors import UserError
 from skin_tf.layers.masking import Tensor
+from skin_tf.parts.spec import ModelSpec
+from skin_tf.registry import PARTS
 from skin_tf.task import make_task
+from skin_tf.text.inputs import Features, Inputs
 
-if TYPE_CHECKING:
-    from skin_tf.training.corpus import Corpus
-
-Features = dict[str, Tensor]
-SENTENCE_TOKENS = 96
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """What a part wants made of a text. `text/features.py` makes it.
-
-    Attributes:
-        encoder: The setting whose vocabulary gives `token_ids`, `token_starts` and `token_ends`, each
-            `[batch, tokens]`, and `length`, `[batch]`. `None` for no tokens.
-        max_tokens: The most tokens that the part takes.
-        tail: How many of those come from the end of a longer document.
-        second_encoder: If this setting's vocabulary is another, it gives `second_token_ids`, `second_length`
-            and `second_owners`: the position of the first vocabulary's token in which each of these starts.
-        ngrams: Kinds of n-gram. Each gives `<kind>_slots` and the results of `ngrams.count_ngrams`.
-        sentence_encoders: Settings whose vocabulary gives `<setting>_sentence_ids`,
-            `[batch, sentences, SENTENCE_TOKENS]`, and `_lengths`.
-        candidates: Whether to give `candidate_<name>`, for the results of `candidates.candidates_for`. In
-            place of `texts` come `likeness_encoder_ids` and `_lengths`, and so for `entailment_encoder`.
-    """
-
-    encoder: str | None = None
-    max_tokens: int = 0
-    tail: int = 0
-    second_encoder: str | None = None
-    ngrams: frozenset[str] = frozenset()
-    sentence_encoders: frozenset[str] = frozenset()
-    candidates: bool = False
-
-    def __or__(self, other: "Inputs") -> "Inputs":
-        theirs = vars(other)
-        return Inputs(
-            **{
-                name: ours | theirs[name] if isinstance(ours, frozenset) else ours or theirs[name]
-                for name, ours in vars(self).items()
-            }
-        )
+if TYPE_CHECKING:  # They import TensorFlow, which a part on another backend does without.
+    from skin_tf.data import Splits
+    from skin_tf.encoders import Checkpoint
+    from skin_tf.parts.corpus import Corpus
+    from skin_tf.text.features import Featurizer
 
 
 class Part(keras.layers.Layer):
     """Maps features to `logits`, `[batch, classes]`, and to anything else that later parts can use.
 
     With `contributions`, `[batch, sentences, classes]`, it also has a say in the evidence.
-    A part that has `fit` is quick to fit, so it is cross-validated, and then fitted on all the data.
+
+    A part needs `fit` and `call`, and `inputs` if it wants n-grams. It is cross-validated: for each fold,
+    `fit` gets the other rows, and `call` gets `Corpus.features` of the fold. Then it is fitted on all rows.
+    The other methods are for a part with a pretrained encoder.
 
     Call arguments:
-        features: What `inputs` asked for.
+        features: What `inputs` asked for, and what every `Featurizer` gives, such as `size`.
         context: What the earlier parts gave beside their logits. A gated part also finds `read`, `[batch]`,
             and `leads`, `[batch, sentences]`: how much each sentence has spoken for any class so far.
     """
 
     gated = False  # Whether it is dear enough to run only for the documents that are still in doubt.
     dilutes = True  # Whether much idle text drowns one telling sentence.
+    favoured_by_highlights = False  # Whether highlights teach it more than a few held-out documents can show.
 
     def __init__(self, spec: ModelSpec, **kwargs: Any) -> None:
         super().__init__(**kwargs, autocast=False)
@@ -81,17 +51,6 @@ class Part(keras.layers.Layer):
     @classmethod
     def inputs(cls, config: Config) -> Inputs:
         return Inputs()
-
-    def study(self, corpus: "Corpus", rows: np.ndarray) -> None:
-        """Does once what no fold changes. Anything put in `corpus.studied` needs `studied_logits` too."""
-
-    def studied_logits(self, corpus: "Corpus", rows: np.ndarray) -> np.ndarray:
-        """The logits that `call` would give, from what `study` kept."""
-        raise NotImplementedError
-
-    def studied_contributions(self, corpus: "Corpus", row: int) -> np.ndarray:
-        """The same for one document's contributions, `[sentences, classes]`. A gated part needs none."""
-        raise NotImplementedError
 
     def fit(self, corpus: "Corpus", rows: np.ndarray) -> None:
         """Learns from `rows` alone, and forgets any earlier fit."""
@@ -106,9 +65,32 @@ class Part(keras.layers.Layer):
             name=name, shape=shape, initializer="zeros", dtype="float32", trainable=False, autocast=False
         )
 
-    def start_from(self, checkpoint: Any) -> None:
+    @classmethod
+    def extend_spec(
+        cls, spec: ModelSpec, splits: "Splits", checkpoints: Mapping[str, "Checkpoint"]
+    ) -> ModelSpec:
+        """Adds whatever else the part must know to be built again."""
+        return spec
+
+    def start_from(self, checkpoints: Mapping[str, "Checkpoint"]) -> None:
         """Loads the pretrained weights of the encoder that the part's registry entry names."""
-        checkpoint.load_into(self.encoder.backbone)
+        if setting := PARTS[self.name].encoder:
+            checkpoints[setting].load_into(self.encoder.backbone)
+
+    @property
+    def pretrained_weights(self) -> list[keras.Variable]:
+        return self.encoder.weights if PARTS[self.name].encoder else []
+
+    def own_features(self, featurizer: "Featurizer", sentences: Features, shared: Features) -> Features:
+        """Features that only this part wants, made from the results of `cases.sentences_of`."""
+        return {}
+
+    def precompute(self, corpus: "Corpus", rows: np.ndarray) -> Any:
+        """Does once what no fold changes, such as running an encoder. `corpus.precomputed` keeps it."""
+
+    def stand_ins(self, corpus: "Corpus", rows: np.ndarray) -> Features:
+        """What was precomputed for these rows, as features. Given them, `call` does not run its encoder."""
+        return {}
 
     @classmethod
     def tokens_at_once(cls, config: Config) -> tuple[int, str]:
@@ -125,7 +107,7 @@ class Part(keras.layers.Layer):
             )
 
 
-def by_sentence(values: Tensor, slots: Tensor, features: Features) -> Tensor:
+def sum_by_sentence(values: Tensor, slots: Tensor, features: Features) -> Tensor:
     """Sums `[n, d]` into `[batch, sentences, d]`. `slots` are places in a flattened `[batch, sentences]`."""
     batch, width = keras.ops.shape(features["sentence_ends"])
     sums = keras.ops.segment_sum(values, slots, num_segments=batch * width)

@@ -25,17 +25,13 @@ class ModelSpec:
     multi_label: bool
     stages: tuple[str, ...] = ()  # Those that have finished.
     parts: tuple[str, ...] = ()  # Names in `registry.PARTS`, in the order in which they run.
+    steps: dict[str, tuple[str, ...]] = field(default_factory=dict)  # From `cascade.plan_steps`.
     encoders: dict[str, EncoderSpec] = field(default_factory=dict)  # By the setting that named each.
     ngrams: dict[str, int] = field(default_factory=dict)  # The size of each kind's vocabulary.
     prefixes: dict[str, str] = field(default_factory=dict)  # What each encoder expects before a sentence.
     patients: bool = False  # Whether a document is a patient's notes, joined.
-    by_sentence: bool = True  # False for format 1, which knew neither sentences nor what is unfamiliar.
+    shows_sentences: bool = True  # Whether the evidence is sentences, and not key windows.
     descriptions: DescriptionSpec | None = None
-
-    @property
-    def shows_sentences(self) -> bool:
-        """Whether the evidence is sentences, and not key windows."""
-        return self.by_sentence and self.config.recipe != "paper"
 
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
@@ -46,6 +42,7 @@ class ModelSpec:
             "config": Config.from_json(stored["config"]),
             "stages": tuple(stored["stages"]),
             "parts": tuple(stored["parts"]),
+            "steps": {name: tuple(parts) for name, parts in stored["steps"].items()},
             "encoders": {name: EncoderSpec(**values) for name, values in stored["encoders"].items()},
         }
         if stored.get("descriptions"):

@@ -7,14 +7,15 @@ import numpy as np
 from keras import ops
 
 from skin_tf.data.highlights import Highlight
-from skin_tf.ensemble.part import Features, Objective
 from skin_tf.layers.masking import VERY_LOW, Tensor
+from skin_tf.parts.base import Objective
+from skin_tf.text.inputs import Features
 
 PULL = 0.5  # Beside the loss on the labels.
 
 
 @dataclass(frozen=True)
-class GuidedObjective(Objective):
+class HighlightObjective(Objective):
     """The objective of a part that attends to tokens.
 
     Attributes:

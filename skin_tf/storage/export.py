@@ -8,11 +8,11 @@ import tensorflow as tf
 
 from skin_tf.data import limits
 from skin_tf.data.patients import MARK_STAND_IN, NOTE_BREAK, NOTE_MARK
-from skin_tf.ensemble.part import Features
 from skin_tf.errors import UserError
 from skin_tf.files import atomic_path
 from skin_tf.pipeline import Cuts, Pipeline
-from skin_tf.serving.warmup import write_warmup_requests
+from skin_tf.storage.warmup import write_warmup_requests
+from skin_tf.text.inputs import Features
 from skin_tf.text.tokenizer import valid_utf8
 
 _PASSED_ON = (

@@ -1,9 +1,8 @@
 """Labelled texts, split and counted once for all parts and folds."""
 
 import functools
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,10 +10,11 @@ from scipy import sparse
 
 from skin_tf.data import Examples
 from skin_tf.data.highlights import Highlight
-from skin_tf.lexical.ngrams import find_ngrams
-from skin_tf.text.batching import Batcher, as_tensor, chunks
+from skin_tf.parts.counts import Counts
+from skin_tf.parts.encoding import Encoding
+from skin_tf.text.batching import as_tensor, chunks
 from skin_tf.text.cases import sentences_of, spellings
-from skin_tf.training.cache import FeatureCache
+from skin_tf.text.inputs import Features
 
 MAX_NGRAMS = 500_000
 MAX_WEIGHTS = 20_000_000  # N-grams times classes.
@@ -31,21 +31,14 @@ class Lesson(NamedTuple):
     emphasis: np.ndarray  # A factor for each n-gram.
 
 
-@dataclass
-class Encoding:
-    """How to run an encoder on sentences: see `features.sentence_tokens`, and `FeatureCache`."""
-
-    tokenize: Callable[[Any], dict[str, Any]]
-    open_cache: Callable[[Any], FeatureCache]
-
-
 class Corpus:
     """Sentences are numbered through all documents. A blank document has one empty sentence.
 
     Attributes:
         leads: For each sentence, how much it spoke for any class when its document was held out.
+        counts: Gives the `Counts` of a kind of n-gram.
         encodings: By the setting that names each encoder.
-        studied: What each part's `study` has found, by the part's name.
+        precomputed: What each part's `precompute` gave, by the part's name.
     """
 
     def __init__(self, examples: Examples, patients: bool = False) -> None:
@@ -57,8 +50,9 @@ class Corpus:
         self.leads = np.zeros(0, "float32")
         self.encodings: dict[str, Encoding] = {}
         self.unlabelled: Sequence[str] = ()
-        self.studied: dict[str, Any] = {}
-        self._counted: dict[str, _Counted] = {}
+        self.precomputed: dict[str, Any] = {}
+        self.counts = functools.cache(self._count)
+        self._highlight_counts = functools.cache(self._count_highlights)
         if patients and examples.highlights:
             moved = [self._in_kept_sentences(row, each) for row, each in enumerate(examples.highlights)]
             self.examples = replace(examples, highlights=moved)
@@ -75,7 +69,7 @@ class Corpus:
     def sentence_ages(self) -> np.ndarray:
         return self._sentences[1][:, 2]
 
-    @property
+    @functools.cached_property
     def sizes(self) -> np.ndarray:
         """Each document's characters. For a patient, those of its sentences, without copies."""
         if not self._patients:
@@ -96,27 +90,28 @@ class Corpus:
         sentences = self.sentences_of(row)
         return sentences[self._marks[sentences].any(axis=1)]
 
-    def vocabulary(self, kind: str) -> np.ndarray:
-        """The sorted hashes of the commonest n-grams among those in two documents or more. Uses no label."""
-        return self._count(kind).hashes
-
-    def counts(self, kind: str) -> sparse.csr_matrix:
-        """`[documents, n-grams]`."""
-        return self._count(kind).documents
-
-    def sentence_counts(self, kind: str) -> sparse.csr_matrix:
-        """`[sentences, n-grams]`, for any kind but characters."""
-        return self._count(kind).sentences
-
-    def unseen(self, kind: str) -> np.ndarray:
-        """Each document's number of n-grams that are not in the vocabulary."""
-        return self._count(kind).unseen
+    def features(self, rows: np.ndarray, kinds: Iterable[str]) -> Features:
+        """What a `Featurizer` with no tokens gives for these documents, from the counts made already."""
+        each = [self.sentences_of(row) for row in rows]
+        sentences, width = np.concatenate(each), max(map(len, each))
+        slots = np.concatenate([place * width + np.arange(len(own)) for place, own in enumerate(each)])
+        table = np.zeros((len(rows) * width, 3), "int32")
+        table[slots] = self._sentences[1][sentences]
+        starts, ends, ages = table.T.reshape(3, len(rows), width)
+        features = {"sentence_starts": starts, "sentence_ends": ends, "sentence_ages": ages}
+        features |= {
+            "size": self.sizes[rows],
+            "length": np.array([len(text.split()) for text in self.texts(rows)]),
+        }
+        for kind in kinds:
+            features |= self.counts(kind).features(rows, sentences, slots, width)
+        return features
 
     def lesson(self, kind: str, rows: np.ndarray) -> Lesson:
-        counts, marked = self.counts(kind)[rows], self._highlighted(rows)
+        counts, marked = self.counts(kind).documents[rows], self._highlighted(rows)
         if not len(marked):
             return Lesson(counts, self.targets[rows], self.weights[rows], np.ones(counts.shape[1], "float32"))
-        more = self._count(kind).highlights[marked]
+        more = self._highlight_counts(kind)[marked]
         return Lesson(
             sparse.vstack([counts, more], "csr"),
             np.concatenate([self.targets[rows], self.highlight_targets[marked]]),
@@ -135,25 +130,6 @@ class Corpus:
         """A document's highlights need not show those of its labels that none of them names."""
         named = np.add.reduceat(self._marks.astype(int), self._sentences[0][:-1]) > 0
         return np.where((self.targets == 1) & ~named, -1, self.targets)
-
-    def encode_sentences(
-        self, sentences: np.ndarray, setting: str, function: Callable[..., Any]
-    ) -> np.ndarray:
-        """`function(ids, lengths)` for each sentence. Those that were encoded before come from the cache."""
-        encoding, texts = self.encodings[setting], list(self.sentence_texts(sentences))
-
-        @functools.cache  # Tracing takes seconds, and a refit may find everything in the cache.
-        def batcher() -> Batcher:
-            return Batcher(
-                encoding.tokenize, lambda tokens: {"value": function(tokens["ids"], tokens["lengths"])}
-            )
-
-        def compute(texts: Iterable[str]) -> Iterator[dict[str, np.ndarray]]:
-            yield from batcher()(texts)
-
-        with closing(encoding.open_cache(compute)) as cache:
-            cache.fill(list(dict.fromkeys(texts)), "reading sentences")
-            return cache.batch(texts)["value"] if texts else np.zeros(0, "float32")
 
     @functools.cached_property
     def _sentences(self) -> tuple[np.ndarray, np.ndarray]:
@@ -205,66 +181,14 @@ class Corpus:
     def _rows_of(self, sentences: np.ndarray) -> np.ndarray:
         return np.searchsorted(self._sentences[0], sentences, "right") - 1
 
-    def _count(self, kind: str) -> "_Counted":
-        if kind in self._counted:
-            return self._counted[kind]
-        documents, sentences, first = [], [], 0
-        for chunk in chunks(self.examples.texts, str, _CHUNK_CHARACTERS):
-            bounds = self._sentences[0][first : first + len(chunk) + 1]
-            distinct, counts = _bags(list(self.sentence_texts(np.arange(bounds[0], bounds[-1]))), kind)
-            members = sparse.csr_matrix(
-                (np.ones(counts.shape[0], "float32"), np.arange(counts.shape[0]), bounds - bounds[0])
-            )
-            documents.append((distinct, members @ counts))
-            sentences += [] if kind == "characters" else [(distinct, counts)]
-            first += len(chunk)
-        hashes = _commonest(documents, min(MAX_NGRAMS, MAX_WEIGHTS // self.targets.shape[1]))
-        everything = np.concatenate([[], *(counts.getnnz(axis=1) for _, counts in documents)])
-        counts = _within(documents, hashes)
-        marked = [
+    def _count(self, kind: str) -> Counts:
+        documents = ([*self.sentence_texts(self.sentences_of(row))] for row in range(len(self.targets)))
+        most = min(MAX_NGRAMS, MAX_WEIGHTS // self.targets.shape[1])
+        return Counts(kind, chunks(documents, "".join, _CHUNK_CHARACTERS), most)
+
+    def _count_highlights(self, kind: str) -> sparse.csr_matrix:
+        marked = (
             "\n".join(text[start:end] for start, end, _ in highlights)
             for text, highlights in zip(self.examples.texts, self.examples.highlights or (), strict=False)
-        ]
-        highlights = _within([_bags(chunk, kind) for chunk in chunks(marked, str, _CHUNK_CHARACTERS)], hashes)
-        unseen = everything - counts.getnnz(axis=1)
-        self._counted[kind] = _Counted(hashes, counts, _within(sentences, hashes), highlights, unseen)
-        return self._counted[kind]
-
-
-class _Counted(NamedTuple):
-    hashes: np.ndarray
-    documents: sparse.csr_matrix
-    sentences: sparse.csr_matrix
-    highlights: sparse.csr_matrix
-    unseen: np.ndarray
-
-
-_Bags = tuple[np.ndarray, sparse.csr_matrix]  # Hashes, and the texts' counts of each.
-
-
-def _bags(texts: list[str], kind: str) -> _Bags:
-    rows, ids, distinct = (each.numpy() for each in find_ngrams(kind, True)(as_tensor(texts)))
-    return distinct, sparse.csr_matrix(
-        (np.ones(len(ids), "float32"), (rows, ids)), (len(texts), len(distinct))
-    )
-
-
-def _commonest(chunks: list[_Bags], most: int) -> np.ndarray:
-    hashes, ids = np.unique(
-        np.concatenate([[-1], *(distinct for distinct, _ in chunks)]), return_inverse=True
-    )
-    documents = np.bincount(ids, np.concatenate([[1.5], *(counts.getnnz(axis=0) for _, counts in chunks)]))
-    # No text has the hash -1, which stands in if no n-gram is in two documents.
-    return np.sort(hashes[np.argsort(-documents, kind="stable")[: np.clip((documents >= 2).sum(), 1, most)]])
-
-
-def _within(chunks: list[_Bags], vocabulary: np.ndarray) -> sparse.csr_matrix:
-    """The counts of the vocabulary's n-grams. Empties `chunks` as it goes, to save memory."""
-    counts = [sparse.csr_matrix((0, len(vocabulary)), dtype="float32")]
-    while chunks:
-        hashes, found = chunks.pop(0)
-        places = np.minimum(np.searchsorted(vocabulary, hashes), len(vocabulary) - 1)
-        known = np.flatnonzero(vocabulary[places] == hashes)
-        matches = (np.ones(len(known), "float32"), (known, places[known]))
-        counts.append(found @ sparse.csr_matrix(matches, (len(hashes), len(vocabulary))))
-    return sparse.vstack(counts, "csr")
+        )
+        return self.counts(kind).of(chunks(marked, str, _CHUNK_CHARACTERS))

@@ -1,25 +1,31 @@
-"""A blend in which a described label leans on its description until it has examples of its own."""
+"""A blend in which a described label leans on a part that needs no labels, until it has examples."""
 
 import dataclasses
+from collections.abc import Iterable
 
 import numpy as np
 from scipy import special
 
 from skin_tf.ensemble.blending import Blended, HeldOut, Logits, covered, fit_weights
-from skin_tf.ensemble.spec import ModelSpec
-from skin_tf.registry import DESCRIBED
+from skin_tf.parts.spec import ModelSpec
+from skin_tf.registry import PARTS
 
 FIRST_THRESHOLD = 0.3  # The best threshold for F1 is half of the F1 that it gives.
 _EXAMPLES_FOR_HALF_TRUST = 4
 _ENOUGH_EXAMPLES = 10  # Once every described label has these, the descriptions must earn their cost.
 
 
+def prior_among(parts: Iterable[str]) -> str | None:
+    """The part that can answer before any document is labelled, if there is one."""
+    return next((name for name in parts if not PARTS[name].needs_labels), None)
+
+
 def fit_parts(spec: ModelSpec, held_out: HeldOut, logits: Logits) -> Blended:
-    """`trust · fitted blend + (1 - trust) · descriptions`, where trust grows with a class's examples."""
-    per_label = spec.multi_label and spec.by_sentence
-    if DESCRIBED not in logits:
+    """`trust · fitted blend + (1 - trust) · prior`, where trust grows with a class's examples."""
+    per_label, prior = spec.multi_label, prior_among(logits)
+    if prior is None:
         return fit_weights(held_out, logits, per_label)
-    own, others = logits[DESCRIBED], {name: each for name, each in logits.items() if name != DESCRIBED}
+    own, others = logits[prior], {name: each for name, each in logits.items() if name != prior}
     if per_label and others and not (described := _described(spec)).all():
         blended = _side_by_side(held_out, (described, logits), (~described, others))
     else:
@@ -32,11 +38,11 @@ def fit_parts(spec: ModelSpec, held_out: HeldOut, logits: Logits) -> Blended:
         )
     trust = _trust(spec, held_out)
     weights = {name: trust * weight for name, weight in blended.weights.items()}
-    weights[DESCRIBED] += 1 - trust
+    weights[prior] += 1 - trust
     return Blended(weights, trust * (blended.bias + shift), trust * (blended.logits + shift - own) + own)
 
 
-def steadied(thresholds: np.ndarray, spec: ModelSpec, held_out: HeldOut) -> np.ndarray:
+def towards_first_threshold(thresholds: np.ndarray, spec: ModelSpec, held_out: HeldOut) -> np.ndarray:
     """Draws the threshold of a label with few examples towards `FIRST_THRESHOLD`."""
     if not spec.multi_label:
         return thresholds
@@ -45,7 +51,7 @@ def steadied(thresholds: np.ndarray, spec: ModelSpec, held_out: HeldOut) -> np.n
     return special.expit(cuts).astype("float32")
 
 
-def rests_on_descriptions(spec: ModelSpec, held_out: HeldOut) -> bool:
+def rests_on_prior(spec: ModelSpec, held_out: HeldOut) -> bool:
     """Whether some label has too few examples to show that it can do without."""
     return bool((_examples(held_out)[_described(spec)] < _ENOUGH_EXAMPLES).any())
 

@@ -8,12 +8,18 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import CountVectorizer
 
-from skin_tf.lexical.ngrams import count_ngrams, ngram_hashes
+from skin_tf.storage.format_1_parts import _whole_words
+from skin_tf.text.ngrams import KINDS, count_ngrams
 
 ANALYZERS = {
     "words": CountVectorizer(ngram_range=(1, 2)).build_analyzer(),
     "characters": CountVectorizer(analyzer="char_wb", ngram_range=(2, 5)).build_analyzer(),
 }
+
+
+def ngram_hashes(texts, kind):
+    rows, ids, hashes = KINDS.get(kind, _whole_words)(texts)
+    return rows, tf.gather(hashes, ids)
 
 
 def table(bags):
@@ -72,7 +78,7 @@ def test_stems_are_shared_by_the_forms_of_a_word_and_by_unspaced_scripts():
 def test_known_ngrams_are_counted_once_a_sentence_and_traced_to_it():
     known = ngram_hashes(tf.constant(["fever"]), "stems")[1]
     sentences = tf.constant(["no cough", "Fever, then fever", "Calm.", "fever"])
-    counted = count_ngrams("stems", True)(sentences, tf.constant([0, 1, 1, 1]), tf.constant(3), known)
+    counted = count_ngrams(KINDS["stems"])(sentences, tf.constant([0, 1, 1, 1]), tf.constant(3), known)
     assert {name: value.numpy().tolist() for name, value in counted.items()} == {
         **{"rows": [1], "ids": [0], "counts": [2], "sentences": [1, 3], "entries": [0, 0]},
         "unseen": [2, 2, 0],

@@ -15,35 +15,37 @@ _STEM_LETTERS = 6  # Stands in for a stemmer, in any language.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"  # Written without spaces, so each is a word.
 _TOKEN_OR_GAP = r"([\pL\pM]+\pN*|\pN+|[<>=+≤≥±])|[^\pL\pM\pN<>=+≤≥±]+"
 _STEPS_PER_DOUBLING = 6  # Fine enough to tell the whole numbers up to 10 apart.
-_MODULUS = 2**42 - 11  # A prime, small enough that a hash times the multiplier fits int64.
+MODULUS = 2**42 - 11  # A prime, small enough that a hash times the multiplier fits int64.
 _MULTIPLIER = 1_114_117  # More than any code point.
 
 
-def ngram_hashes(texts: tf.Tensor, kind: str) -> tuple[tf.Tensor, tf.Tensor]:
-    """Returns the row and the hash of every n-gram in valid UTF-8 `texts`.
-
-    `stems` gives each word's first letters, `phrases` those and their pairs, `characters` scikit-learn's
-    `char_wb` 2- to 5-grams, and `quantities` pairs of a word and the rough size of a number that follows
-    it. `words`, scikit-learn's word 1- and 2-grams, is for format 1.
-    """
-    rows, ids, hashes = _find(texts, kind)
-    return rows, tf.gather(hashes, ids)
+# Maps valid UTF-8 texts to `(rows, ids, hashes)`: text `rows[i]` holds the n-gram `hashes[ids[i]]`.
+Finder = Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor, tf.Tensor]]
 
 
-def _find(texts: tf.Tensor, kind: str) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-    if kind == "characters":
-        words = _Words(texts)
-        owners, found = _characters(words.distinct)
-        (rows, places), (hashes, ids) = words.spread(owners), tf.unique(found)
-        return rows, tf.gather(ids, places), hashes
-    if kind == "quantities":
-        rows, found = _quantities(_Words(texts))
-    elif kind == "words":
-        rows, found = _whole_words(tf.strings.lower(texts, encoding="utf-8"))
-    else:
-        rows, found = _stems(_Words(texts), pairs=kind == "phrases")
+def _once_a_text(rows: tf.Tensor, found: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     hashes, ids = tf.unique(found)
+    rows, ids = _distinct_pairs(rows, ids)[:2]
     return rows, ids, hashes
+
+
+def _every_character_ngram(texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    words = _Words(texts)
+    owners, found = _characters(words.distinct)
+    (rows, places), (hashes, ids) = words.spread(owners), tf.unique(found)
+    return tf.cast(rows, tf.int32), tf.gather(ids, places), hashes
+
+
+KINDS: dict[str, Finder] = {
+    # Each word's first letters.
+    "stems": lambda texts: _once_a_text(*_stems(_Words(texts), pairs=False)),
+    # Those and their pairs.
+    "phrases": lambda texts: _once_a_text(*_stems(_Words(texts), pairs=True)),
+    # A word, and the rough size of a number that follows it.
+    "quantities": lambda texts: _once_a_text(*_quantities(_Words(texts))),
+    # scikit-learn's `char_wb` 2- to 5-grams.
+    "characters": _every_character_ngram,
+}
 
 
 class _Words:
@@ -73,16 +75,8 @@ def _stems(words: _Words, pairs: bool) -> tuple[tf.Tensor, tf.Tensor]:
     spaced = tf.strings.regex_replace(words.distinct, _UNSPACED, r" \0 ")
     tokens, rows, places = words.tokens(tf.strings.regex_replace(spaced, _TOKEN_OR_GAP, r"\1 "))
     stems = tf.strings.substr(tokens, 0, _STEM_LETTERS, unit="UTF8_CHAR")
-    units = tf.gather(tf.strings.to_hash_bucket_fast(stems, _MODULUS), places)
-    return _ngrams(units, rows, rows, range(1, 2 + pairs))
-
-
-def _whole_words(texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    words = tf.strings.split(tf.strings.regex_replace(texts, r"[^\pL\pN_]+", " "))
-    long_enough = tf.strings.length(words.values, unit="UTF8_CHAR") >= 2
-    rows = tf.boolean_mask(words.value_rowids(), long_enough)
-    units = tf.strings.to_hash_bucket_fast(tf.boolean_mask(words.values, long_enough), _MODULUS)
-    return _ngrams(units, rows, rows, range(1, 3))
+    units = tf.gather(tf.strings.to_hash_bucket_fast(stems, MODULUS), places)
+    return rolling_hashes(units, rows, rows, range(1, 2 + pairs))
 
 
 def _characters(texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -92,33 +86,22 @@ def _characters(texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     units = tf.cast(characters.values, tf.int64)
     is_space = units == ord(" ")
     words = tf.cumsum(tf.cast(is_space & tf.concat([[True], is_space], 0)[:-1], tf.int64))
-    return _ngrams(units + 1, characters.value_rowids(), words, range(2, 6))
+    return rolling_hashes(units + 1, characters.value_rowids(), words, range(2, 6))
 
 
 @functools.cache
-def find_ngrams(kind: str, by_sentence: bool) -> Callable[[tf.Tensor], tuple[tf.Tensor, ...]]:
-    """Maps texts to `(rows, ids, hashes)`: text `rows[i]` holds the n-gram `hashes[ids[i]]`.
-
-    In a sentence, each n-gram of whole words is listed once.
-    """
-
-    def find(texts: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        rows, ids, hashes = _find(texts, kind)
-        if by_sentence and kind != "characters":
-            rows, ids = _distinct_pairs(rows, ids)[:2]
-        return tf.cast(rows, tf.int32), ids, hashes
-
-    return traced(find, TEXTS)
+def find_ngrams(finder: Finder) -> Finder:
+    return traced(finder, TEXTS)
 
 
 @functools.cache
-def count_ngrams(kind: str, by_sentence: bool) -> Callable[..., dict[str, tf.Tensor]]:
+def count_ngrams(finder: Finder) -> Callable[..., dict[str, tf.Tensor]]:
     """Maps sentences, the row of each, the number of rows and a sorted vocabulary to a dictionary.
 
     Row `rows[i]` holds the n-gram `ids[i]`, `counts[i]` times. Sentence `sentences[j]` holds one of the
     occurrences that `counts[entries[j]]` counts. `unseen` counts each row's n-grams outside the vocabulary.
     """
-    find = find_ngrams(kind, by_sentence)
+    find = find_ngrams(finder)
 
     def count(
         texts: tf.Tensor, owners: tf.Tensor, batch: tf.Tensor, vocabulary: tf.Tensor
@@ -162,14 +145,14 @@ def _quantities(words: _Words) -> tuple[tf.Tensor, tf.Tensor]:
     before = tf.maximum(numbers[:, None] - [1, 2], 0)
     paired = (tf.gather(rows, before) == tf.gather(rows, numbers)[:, None]) & ~tf.gather(is_number, before)
     names = tf.boolean_mask(before, paired)
-    hashes = tf.gather(tf.strings.to_hash_bucket_fast(tokens, _MODULUS), tf.gather(places, names))
+    hashes = tf.gather(tf.strings.to_hash_bucket_fast(tokens, MODULUS), tf.gather(places, names))
     # The steps on either side count too, so that close values share what is learned.
     sizes = tf.gather(steps, tf.where(paired)[:, 0])[:, None] + [-1, 0, 1]
-    hashes = (hashes[:, None] * _MULTIPLIER + sizes) % _MODULUS
+    hashes = (hashes[:, None] * _MULTIPLIER + sizes) % MODULUS
     return tf.repeat(tf.gather(rows, names), 3), tf.reshape(hashes, [-1])
 
 
-def _ngrams(
+def rolling_hashes(
     units: tf.Tensor, rows: tf.Tensor, groups: tf.Tensor, sizes: range
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """Rolls a hash over `units`, and keeps the n-grams that lie within one group, in text order."""
@@ -179,7 +162,7 @@ def _ngrams(
     )
     for size in range(1, sizes.stop):
         if size > 1:
-            hashes = (hashes * _MULTIPLIER + later_units[size - 1 : size - 1 + count]) % _MODULUS
+            hashes = (hashes * _MULTIPLIER + later_units[size - 1 : size - 1 + count]) % MODULUS
         if size in sizes:
             columns.append(hashes)
             wholes.append(later_groups[size - 1 : size - 1 + count] == groups)

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from keras import ops
 
 from skin_tf.data import LabelSet
 from skin_tf.encoders.encoder import running_on
@@ -92,7 +91,7 @@ class Pipeline:
 
     def constants(self, cuts: Cuts) -> dict[str, float]:
         """The features that `answer` needs beside those of the text."""
-        fitted = float(ops.convert_to_numpy(self.model.cascade.read_threshold))
+        fitted = float(tf.convert_to_tensor(self.model.cascade.read_threshold))
         return {
             "read_threshold": fitted if cuts.read_threshold is None else cuts.read_threshold,
             "auto_from": math.inf if cuts.auto_from is None else cuts.auto_from,

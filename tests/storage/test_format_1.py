@@ -30,12 +30,12 @@ def assert_same(ours, stored):
         assert ours == (pytest.approx(stored, abs=1e-5) if isinstance(stored, float) else stored)
 
 
-def records(classifier, texts=STORED["texts"], **options):
+def records(classifier, texts=STORED["texts"]):
     return [
         each.to_json()
         | {"confidence": each.confidence, "excerpts": each.excerpts}
         | {"segments": [list(vars(segment).values()) for segment in each.segments]}
-        for each in classifier.explain(texts, **options)
+        for each in classifier.explain(texts)
     ]
 
 

@@ -29,7 +29,9 @@ def test_each_kind_gives_its_stored_answers_and_evidence(name):
     loaded, inputs = Classifier.load(KINDS / name), STORED["charts" if "patients" in name else "texts"]
     assert_same(records(loaded, inputs), STORED[name])
     if f"{name}, reading all" in STORED:
-        assert_same(records(loaded, inputs, read_threshold=1.0), STORED[f"{name}, reading all"])
+        assert_same(
+            records(Classifier.load(KINDS / name, read_threshold=1.0), inputs), STORED[f"{name}, reading all"]
+        )
 
 
 def test_saving_it_in_todays_format_changes_neither_its_answers_nor_its_version(tmp_path):
@@ -49,7 +51,8 @@ def test_a_keras_file_opens(name):
     )
 
 
-@pytest.mark.parametrize("stage", ["skim", pytest.param("joint", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("stage", ["skim", "joint"])
 def test_an_unfinished_run_resumes(stage, tmp_path, monkeypatch, caplog):
     monkeypatch.chdir(KINDS)  # The run names its encoder by a relative path.
     caplog.set_level("INFO", "skin_tf")

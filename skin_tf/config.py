@@ -265,6 +265,8 @@ def check_value(name: str, spec: dataclasses.Field, value: Any) -> Any:
         if isinstance(value, Mapping):
             return dict(value)
         raise UserError(f"label_descriptions must be a file or a dict, not a {type(value).__name__}.")
+    if name == "dtype" and value == "float32":
+        value = "fp32"
     if kind is bool and type(value).__module__ == "numpy":
         value = value.item()
     accepted = {int: numbers.Integral, float: numbers.Real}.get(kind, kind)

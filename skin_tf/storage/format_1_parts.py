@@ -18,6 +18,7 @@ class Presence(Part):
     """Adds up the weights of a document's n-grams, each once."""
 
     kinds: tuple[str, ...] = ("words", "characters")  # A model has one of them.
+    prefix = "ngram"  # Of its features. A `.keras` file does not say which kind they are.
     weight_names: tuple[str, ...] = ("kernel", "bias")  # In the order of a `.keras` file.
 
     def __init__(self, spec: ModelSpec, **kwargs: Any) -> None:
@@ -29,30 +30,30 @@ class Presence(Part):
             setattr(self, name, self.new_weight(name, *shapes[name]))
 
     def own_features(self, featurizer: Featurizer, sentences: Features, shared: Features) -> Features:
-        if f"{self.kind}_ids" in shared:
+        if f"{self.prefix}_ids" in shared:
             return {}
         seen = tf.strings.regex_replace(shared["seen_text"], r"(?s)\x00.*", "")  # As it was trained.
         count, batch = count_ngrams(_whole_words if self.kind == "words" else KINDS[self.kind]), tf.size(seen)
         counted = count(seen, tf.range(batch), batch, featurizer.hashes[self.kind])
-        return {f"{self.kind}_{name}": counted[name] for name in ("rows", "ids", "counts")}
+        return {f"{self.prefix}_{name}": counted[name] for name in ("rows", "ids", "counts")}
 
     def call(self, features: Features, context: Features, training: bool = False) -> Features:
         return {"logits": self.weighted_sum(1.0, features) + self.bias}
 
     def weighted_sum(self, values: Tensor, features: Features) -> Tensor:
-        terms = values * ops.take(self.kernel, features[f"{self.kind}_ids"], axis=0)
-        return sum_by_document(terms, features, self.kind)
+        terms = values * ops.take(self.kernel, features[f"{self.prefix}_ids"], axis=0)
+        return sum_by_document(terms, features, self.prefix)
 
 
 class Numbers(Presence):
-    kinds = ("quantities",)
+    kinds, prefix = ("quantities",), "quantity"
 
 
 class Tfidf(Presence):
     weight_names = ("idf", "kernel", "bias")
 
     def call(self, features: Features, context: Features, training: bool = False) -> Features:
-        values, lengths = tfidf_values(features, self.kind, self.idf)
+        values, lengths = tfidf_values(features, self.prefix, self.idf)
         sums = self.weighted_sum(values[:, None], features)
         return {"logits": sums / ops.maximum(lengths, 1e-12)[:, None] + self.bias}
 

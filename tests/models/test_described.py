@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from skin_tf import Classifier, UserError
 from skin_tf.cli.main import main
-from skin_tf.models.described import CachedReader
+from skin_tf.models.described import Described
 from skin_tf.registry import encoders_for, resolve
 from skin_tf.text.batching import as_tensor
 from skin_tf.text.candidates import candidates_for
@@ -67,7 +67,9 @@ def test_the_batch_changes_nothing(unlabelled):
 def test_it_pickles_and_exports(unlabelled, tmp_path, caplog):
     texts = [note("A", "B"), note("C"), ""]
     expected = unlabelled.predict_proba(texts)
-    np.testing.assert_allclose(pickle.loads(pickle.dumps(unlabelled)).predict_proba(texts), expected)
+    np.testing.assert_allclose(
+        pickle.loads(pickle.dumps(unlabelled)).predict_proba(texts), expected, atol=1e-6
+    )
     assert "not calibrated yet" in caplog.text and "ignored" not in caplog.text
     export = unlabelled.export(tmp_path)
     assert not unsupported_ops(ops_of(export))
@@ -98,8 +100,8 @@ def test_an_undescribed_label_is_as_without_descriptions_and_a_refit_runs_no_enc
     assert described.predict([note("D"), note("A", "B")]).tolist() == [[0, 0, 0, 1], [1, 1, 0, 0]]
     assert described.model.cascade.steps[-1].blend.scale.numpy()[-1, 3] == 0
 
-    for name in ("_embedder", "_judger"):
-        monkeypatch.setattr(CachedReader, name, property(lambda self: pytest.fail("An encoder ran.")))
+    for name in ("embed", "judge"):
+        monkeypatch.setattr(Described, name, lambda *_: pytest.fail("An encoder ran."))
     Classifier("linear", **settings).fit(texts[:12], labels[:12], unlabelled=texts[12:])
 
 

@@ -103,7 +103,7 @@ class Cascade(keras.layers.Layer):
         Args:
             features: Each document's `size` and `truncated`. A `read_threshold` overrules the fitted one.
         """
-        read_threshold = features.get("read_threshold", self.read_threshold)
+        read_threshold: Tensor = features.get("read_threshold", self.read_threshold)
         is_open = ops.ones_like(features["truncated"])
         answer: Features = {}
         own: Features = {}

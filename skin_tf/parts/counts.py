@@ -31,7 +31,8 @@ class Counts:
 
     def __init__(self, kind: str, chunks: Iterable[list[list[str]]], most: int) -> None:
         self._kind = kind
-        bags, holders, sizes, distinct = [], [], [], []
+        bags, holders, distinct = [], [], []
+        sizes: list[int] = []
         for chunk in chunks:
             bags.append(self._bags([sentence for document in chunk for sentence in document]))
             sizes += map(len, chunk)

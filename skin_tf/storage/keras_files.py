@@ -59,7 +59,7 @@ class _Format2(Ensemble):
         return {name: store[str(index)][()] for index, name in enumerate(names[: len(store.keys())])}
 
     def _blends(self, store: Any) -> dict[str, np.ndarray]:
-        found = {}
+        found: dict[str, np.ndarray] = {}
         for index, name in enumerate(sorted(format_2.blend_names(self.spec.steps).values())):
             arrays = store.get(f"layers/blend_{index}" if index else "blend")
             found |= {f"{name}/scale": arrays["0"][()], f"{name}/bias": arrays["1"][()]}
@@ -68,7 +68,7 @@ class _Format2(Ensemble):
     def __dir__(self) -> list[str]:
         if not self.__dict__.pop("_loaded", False):
             return list(super().__dir__())
-        self.__class__ = Ensemble  # type: ignore[assignment]
+        self.__class__ = Ensemble
         return []  # Keras asks next which sublayers it still has to load.
 
 

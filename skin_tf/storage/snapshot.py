@@ -98,7 +98,7 @@ def _write_each_once(
 
 
 def _digest(array: np.ndarray) -> tuple:
-    return array.dtype.str, array.shape, hashlib.sha256(np.ascontiguousarray(array)).digest()
+    return array.dtype.str, array.shape, hashlib.sha256(np.ascontiguousarray(array).data).digest()
 
 
 def save_model(pipeline: Pipeline, folder: RunFolder, overwrite: bool) -> None:

@@ -1,6 +1,4 @@
-import hashlib
 import shutil
-from collections import Counter
 
 import pytest
 import safetensors.numpy
@@ -13,7 +11,7 @@ from skin_tf.storage.snapshot import read_weights
 def test_no_weight_is_stored_twice_and_all_come_back(trained, run_folder):
     files = list(run_folder.glob("model-*/weights.safetensors"))
     arrays = [each for file in files for each in safetensors.numpy.load_file(file).values() if each.size > 99]
-    assert len(files) == 2 and set(Counter(hashlib.sha256(each).digest() for each in arrays).values()) == {1}
+    assert len(files) == 2 and len({(each.shape, each.tobytes()) for each in arrays}) == len(arrays)
     folder = RunFolder(run_folder)
     stored = read_weights(folder, folder.latest())
     assert all((stored[name] == each).all() for name, each in values_of(named_weights(trained.model)).items())

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -46,7 +46,10 @@ class Pipeline:
 
     @functools.cached_property
     def featurizer(self) -> Featurizer:
-        return self._featurizer_for(self.model.spec.parts)
+        model, spec = self.model, self.model.spec
+        extras = [part.own_features for part in model.parts.values()]
+        inputs = model.inputs_of(spec.parts)
+        return Featurizer(inputs, self.vocabularies, spec.prefixes, self.ngrams, spec.patients, extras)
 
     def with_only(self, parts: tuple[str, ...]) -> "Pipeline":
         """Drops the other parts, and the vocabularies that only they used."""
@@ -67,26 +70,7 @@ class Pipeline:
         )
         vocabularies, ngrams = only(self.vocabularies, encoders), only(self.ngrams, kinds)
         return dataclasses.replace(
-            self, model=self.model.with_parts(spec), vocabularies=vocabularies, ngrams=ngrams
-        )
-
-    def part_logits(self, parts: Sequence[str], texts: Iterable[str]) -> Iterator[dict[str, np.ndarray]]:
-        """What these parts say of each text, with every text read. They must build on no others."""
-
-        def run(features: Features) -> Features:
-            logits, context = {}, {"read": tf.ones_like(features["truncated"])}
-            for name in parts:
-                context |= self.model.parts[name](features, dict(context))
-                logits[name] = tf.cast(context["logits"], tf.float32)
-            return logits
-
-        return Batcher(self._featurizer_for(parts), run, may_skip_tracing=True)(texts)
-
-    def _featurizer_for(self, parts: Sequence[str]) -> Featurizer:
-        model, spec = self.model, self.model.spec
-        extras = [model.parts[name].own_features for name in parts]
-        return Featurizer(
-            model.inputs_of(parts), self.vocabularies, spec.prefixes, self.ngrams, spec.patients, extras
+            self, model=Ensemble(spec, self.model), vocabularies=vocabularies, ngrams=ngrams
         )
 
     def constants(self, cuts: Cuts) -> dict[str, float]:

@@ -23,16 +23,9 @@ class Task:
 
     def __init__(self, num_classes: int) -> None:
         self.num_classes = num_classes
-
-    @property
-    def num_questions(self) -> int:
-        """How many separate answers a document gets. Each may have its evidence somewhere else."""
-        raise NotImplementedError
-
-    @property
-    def num_choices(self) -> int:
-        """How many possible answers each question has."""
-        raise NotImplementedError
+        # A document gets an answer to each question, and each may have its evidence somewhere else.
+        self.num_questions = num_classes if self.multi_label else 1
+        self.num_choices = 2 if self.multi_label else num_classes
 
     def probabilities(self, logits: Tensor) -> Tensor:
         raise NotImplementedError
@@ -66,14 +59,6 @@ class SingleLabelTask(Task):
     multi_label = False
     main_metric = "accuracy"
 
-    @property
-    def num_questions(self) -> int:
-        return 1
-
-    @property
-    def num_choices(self) -> int:
-        return self.num_classes
-
     def probabilities(self, logits: Tensor) -> Tensor:
         return ops.softmax(ops.cast(logits, "float32"))
 
@@ -101,14 +86,6 @@ class SingleLabelTask(Task):
 class MultiLabelTask(Task):
     multi_label = True
     main_metric = "micro_f1"
-
-    @property
-    def num_questions(self) -> int:
-        return self.num_classes
-
-    @property
-    def num_choices(self) -> int:
-        return 2
 
     def probabilities(self, logits: Tensor) -> Tensor:
         return ops.sigmoid(ops.cast(logits, "float32"))

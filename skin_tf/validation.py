@@ -4,13 +4,13 @@ import dataclasses
 import importlib.metadata
 import math
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from skin_tf.ensemble.promise import Promise, fit_promise
 from skin_tf.errors import UserError
-from skin_tf.evaluation.drift import drift_reference
+from skin_tf.evaluation.drift import Drift
 from skin_tf.evaluation.metrics import Outcomes, score
 from skin_tf.evaluation.significance import paired_test
 from skin_tf.registry import departures
@@ -65,12 +65,10 @@ class Validation:
         cut = self.promise(target).cut
         return math.inf if cut is None else cut
 
-    def drift_reference(self) -> dict[str, Any] | None:
+    def drift(self) -> Drift | None:
         if (outcomes := self.outcomes) is None:
             return None
-        return drift_reference(
-            outcomes.predicted, outcomes.names, self._confidence, np.asarray(outcomes.unfamiliar)
-        )
+        return Drift(outcomes.predicted, outcomes.names, self._confidence, np.asarray(outcomes.unfamiliar))
 
     def about(self, target: float | None, scored: DataSet | None = None) -> About:
         model, record = self._pipeline.model, self._pipeline.training

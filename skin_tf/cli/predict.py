@@ -70,7 +70,6 @@ def _fill(writer: PredictionWriter, documents: Iterator[Document], total: int, o
     from skin_tf.classifier import Classifier
 
     classifier = Classifier.load(options.run_folder, **options.settings)
-    from skin_tf.evaluation.drift import Drift
     from skin_tf.text.batching import chunks
 
     if writer.rows_done:
@@ -78,8 +77,7 @@ def _fill(writer: PredictionWriter, documents: Iterator[Document], total: int, o
     position = 0 if options.report else writer.rows_done  # A report needs every document.
     quoted: list[Document] = []
     shown: list[Prediction] = []
-    truncated, reference = 0, classifier.validation_.drift_reference()
-    drift = Drift(reference) if reference else None
+    truncated, drift = 0, classifier.validation_.drift()
     with progress_bar("predicting", total, "doc", position) as bar:
         for chunk in chunks(itertools.islice(documents, position, None), lambda document: document.text):
             predictions = list(

@@ -49,10 +49,7 @@ def score_examples(
     from skin_tf.report.about import DataSet
 
     about = classifier.about(DataSet("Test", len(examples), examples.fingerprint(), source))
-    if about.promise:
-        logger.log(
-            logging.INFO if about.promise.cut is not None else logging.WARNING, "%s", about.promise.describe()
-        )
+    _announce(about)
     predictions = _predict(
         classifier, examples, "scoring", keep_text=bool(options.report or options.predictions)
     )
@@ -65,10 +62,7 @@ def score_held_out(classifier: "Classifier", options: Options) -> None:
     from skin_tf.evaluation.metrics import score
 
     validation, about = classifier.validation_, classifier.about()
-    if about.promise:
-        logger.log(
-            logging.INFO if about.promise.cut is not None else logging.WARNING, "%s", about.promise.describe()
-        )
+    _announce(about)
     if validation.outcomes is None:
         return
     folds = classifier.config_.folds if validation.is_out_of_fold else None
@@ -115,6 +109,11 @@ def publish_scores(
         logger.info("The report is in %s.", options.report)
 
 
+def _announce(about: "About") -> None:
+    if promise := about.promise:
+        logger.log(logging.WARNING if promise.cut is None else logging.INFO, "%s", promise.describe())
+
+
 def _write_scores(scores: dict, about: "About", options: Options) -> None:
     from skin_tf.evaluation.metrics import format_scores
     from skin_tf.report.card import write_card
@@ -132,7 +131,7 @@ def _read_curve(
     classifier: "Classifier", examples: Examples, predictions: list[Prediction]
 ) -> list[tuple[float, float]]:
     """Each document has been answered in one of the two ways. The curve needs the other too."""
-    from skin_tf.evaluation.read_curve import read_curve
+    from skin_tf.evaluation.curves import read_curve
 
     ways = {True: list(predictions), False: list(predictions)}
     for read, answers in ways.items():

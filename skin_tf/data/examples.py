@@ -1,6 +1,7 @@
 """Labelled documents, ready for training or scoring."""
 
 import hashlib
+import itertools
 import json
 import logging
 from collections.abc import Callable, Iterable, Sequence
@@ -18,7 +19,7 @@ from skin_tf.data.labels import UNKNOWN, ClassFinder, LabelSet, RowLabels, parse
 from skin_tf.data.options import ReadOptions
 from skin_tf.data.patients import Note
 from skin_tf.data.repeats import BY_ID, groups_of, latest_versions
-from skin_tf.data.texts import TextChain, TextSelection, TextStore, encode
+from skin_tf.data.texts import TextSelection, TextStore, encode
 from skin_tf.data.values import Label, id_key, is_missing
 from skin_tf.errors import UserError
 
@@ -93,7 +94,7 @@ class Examples:
             ]
 
         weights = join(self.weights, other.weights, lambda row: 1)
-        texts = TextChain(self.texts, other.texts)
+        texts = TextStore(itertools.chain(self.texts, other.texts))
         return Examples(
             self.ids + other.ids,
             texts,

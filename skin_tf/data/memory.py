@@ -15,12 +15,12 @@ from skin_tf.data.patients import LooseNote, Note, join_notes
 from skin_tf.data.prose import TextSurvey
 from skin_tf.data.rows import Document
 from skin_tf.data.splits import Splits, complete_splits
-from skin_tf.data.texts import TextChain, TextSelection, TextStore
+from skin_tf.data.texts import TextSelection, TextStore
 from skin_tf.data.values import Label, as_text, is_missing, plain
 from skin_tf.errors import UserError
 
 Case = tuple[str, list[Note] | None]  # The text, and its notes if it was given as a list of them.
-_STORED = TextStore | TextSelection | TextChain  # Checked already, and perhaps larger than memory.
+_STORED = TextStore | TextSelection  # Checked already, and perhaps larger than memory.
 
 
 def as_texts(texts: Any) -> Sequence[str]:

@@ -4,7 +4,7 @@ import tempfile
 import threading
 import weakref
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,11 +17,13 @@ SPOOL_BYTES = 2**26
 class TextStore(Sequence[str]):
     """Moves to a temporary file once large. The file has no name, so even a kill leaves no notes behind."""
 
-    def __init__(self) -> None:
+    def __init__(self, texts: Iterable[str] = ()) -> None:
         self._file = tempfile.SpooledTemporaryFile(SPOOL_BYTES)  # noqa: SIM115 (closed with the store)
         weakref.finalize(self, self._file.close)
         self._offsets = array("q", [0])
         self._lock = threading.Lock()  # tf.data reads from several threads.
+        for text in texts:
+            self.append(text)
 
     def append(self, text: str) -> None:
         try:
@@ -62,22 +64,6 @@ class TextSelection(Sequence[str]):
         if isinstance(index, slice):
             return [self._texts[position] for position in self._indices[index].tolist()]
         return self._texts[int(self._indices[index])]
-
-
-class TextChain(Sequence[str]):
-    """One sequence's texts and then another's, not copied."""
-
-    def __init__(self, first: Sequence[str], second: Sequence[str]) -> None:
-        self._first, self._second = first, second
-
-    def __len__(self) -> int:
-        return len(self._first) + len(self._second)
-
-    def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice):
-            return [self[position] for position in range(len(self))[index]]
-        position, boundary = range(len(self))[index], len(self._first)
-        return self._first[position] if position < boundary else self._second[position - boundary]
 
 
 def encode(text: str) -> bytes:

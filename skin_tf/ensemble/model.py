@@ -3,7 +3,7 @@
 import functools
 import operator
 import random
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import keras
@@ -33,29 +33,26 @@ class Ensemble(keras.Model):
     `selection.window_evidence`.
 
     Args:
-        parts: Any of `spec.parts` that exist already. The others are made, with seeded weights.
+        earlier: A model to share parts with. The others are made, with seeded weights.
         precision: For the new parts: `fp32`, `bf16` or `fp16`.
     """
 
     def __init__(
-        self,
-        spec: ModelSpec,
-        parts: Mapping[str, Part] | None = None,
-        precision: str = "fp32",
-        familiarity: Familiarity | None = None,
-        **kwargs: Any,
+        self, spec: ModelSpec, earlier: "Ensemble | None" = None, precision: str = "fp32", **kwargs: Any
     ) -> None:
         super().__init__(**{"name": spec.config.model, "dtype": "float32", **kwargs})
         self.spec = spec
         self.parts = {
-            name: parts[name] if parts and name in parts else _new_part(name, spec, precision)
+            name: earlier.parts[name]
+            if earlier and name in earlier.parts
+            else _new_part(name, spec, precision)
             for name in spec.parts
         }
         self.cascade = Cascade(spec, name="cascade")
         self.task = self.cascade.task
-        if familiarity is None and Familiarity.kind in spec.ngrams:
-            familiarity = Familiarity(spec.ngrams[Familiarity.kind], name="familiarity")
-        self.familiarity = familiarity
+        self.familiarity: Familiarity | None = earlier.familiarity if earlier else None
+        if not earlier and Familiarity.kind in spec.ngrams:
+            self.familiarity = Familiarity(spec.ngrams[Familiarity.kind], name="familiarity")
         self.built = True
 
     def call(self, features: Features, training: bool = False) -> Features:
@@ -77,10 +74,6 @@ class Ensemble(keras.Model):
                 answer["contributions"], predicted, features, spec.multi_label, spec.config.num_key_segments
             )
         return outputs
-
-    def with_parts(self, spec: ModelSpec, precision: str = "fp32") -> "Ensemble":
-        """An ensemble that shares what it can with this one. Its cascade is not fitted yet."""
-        return Ensemble(spec, self.parts, precision, self.familiarity)
 
     def inputs_of(self, parts: Iterable[str]) -> Inputs:
         """What a model with only these parts wants of a text."""

@@ -6,8 +6,9 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from scipy import stats
 
-from skin_tf.evaluation.counts import f1
+from skin_tf.evaluation.counts import micro_f1
 from skin_tf.evaluation.outcomes import Outcomes
+from skin_tf.results.records import Prediction
 
 Point = TypeVar("Point", bound=tuple[float, ...])
 
@@ -26,7 +27,7 @@ class Handover(NamedTuple):
     share: float
     threshold: float
     kept: int
-    score: float  # Accuracy, or micro-F1, on the documents kept.
+    score: float  # The share of those that have every known label right.
 
 
 def reliability(outcomes: Outcomes) -> list[ReliabilityBin]:
@@ -42,25 +43,17 @@ def reliability(outcomes: Outcomes) -> list[ReliabilityBin]:
     return points
 
 
-def handover_curve(
-    outcomes: Outcomes, confidences: Sequence[float], *, whole: bool = False
-) -> list[Handover]:
-    """One point for each distinct confidence: no threshold can part documents that tie.
-
-    `whole=True` scores the share of documents with every known label right, as a promise does.
-    """
+def handover_curve(outcomes: Outcomes, confidences: Sequence[float]) -> list[Handover]:
+    """One point for each distinct confidence: no threshold can part documents that tie."""
     labelled = outcomes.known.any(axis=1)
     confidence = np.asarray(confidences)[labelled]
     order = np.argsort(confidence)
-    right = outcomes.right
-    counts = np.stack([right, ~right, ~right]) if whole else outcomes.counts().sum(axis=2)
-    counts = counts[:, labelled][:, order]
-    scores = f1(counts[:, ::-1].cumsum(axis=1)[:, ::-1])
+    right = outcomes.right[labelled][order]
+    scores = right[::-1].cumsum()[::-1] / np.arange(len(right), 0, -1)
     thresholds, firsts = np.unique(confidence[order], return_index=True)
     return [
         Handover(first / len(order), threshold, len(order) - first, float(scores[first]))
         for threshold, first in zip(thresholds.tolist(), firsts.tolist(), strict=True)
-        if not np.isnan(scores[first])
     ]
 
 
@@ -70,3 +63,16 @@ def nearest_points(curve: Sequence[Point], shares: Sequence[float]) -> list[Poin
         return []
     positions = np.array([point[0] for point in curve])
     return [curve[index] for index in sorted({int(np.abs(positions - share).argmin()) for share in shares})]
+
+
+def read_curve(
+    skimmed: Sequence[Prediction], read: Sequence[Prediction], targets: np.ndarray
+) -> list[tuple[float, float]]:
+    """`(share read, micro-F1)` as the least sure are read first. For single-label, that is accuracy."""
+    without, with_reader = (Outcomes.from_predictions(each, targets) for each in (skimmed, read))
+    rank = np.argsort(np.argsort([prediction.confidence for prediction in skimmed], kind="stable"))
+    curve = []
+    for count in np.unique(np.linspace(0, len(rank), 41).round()):
+        predicted = np.where((rank < count)[:, None], with_reader.predicted, without.predicted)
+        curve.append((float(count / len(rank)), micro_f1(without.targets, predicted)))
+    return curve

@@ -1,11 +1,10 @@
 """Whether a stream of documents is like the held-out documents that the model was checked on."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import stats
 
 from skin_tf.evaluation.tables import printable
@@ -15,29 +14,25 @@ FALSE_ALARMS = 0.01  # The chance of any warning when nothing has changed.
 _LABELS_SHOWN = 5
 
 
-def drift_reference(
-    predicted: ArrayLike, names: Sequence[Any], confidence: ArrayLike, unfamiliar: ArrayLike
-) -> dict[str, Any]:
-    """Sums up held-out answers in a few numbers, ready for JSON. `predicted` is `[documents, classes]`."""
-    confidence = np.asarray(confidence, np.float64)
-    if not len(confidence):
-        raise ValueError("A reference needs at least one held-out answer.")
-    unsure_below = float(np.quantile(confidence, 0.25))
-    return {
-        "documents": len(confidence),
-        "unfamiliar": int(np.sum(unfamiliar)),
-        "labels": dict(zip(map(str, names), np.asarray(predicted, bool).sum(axis=0).tolist(), strict=True)),
-        "mean_confidence": float(confidence.mean()),
-        "unsure_below": unsure_below,
-        "unsure": int((confidence < unsure_below).sum()),
-    }
-
-
 class Drift:
-    """Counts predictions as they pass, in constant memory, and sets them against a `drift_reference`."""
+    """Counts predictions as they pass, in constant memory, and sets them against held-out answers.
 
-    def __init__(self, reference: Mapping[str, Any]) -> None:
-        self._reference = reference
+    Args:
+        predicted: Booleans, `[documents, classes]`.
+    """
+
+    def __init__(
+        self, predicted: np.ndarray, names: Sequence[Any], confidence: np.ndarray, unfamiliar: np.ndarray
+    ) -> None:
+        unsure_below = float(np.quantile(confidence, 0.25))
+        self._reference: dict[str, Any] = {
+            "documents": len(confidence),
+            "unfamiliar": int(np.sum(unfamiliar)),
+            "labels": dict(zip(map(str, names), np.sum(predicted, axis=0).tolist(), strict=True)),
+            "mean_confidence": float(np.mean(confidence)),
+            "unsure_below": unsure_below,
+            "unsure": int(np.sum(np.less(confidence, unsure_below))),
+        }
         self._labels: Counter[str] = Counter()
         self._documents = self._unfamiliar = self._unsure = 0
         self._confidence = 0.0

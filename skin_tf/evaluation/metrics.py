@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from sklearn import metrics
 
-from skin_tf.evaluation.counts import f1, ratio
+from skin_tf.evaluation.bootstrap import WeightedScorer
+from skin_tf.evaluation.counts import ratio
 from skin_tf.evaluation.curves import reliability
 from skin_tf.evaluation.intervals import CLASS_METRICS, ratio_interval, score_intervals
 from skin_tf.evaluation.outcomes import Outcomes
@@ -33,22 +33,18 @@ def score(
     """
     subgroups = {"subgroups": score_subgroups(outcomes, columns, seed)} if columns else {}
     outcomes = outcomes.labelled()
-    per_class = {name: _class_scores(outcomes, column) for column, name in enumerate(outcomes.names)}
-    scores: dict[str, Any] = {"documents": len(outcomes.targets)}
-    truth, choice = outcomes.targets.argmax(axis=1), outcomes.predicted.argmax(axis=1)
-    if not outcomes.multi_label:
-        scores["accuracy"] = float(metrics.accuracy_score(truth, choice))
-    scores |= {
-        "micro_f1": _defined(f1(outcomes.counts().sum(axis=(1, 2)))),
-        "macro_f1": _mean([each["f1"] for each in per_class.values()]),
-        "auroc": _mean([_auroc(outcomes, column) for column in range(len(outcomes.names))]),
-        "ece": _calibration_error(outcomes),
-        "log_loss": _log_loss(outcomes),
-        "per_class": per_class,
+    once_each = np.ones((len(outcomes.targets), 1))
+    values = {name: each[..., 0] for name, each in WeightedScorer(outcomes)(once_each).items()}
+    per_class = {
+        name: {metric: _defined(values[metric][column]) for metric in CLASS_METRICS}
+        | {"support": int(outcomes.positive[:, column].sum())}
+        for column, name in enumerate(outcomes.names)
     }
+    scores: dict[str, Any] = {"documents": len(outcomes.targets)}
+    scores |= {name: _defined(value) for name, value in values.items() if name not in CLASS_METRICS}
+    scores["per_class"] = per_class
     if not outcomes.multi_label:
-        classes = np.arange(len(outcomes.names))
-        scores["confusion"] = metrics.confusion_matrix(truth, choice, labels=classes).tolist()
+        scores["confusion"] = (outcomes.positive.T.astype(int) @ outcomes.predicted).tolist()
     if outcomes.groups is not None:
         scores["groups"] = int(outcomes.units().max()) + 1
     shares = _shares(outcomes)
@@ -110,42 +106,5 @@ def _shares(outcomes: Outcomes) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     return shares
 
 
-def _class_scores(outcomes: Outcomes, column: int) -> dict[str, Any]:
-    known = outcomes.targets[:, column] >= 0
-    truth, choice = outcomes.targets[known, column] == 1, outcomes.predicted[known, column]
-    if not known.any():
-        return {**dict.fromkeys(CLASS_METRICS), "support": 0}
-    *values, _ = metrics.precision_recall_fscore_support(
-        truth, choice, average="binary", zero_division=np.nan
-    )
-    return {**dict(zip(CLASS_METRICS, map(_defined, values), strict=True)), "support": int(truth.sum())}
-
-
-def _auroc(outcomes: Outcomes, column: int) -> float | None:
-    known = outcomes.targets[:, column] >= 0
-    truth = outcomes.targets[known, column] == 1
-    if truth.all() or not truth.any():
-        return None
-    return float(metrics.roc_auc_score(truth, outcomes.probabilities[known, column]))
-
-
-def _calibration_error(outcomes: Outcomes) -> float:
-    _, bins, probabilities, truths = outcomes.forecasts()
-    return float(np.abs(np.bincount(bins, weights=truths - probabilities)).sum() / len(bins))
-
-
-def _log_loss(outcomes: Outcomes) -> float:
-    # With one label a document, only the true class's probability counts. Taking it alone also spares
-    # scikit-learn's warning about float32 rows that do not quite sum to 1.
-    cells = outcomes.known if outcomes.multi_label else outcomes.positive
-    probabilities = outcomes.probabilities[cells].clip(0, 1)
-    return float(metrics.log_loss(outcomes.targets[cells], probabilities, labels=[0, 1]))
-
-
 def _defined(value: Any) -> float | None:
     return None if math.isnan(value) else float(value)
-
-
-def _mean(values: list[float | None]) -> float | None:
-    defined = [value for value in values if value is not None]
-    return sum(defined) / len(defined) if defined else None

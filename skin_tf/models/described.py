@@ -201,7 +201,9 @@ class Described(Part):
         self.word_verdicts.assign(weights)
         self.verdict_line.assign(line)
         cues = self.cues(readings).numpy()
-        start = described_weights.prior(cues, self._owners, self.spec.num_classes, self.spec.multi_label)
+        start = described_weights.prior(
+            cues, self.described.classes, self.spec.num_classes, self.spec.multi_label
+        )
         return readings, cues, start
 
     def stand_ins(self, corpus: Corpus, rows: np.ndarray) -> Features:
@@ -210,14 +212,15 @@ class Described(Part):
     def fit(self, corpus: Corpus, rows: np.ndarray) -> None:
         _, cues, start = corpus.precomputed[self.name]
         kernel, bias = described_weights.fit(
-            cues[rows], self._owners, start, corpus.targets[rows], corpus.weights[rows], self.spec.multi_label
+            cues[rows],
+            self.described.classes,
+            start,
+            corpus.targets[rows],
+            corpus.weights[rows],
+            self.spec.multi_label,
         )
         self.kernel.assign(kernel)
         self.bias.assign(bias)
-
-    @property
-    def _owners(self) -> np.ndarray:
-        return np.array(self.described.classes)
 
 
 class CachedReader:

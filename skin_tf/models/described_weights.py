@@ -55,7 +55,7 @@ def pool(scores: Tensor, owners: Tensor, classes: int) -> Tensor:
 
 
 def prior(
-    cues: np.ndarray, owners: np.ndarray, classes: int, multi_label: bool
+    cues: np.ndarray, owners: list[int], classes: int, multi_label: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """The kernel and the bias before any label is seen, given the cues of the documents at hand.
 
@@ -76,7 +76,7 @@ def prior(
 
 def fit(
     cues: np.ndarray,
-    owners: np.ndarray,
+    owners: list[int],
     start: tuple[np.ndarray, np.ndarray],
     targets: np.ndarray,
     weights: np.ndarray,

@@ -63,13 +63,11 @@ class FrozenReader(Part):
         shares = taken / ops.maximum(ops.sum(taken, axis=1, keepdims=True), 1)
         scores = (ops.matmul(vectors, self.kernel) + self.bias) * shares[..., None]
         batch, width = ops.shape(features["sentence_ends"])
-        slots = ops.reshape(places + ops.arange(batch)[:, None] * width, (-1,))
+        slots = places + ops.arange(batch)[:, None] * width
         return {
             "logits": ops.sum(scores, axis=1),
-            "contributions": sum_by_sentence(
-                ops.reshape(scores, (-1, self.spec.num_classes)), slots, features
-            ),
-            "read_sentences": sum_by_sentence(ops.reshape(taken, (-1, 1)), slots, features)[..., 0] > 0,
+            "contributions": sum_by_sentence(scores, slots, features),
+            "read_sentences": sum_by_sentence(taken[..., None], slots, features)[..., 0] > 0,
         }
 
     def _read(self, features: Features, context: Features) -> tuple[Tensor, Tensor]:

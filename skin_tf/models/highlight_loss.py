@@ -1,29 +1,15 @@
 """Highlights as a second loss: a part's attention should fall on the tokens that were marked."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 from keras import ops
 
 from skin_tf.data.highlights import Highlight
 from skin_tf.layers.masking import VERY_LOW, Tensor
-from skin_tf.parts.base import Objective
 from skin_tf.text.inputs import Features
 
 PULL = 0.5  # Beside the loss on the labels.
-
-
-@dataclass(frozen=True)
-class HighlightObjective(Objective):
-    """The objective of a part that attends to tokens.
-
-    Attributes:
-        guided: Trains in place of `logits` where there are highlights. It maps what was prepared, with
-            `marks` from `token_marks`, to the logits and `stray_attention`.
-    """
-
-    guided: Callable[[Features], tuple[Tensor, Tensor]]
 
 
 def token_marks(tokens: Features, highlights: Sequence[Sequence[Highlight]], asked: np.ndarray) -> np.ndarray:

@@ -10,19 +10,12 @@ from skin_tf.encoders.encoder import Encoder
 from skin_tf.encoders.rows import merge_axes
 from skin_tf.layers import TokenAttention
 from skin_tf.layers.masking import Tensor, masked_mean, masked_softmax
-from skin_tf.models.highlight_loss import HighlightObjective, stray_attention
+from skin_tf.models.highlight_loss import stray_attention
 from skin_tf.models.output import OutputLayer
 from skin_tf.models.paper import PaperReader
 from skin_tf.models.pooling import attend_across_rows, attend_within_row
-from skin_tf.models.selection import (
-    gather_tokens,
-    heaviest,
-    phrase_weights,
-    readers_tokens,
-    tokens_by_sentence,
-    window_positions,
-)
-from skin_tf.parts.base import GradientPart, Objective
+from skin_tf.models.selection import gather_tokens, heaviest, phrase_weights, readers_tokens, window_positions
+from skin_tf.parts.base import GradientPart, Objective, sum_by_sentence
 from skin_tf.parts.spec import ModelSpec
 from skin_tf.text.inputs import Features
 
@@ -64,7 +57,7 @@ class Reader(GradientPart):
             if not explains:
                 return {"logits": logits}
             slots = gather_tokens(features["token_slots"], owners)
-            return {"logits": logits, "contributions": tokens_by_sentence(tokens["terms"], slots, features)}
+            return {"logits": logits, "contributions": sum_by_sentence(tokens["terms"], slots, features)}
 
         def skipping() -> Features:
             shapes = {"logits": ops.shape(read)}
@@ -88,7 +81,7 @@ class Reader(GradientPart):
             skim = skimmer(prepared, {}, training=training) if self.concatenates else {}
             return self._read(prepared, skim, training)
 
-        def guided(prepared: Features) -> tuple[Tensor, Tensor]:
+        def with_highlights(prepared: Features) -> tuple[Tensor, Tensor]:
             logits, tokens = read(prepared, True)
             marks = gather_tokens(prepared["marks"], merge_axes(prepared["owners"], 1))
             return logits, stray_attention(tokens["scores"], marks, tokens["mask"])
@@ -97,9 +90,7 @@ class Reader(GradientPart):
             return read(prepared, training)[0]
 
         parts = [self, skimmer] if self.concatenates else [self]
-        if self.attention is None:
-            return Objective(prepare, logits, parts)
-        return HighlightObjective(prepare, logits, parts, guided)
+        return Objective(prepare, logits, parts, None if self.attention is None else with_highlights)
 
     def _choose(self, features: Features, skim: Features) -> Tensor:
         tokens = self.tokens_at_once(self.config)[0]

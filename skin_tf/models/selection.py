@@ -6,7 +6,6 @@ from keras import ops
 from skin_tf.encoders.spec import most_tokens
 from skin_tf.layers import KeySegmentSelector
 from skin_tf.layers.masking import Tensor, count, sequence_mask
-from skin_tf.parts.base import sum_by_sentence
 from skin_tf.parts.spec import ModelSpec
 from skin_tf.text.inputs import Features
 
@@ -65,11 +64,6 @@ def window_evidence(skim: Features, probabilities: Tensor, segment_length: int) 
         "segment_stop": ops.minimum(first + segment_length, skim["skimmed_length"][:, None]),
         "segment_score": shares,
     }
-
-
-def tokens_by_sentence(terms: Tensor, slots: Tensor, features: Features) -> Tensor:
-    """Sums the tokens' terms, `[batch, ..., classes]`, into `[batch, sentences, classes]`."""
-    return sum_by_sentence(ops.reshape(terms, (-1, terms.shape[-1])), ops.reshape(slots, (-1,)), features)
 
 
 def window_positions(skim: Features, window_length: int) -> Tensor:

@@ -9,12 +9,12 @@ from skin_tf.encoders.encoder import Encoder
 from skin_tf.encoders.rows import merge_axes, split_into_segments
 from skin_tf.layers import KeySegmentSelector, TokenAttention
 from skin_tf.layers.masking import Tensor, masked_softmax, sequence_mask
-from skin_tf.models.highlight_loss import HighlightObjective, stray_attention
+from skin_tf.models.highlight_loss import stray_attention
 from skin_tf.models.output import OutputLayer
 from skin_tf.models.paper import PaperSkimmer
 from skin_tf.models.pooling import attend_across_rows, attend_within_row
-from skin_tf.models.selection import key_windows, tokens_by_sentence
-from skin_tf.parts.base import GradientPart, Objective
+from skin_tf.models.selection import key_windows
+from skin_tf.parts.base import GradientPart, Objective, sum_by_sentence
 from skin_tf.parts.spec import ModelSpec
 from skin_tf.text.inputs import Features
 
@@ -65,7 +65,7 @@ class Skimmer(GradientPart):
         if "token_slots" in features:
             spoken = ops.repeat(segment_logits - self.output_layer.bias, self.config.segment_length, axis=1)
             terms = (attention * spoken)[:, : ops.shape(features["token_slots"])[1]]
-            windows["contributions"] = tokens_by_sentence(terms, features["token_slots"], features)
+            windows["contributions"] = sum_by_sentence(terms, features["token_slots"], features)
         return windows | {
             "logits": logits,
             "global_vectors": vectors,
@@ -77,11 +77,11 @@ class Skimmer(GradientPart):
         }
 
     def objective(self, skimmer: Any) -> Objective:
-        def guided(prepared: Features) -> tuple[Tensor, Tensor]:
+        def with_highlights(prepared: Features) -> tuple[Tensor, Tensor]:
             outputs, width = self(prepared, {}, training=True), ops.shape(prepared["marks"])[1]
             mask = sequence_mask(prepared["length"], width)
             return outputs["logits"], stray_attention(
                 outputs["token_scores"][:, :width], prepared["marks"], mask
             )
 
-        return HighlightObjective(self.prepare, self.logits, [self], guided)
+        return Objective(self.prepare, self.logits, [self], with_highlights)

@@ -108,8 +108,9 @@ class Part(keras.layers.Layer):
 
 
 def sum_by_sentence(values: Tensor, slots: Tensor, features: Features) -> Tensor:
-    """Sums `[n, d]` into `[batch, sentences, d]`. `slots` are places in a flattened `[batch, sentences]`."""
+    """Sums `[..., d]` into `[batch, sentences, d]`. `slots` index a flattened `[batch, sentences]`."""
     batch, width = keras.ops.shape(features["sentence_ends"])
+    values, slots = keras.ops.reshape(values, (-1, values.shape[-1])), keras.ops.ravel(slots)
     sums = keras.ops.segment_sum(values, slots, num_segments=batch * width)
     return keras.ops.reshape(sums, (batch, width, values.shape[-1]))
 
@@ -124,11 +125,14 @@ class Objective:
         logits: The rest: `(prepared, training)` to `[batch, classes]`.
         parts: Those whose trainable weights learn. The first has the output layer. Any others feed `prepare`
             too: training keeps the cached results, but dev is prepared afresh, as a saved model would do it.
+        with_highlights: For a part that attends to tokens, it trains in place of `logits`. It maps what was
+            prepared, with `marks`, to the logits and `highlight_loss.stray_attention`.
     """
 
     prepare: Callable[[Features], Features]
     logits: Callable[[Features, bool], Tensor]
     parts: list[Any]
+    with_highlights: Callable[[Features], tuple[Tensor, Tensor]] | None = None
 
 
 class GradientPart(Part):

@@ -1,6 +1,8 @@
 """What it takes to rebuild a model without its pretrained checkpoints."""
 
 import dataclasses
+import hashlib
+import json
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -48,3 +50,9 @@ class ModelSpec:
         if stored.get("descriptions"):
             nested["descriptions"] = DescriptionSpec(**stored["descriptions"])
         return cls(**(stored | nested))
+
+
+def version_of(spec: dict[str, Any], data: dict[str, str], blend: Any) -> str:
+    """A model's short name, from its settings, the fingerprints of its data, and its parts' weights."""
+    identity = [spec["config"], data, spec["stages"], blend]
+    return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:12]

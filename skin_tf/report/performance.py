@@ -23,7 +23,7 @@ def describe_performance(
 ) -> dict[str, Any]:
     """Returns the values that `templates/performance.html` shows."""
     scores = score(outcomes, intervals=True, columns=columns)
-    bins, curve = reliability(outcomes), handover_curve(outcomes, confidences, whole=True)
+    bins, curve = reliability(outcomes), handover_curve(outcomes, confidences)
     return {
         "scores": scores,
         "classes": list(scores["per_class"].values()),

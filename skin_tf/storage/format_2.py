@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from skin_tf.parts.spec import version_of
 from skin_tf.registry import MODELS
-from skin_tf.storage.version import version_of
 
 _READERS = ("frozen_reader", "reader", "paper_reader")
 _TAKE_TOKENS = ("skimmer", "paper_skimmer", *MODELS)

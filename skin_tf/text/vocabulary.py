@@ -46,10 +46,6 @@ class Vocabulary:
         return self.ids[self.special[1]]
 
     @property
-    def pad_id(self) -> int:
-        return self.ids[self.special[2]]
-
-    @property
     def unknown_id(self) -> int:
         return self.ids[self.special[3]]
 

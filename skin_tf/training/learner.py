@@ -9,7 +9,6 @@ import tensorflow as tf
 
 from skin_tf.config import StageConfig
 from skin_tf.keras_internals import FusedAdam
-from skin_tf.models.highlight_loss import HighlightObjective
 from skin_tf.parts.base import Objective
 from skin_tf.text.batching import traced
 from skin_tf.text.inputs import Features
@@ -23,7 +22,7 @@ class Learner:
 
     Args:
         document_loss: Maps targets and logits to `[batch]`.
-        signature: Of the prepared features. A guided objective also learns from any `marks` among them.
+        signature: Of the prepared features. It also learns from any `marks` among them.
     """
 
     def __init__(
@@ -110,8 +109,8 @@ class Learner:
             state.assign(tf.cast(seeds[index], state.dtype))
 
     def _losses(self, features: Features, targets: tf.Tensor) -> tf.Tensor:
-        if isinstance(self._objective, HighlightObjective) and "marks" in features:
-            logits, strayed = self._objective.guided(features)
+        if self._objective.with_highlights and "marks" in features:
+            logits, strayed = self._objective.with_highlights(features)
             return self._document_loss(targets, logits) + strayed
         return self._document_loss(targets, self._objective.logits(features, True))
 

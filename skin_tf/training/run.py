@@ -15,11 +15,11 @@ from skin_tf.data.texts import encode
 from skin_tf.encoders import Checkpoint, locate
 from skin_tf.errors import UserError
 from skin_tf.files import check_writable
+from skin_tf.parts.spec import version_of
 from skin_tf.registry import PARTS, encoders_for, ineffective, parts_for
 from skin_tf.startup import import_tensorflow
 from skin_tf.storage.job import Job, configure, plan
 from skin_tf.storage.run_folder import RunFolder
-from skin_tf.storage.version import version_of
 from skin_tf.training.cluster import is_chief
 
 if TYPE_CHECKING:

@@ -26,7 +26,7 @@ from skin_tf.parts.corpus import Corpus
 from skin_tf.parts.encoding import Encoding
 from skin_tf.parts.spec import ModelSpec
 from skin_tf.parts.weights import assign, named_weights, values_of
-from skin_tf.pipeline import Pipeline
+from skin_tf.pipeline import Cuts, Pipeline
 from skin_tf.progress import peak_memory_bytes
 from skin_tf.registry import LINEAR_PARTS, PARTS, parts_for
 from skin_tf.storage.weights import read_arrays, write_arrays
@@ -147,7 +147,7 @@ class Stage:
             prefixes=spec.prefixes | {setting: each.prefix for setting, each in starts.items()},
             ngrams=spec.ngrams | {kind: len(hashes) for kind, hashes in ngrams.items()},
         )
-        model = earlier.model.with_parts(spec, precision) if earlier else Ensemble(spec, precision=precision)
+        model = Ensemble(spec, earlier.model if earlier else None, precision)
         for name in names:
             model.parts[name].start_from(starts)
         vocabularies = {setting: each.vocabulary for setting, each in starts.items()}
@@ -185,9 +185,9 @@ class Stage:
                 len(self.rows),
             )
         corpus.leads = pipeline.held_out.get("leads", corpus.leads)
-        corpus.encodings = {
-            setting: self._encoding(setting) for name in parts for setting in PARTS[name].encoders
-        }
+        cache = space.folder / "sentences.sqlite" if space.folder and space.devices.is_chief else None
+        for setting in (setting for name in parts for setting in PARTS[name].encoders):
+            corpus.encodings[setting] = Encoding(self.checkpoints[setting], space.runtime.precision, cache)
         feeds_readers = "joint" in self.config.stages and not gated
         found, contributions = cross_validate(parts, corpus, rows, self.folds, feeds_readers)
         if contributions:
@@ -199,11 +199,6 @@ class Stage:
         if path and space.devices.is_chief:
             write_arrays(path, values_of(weights) | found)
         return found
-
-    def _encoding(self, setting: str) -> Encoding:
-        space, checkpoint = self.workspace, self.checkpoints[setting]
-        path = space.folder / "sentences.sqlite" if space.folder and space.devices.is_chief else None
-        return Encoding(checkpoint, space.runtime.precision, path)
 
     def _descend(self, part: GradientPart) -> None:
         pipeline, (train_rows, dev_rows) = self.pipeline, self._readers_rows()
@@ -253,11 +248,11 @@ class Stage:
         logits = {name: np.full(self.corpus.targets.shape, np.nan, "float32") for name in names}
         if names:
             rows = self._readers_rows()[1]
-            for row, answer in zip(
-                rows, self.pipeline.part_logits(names, self.corpus.texts(rows)), strict=True
-            ):
+            unfitted = dataclasses.replace(self.pipeline)  # What it traces is of no use later.
+            answers = unfitted.answers(self.corpus.texts(rows), Cuts(read_threshold=1.0))
+            for row, answer in zip(rows, answers, strict=True):
                 for name in names:
-                    logits[name][row] = answer[name]
+                    logits[name][row] = answer[f"{name}_logits"]
         return logits
 
     def _truncated(self, is_news: bool) -> np.ndarray:

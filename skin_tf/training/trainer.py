@@ -17,7 +17,7 @@ from skin_tf.data import Examples
 from skin_tf.encoders.encoder import Encoder
 from skin_tf.ensemble.blending import HeldOut
 from skin_tf.errors import UserError
-from skin_tf.models.highlight_loss import HighlightObjective, token_marks
+from skin_tf.models.highlight_loss import token_marks
 from skin_tf.parts.base import GradientPart, Objective
 from skin_tf.parts.cache import FeatureCache
 from skin_tf.progress import progress_bar
@@ -75,8 +75,8 @@ class Trainer:
                 for key, value in self.cache.batch(self.train.texts[:1]).items()
             }
             self._dev_logits = self._dev_scorer(objective, prepare, signature)
-            self._guided = isinstance(objective, HighlightObjective) and any(self.train.highlights or ())
-            if self._guided:
+            self._highlighted = objective.with_highlights and any(self.train.highlights or ())
+            if self._highlighted:
                 questions = self.part.task.num_questions
                 signature = signature | {"marks": tf.TensorSpec([None, None, questions], tf.bool)}
             self._descend(self._learner(objective, signature))
@@ -128,7 +128,7 @@ class Trainer:
         weights = np.ones(len(rows)) if self.train.weights is None else self.train.weights[rows]
         texts, targets = [self.train.texts[row] for row in rows], self.train.targets[rows]
         features = self.cache.batch(texts)
-        if self._guided and self.train.highlights:  # Not cached: one text may be marked in two ways.
+        if self._highlighted and self.train.highlights:  # Not cached: one text may be marked in two ways.
             asked = targets == 1 if self.part.task.multi_label else np.ones((len(rows), 1), bool)
             highlights = [self.train.highlights[row] for row in rows]
             features["marks"] = token_marks(self.tokenize(as_tensor(texts)), highlights, asked)

@@ -17,7 +17,7 @@ from tests.data.saving import save, table
 
 
 class FindsFever:
-    validation_, labels = SimpleNamespace(drift_reference=lambda: None), SimpleNamespace(multi_label=False)
+    validation_, labels = SimpleNamespace(drift=lambda: None), SimpleNamespace(multi_label=False)
 
     def about(self, scored):
         return None

@@ -10,7 +10,7 @@ from tests.encoders.bert_files import TOKENS, write_hugging_face
 
 def test_special_ids_come_from_the_file_and_survive_json(tmp_path):
     vocabulary = locate(str(write_hugging_face(tmp_path))).vocabulary
-    assert (vocabulary.cls_id, vocabulary.sep_id, vocabulary.pad_id) == (4, 2, 3)
+    assert (vocabulary.cls_id, vocabulary.sep_id) == (4, 2)
     assert Vocabulary.from_json(json.loads(json.dumps(vocabulary.to_json()))) == vocabulary
 
 

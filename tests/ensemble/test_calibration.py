@@ -4,7 +4,7 @@ from scipy import special
 
 from skin_tf.ensemble.blending import HeldOut, fit_blend, fit_weights
 from skin_tf.ensemble.calibration import fit_read_threshold
-from skin_tf.evaluation.read_curve import read_curve
+from skin_tf.evaluation.curves import read_curve
 from skin_tf.results.records import Prediction
 from skin_tf.task import make_task
 

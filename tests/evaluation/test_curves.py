@@ -3,7 +3,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.calibration import calibration_curve
-from sklearn.metrics import f1_score
 
 from skin_tf.evaluation.curves import handover_curve, reliability
 from skin_tf.evaluation.outcomes import Outcomes
@@ -35,8 +34,8 @@ def test_handover_scores_the_documents_at_or_above_each_threshold(seed):
     curve = handover_curve(outcomes, confidences)
     assert curve[0].share == 0
     for point in curve:
-        cells = outcomes.known & (confidences >= point.threshold)[:, None]
-        assert point.score == pytest.approx(f1_score(outcomes.targets[cells], outcomes.predicted[cells]))
+        kept = outcomes.known.any(axis=1) & (confidences >= point.threshold)
+        assert point.score == pytest.approx(outcomes.right[kept].mean())
 
 
 @quick

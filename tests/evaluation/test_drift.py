@@ -1,10 +1,9 @@
-import json
 import pickle
 
 import numpy as np
 import pytest
 
-from skin_tf.evaluation.drift import Drift, drift_reference
+from skin_tf.evaluation.drift import Drift
 from skin_tf.results.records import Prediction
 
 NAMES = [1, 2, 3]
@@ -15,8 +14,7 @@ def draw(random, size, mix=(0.6, 0.3, 0.1), sureness=6, unfamiliar=0.02):
 
 
 def watch(then, now):
-    reference = drift_reference(np.eye(3)[then[0]], NAMES, *then[1:])
-    drift = Drift(json.loads(json.dumps(reference)))
+    drift = Drift(np.eye(3, dtype=int)[then[0]], NAMES, *then[1:])
     for label, confidence, unfamiliar in zip(*now, strict=True):
         drift.add(Prediction("x", NAMES[label], None, {}, confidence, [], 1, False, True, [], (), unfamiliar))
     return drift

@@ -112,7 +112,7 @@ def test_spans_count_code_points(name, expected):
 def test_text_cannot_spell_a_special_token_and_a_giant_word_is_kept(name):
     ids, _, ends = both(name)[0](["<s> a </s> <pad> [CLS] [SEP] [PAD]", "ae" * 50_000])
     vocabulary = vocabulary_of(TOKENIZERS[name]())
-    assert not {vocabulary.cls_id, vocabulary.sep_id, vocabulary.pad_id} & {*ids[0].numpy()}
+    assert not {vocabulary.ids[each] for each in vocabulary.special[:3]} & {*ids[0].numpy()}
     assert ends[1][-1] == 100_000
 
 

@@ -42,7 +42,7 @@ class Cnn(GradientPart):
     def inputs(cls, config: Config) -> Inputs:
         return Inputs("read_encoder", config.segment_length * config.max_segments)
 
-    def start_from(self, checkpoint: Any) -> None:
+    def start_from(self, checkpoints: Any) -> None:
         """Only the vocabulary is BERT's."""
 
     def call(self, features: Features, context: Features, training: bool = False) -> Features:
@@ -61,5 +61,5 @@ class CnnOnBertEmbeddings(Cnn):
     def embedding_width(self) -> int:
         return self.spec.encoders["read_encoder"].architecture["hidden_dim"]
 
-    def start_from(self, checkpoint: Any) -> None:
-        self.embedding.embeddings.assign(checkpoint.word_embeddings())
+    def start_from(self, checkpoints: Any) -> None:
+        self.embedding.embeddings.assign(checkpoints["read_encoder"].word_embeddings())

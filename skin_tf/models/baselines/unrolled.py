@@ -20,8 +20,8 @@ class Unrolled(ChunkedBert):
         first = states[:, 0]
         return self.encoder.backbone.pooled_dense(first) if self.config.unrolled_form == "source" else first
 
-    def start_from(self, checkpoint: Any) -> None:
-        super().start_from(checkpoint)
+    def start_from(self, checkpoints: Any) -> None:
+        super().start_from(checkpoints)
         pooler = getattr(self.encoder.backbone, "pooled_dense", None)
         if self.config.unrolled_form == "source" and not (pooler and pooler.kernel.numpy().any()):
             raise UserError(

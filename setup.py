@@ -26,6 +26,7 @@ setup(
         "keras-hub>=0.32,<0.33",
         "absl-py>=1.4",
         "ai-edge-litert>=2.1",
+        "babel>=2.16",
         "defusedxml>=0.7.1",
         "fastapi>=0.168",
         "fastapi-offline>=1.7.7",
@@ -44,7 +45,6 @@ setup(
         # Earlier wheels for macOS export an old protobuf, which aborts TensorFlow 2.20 (tensorflow#98563).
         "pyarrow>=22; sys_platform == 'darwin'",
         "pydantic>=2.9",
-        "python-dateutil>=2.9",
         "safetensors>=0.6.2",
         "scikit-learn>=1.8",
         "scipy>=1.15",

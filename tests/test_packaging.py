@@ -15,7 +15,6 @@ from tests import toy
 
 DISTRIBUTIONS = {
     "absl": "absl-py",
-    "dateutil": "python-dateutil",
     "google": "protobuf",
     "official": "tf-models-official",
     "sklearn": "scikit-learn",

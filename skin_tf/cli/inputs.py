@@ -21,6 +21,7 @@ from skin_tf.data import (
     load_splits,
     write_demo,
 )
+from skin_tf.data.columns import MissingColumnError
 from skin_tf.data.documents import fit_options, without_warnings
 from skin_tf.data.paths import expand
 from skin_tf.data.sources import STANDARD_INPUT
@@ -33,10 +34,23 @@ logger = logging.getLogger(__name__)
 # How the files were laid out. A run or a review remembers these, so that they need not be given again.
 REMEMBERED = (
     *("text_column", "id_column", "label_column", "label_separator", "label_columns", "missing_values"),
-    *("patient_column", "date_column", "date_order", "line_column"),
+    *("patient_column", "date_column", "date_order", "date_format", "line_column"),
 )
 # Under this key, a layout also holds every data flag of the training command, for a later stage.
 _TRAINING = "training"
+# A flag that is given replaces those that were remembered for the same purpose.
+_REPLACES = {
+    "label_columns": ("label_column", "label_separator"),
+    "label_column": ("label_columns",),
+    "label_separator": ("label_columns",),
+    "date_format": ("date_order",),
+    "date_order": ("date_format",),
+}
+# Without these, notes would be scored apart or in the wrong order. An empty flag asks for that.
+_NEVER_DROPPED = {
+    "patient_column": "To score each row as a patient with one note, give --patient_column=''.",
+    "date_column": "If each patient's notes are in order already, oldest first, give --date_column=''.",
+}
 _MAIN_SOURCES = ("demo", "data_dir", "train_file")
 _FILES = ("data_dir", "train_file", "dev_file", "test_file", "unlabelled_file")
 _RUN_FILES = re.compile(
@@ -142,9 +156,9 @@ def _stored_layout(options: Options) -> dict[str, Any]:
 
 
 def _overlaid(remembered: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
-    """Labels that are given in one form replace those remembered in the other."""
-    forms = {"label_columns"}, {"label_column", "label_separator"}
-    replaced = {name for form, other in (forms, forms[::-1]) if form & given.keys() for name in other}
+    replaced = {name for flag in given for name in _REPLACES.get(flag, ())}
+    if given.get("patient_column") == "":
+        replaced.add("date_column")
     return {name: value for name, value in remembered.items() if name not in replaced} | given
 
 
@@ -164,7 +178,11 @@ def input_pattern(options: Options) -> Iterator[str | None]:
 def input_files(options: Options, *, labelled: bool) -> Iterator[tuple[str, ReadOptions, list[Path]]]:
     """Yields the pattern to score or predict, how to read it, and its files."""
     folder = RunFolder(options.run_folder)
-    layout = folder.description(folder.latest())["training"]["layout"]
+    stored = folder.description(folder.latest())
+    layout = stored["training"]["layout"]
+    if stored["spec"].get("patients") and "patient_column" not in layout | options.reading:
+        on_purpose = _NEVER_DROPPED["patient_column"]
+        raise UserError(f"The model is of patients. Name their column with --patient_column. {on_purpose}")
     with input_pattern(options) as pattern:
         if not pattern:
             raise UserError(f"--stage={options.stage} needs --input, the documents to work on.")
@@ -210,11 +228,16 @@ def best_reading(pattern: str, options: Options, layout: dict[str, Any], *, labe
     """The training files' layout, less the columns that this input does not have."""
     remembered = {name: layout[name] for name in REMEMBERED if name in layout}
     wanted = ReadOptions(**_overlaid(remembered, options.reading))
-    reading = fit_options(pattern, wanted, remembered.keys() - options.reading.keys(), labelled=labelled)
+    inherited = remembered.keys() - options.reading.keys()
+    try:
+        reading = fit_options(pattern, wanted, inherited - _NEVER_DROPPED.keys(), labelled=labelled)
+    except MissingColumnError as error:
+        if error.flag not in inherited & _NEVER_DROPPED.keys():
+            raise
+        raise UserError(f"{error} The model was trained with one. {_NEVER_DROPPED[error.flag]}") from None
     if dropped := [name for name in remembered if getattr(reading, name) != getattr(wanted, name)]:
         logger.warning(
-            "The input is not laid out like the training files, so the default --%s is used.%s",
+            "The input is not laid out like the training files, so the default --%s is used.",
             ", --".join(dropped),
-            " Each row is then a patient with one note." if "patient_column" in dropped else "",
         )
     return reading

@@ -7,11 +7,12 @@ from typing import Any
 
 from skin_tf.data import limits
 from skin_tf.data.dates import DateColumn
+from skin_tf.data.ids import RoundingCheck, joining_key, without_zeros
 from skin_tf.data.labels import UNKNOWN, identity, parse_row
 from skin_tf.data.options import ReadOptions
 from skin_tf.data.patients import LooseNote, join_notes
 from skin_tf.data.rows import Document
-from skin_tf.data.spill import spill
+from skin_tf.data.spill import Spill, spill
 from skin_tf.data.values import id_key, is_missing, some_of, spells_missing
 from skin_tf.errors import UserError
 
@@ -24,6 +25,7 @@ _MIN_CUT_WIDTH = 200
 def join_lines(rows: Iterable[Document]) -> Iterator[Document]:
     """Yields a document for each id, whose text is its pieces in the order of their line numbers."""
     width = widest = 0
+    rounding = RoundingCheck("id_column")
     conflicts: list[str] = []
     with spill() as notes:
         for row in rows:
@@ -32,18 +34,18 @@ def join_lines(rows: Iterable[Document]) -> Iterator[Document]:
                 continue
             if not row.own_id:
                 raise UserError(f"{row.where} has no id, so it is not known which note it is a piece of.")
+            rounding.add(row.id, row.where)
             try:
                 row.line = float(row.line)
             except (TypeError, ValueError):
                 row.line = float("nan")
             if is_missing(row.line):
                 raise UserError(f"{row.where} has no number in its --line_column. Number the note's pieces.")
-            size = notes.add(
-                repr((id_key(row.id), row.patient and identity(row.patient))), row, len(row.text)
-            )
+            size = notes.add(repr((id_key(row.id), joining_key(row.patient))), row, len(row.text))
             limits.check_document_size(max(size), row.where)
             if len(row.text) >= width:
                 width, widest = len(row.text), 1 + widest * (len(row.text) == width)
+        rounding.finish()
         cut_at = width if widest >= _MIN_CUTS and width >= _MIN_CUT_WIDTH else None
         for pieces in notes:
             yield _note(pieces, cut_at, conflicts)
@@ -59,19 +61,25 @@ def join_patients(
     labelled: bool,
 ) -> Iterator[Document]:
     """Yields a document for each patient, in the order of their first rows. `labels` may cover more."""
-    dates, undated = DateColumn(options.date_order), 0
+    dates, undated = DateColumn(options.date_order, options.date_format), 0
+    rounding = RoundingCheck("patient_column")
     conflicts: list[str] = []
     with spill() as patients:
         for row in notes:
             if row.only_labels:
-                patients.attach(_patient_of(row), row)
+                patients.attach(_patient_of(row, rounding), row)
             else:
-                limits.check_case_size(*patients.add(_patient_of(row), row, len(row.text)), row.where)
+                limits.check_case_size(
+                    *patients.add(_patient_of(row, rounding), row, len(row.text)), row.where
+                )
                 dates.see(row.date, row.where)
-        if labelled and (unmatched := patients.count_unmatched()):
-            logger.warning("%s: %d patient(s) have labels but no notes, so are left out.", source, unmatched)
+        unmatched = patients.count_unmatched() if labelled else 0
         for row in labels:
-            patients.attach(_patient_of(row), replace(row, text="", only_labels=True))
+            patients.attach(_patient_of(row, rounding), replace(row, text="", only_labels=True))
+        rounding.finish()
+        _check_look_alikes(patients)
+        if unmatched:
+            logger.warning("%s: %d patient(s) have labels but no notes, so are left out.", source, unmatched)
         for rows in patients:
             case = _patient(rows, dates, options, conflicts)
             undated += sum(note.date is None for note in case.notes or ())
@@ -85,10 +93,24 @@ def is_unlabelled(label: Any) -> bool:
     return all(map(is_missing, label.values())) if isinstance(label, dict) else is_missing(label)
 
 
-def _patient_of(row: Document) -> str:
+def _patient_of(row: Document, rounding: RoundingCheck) -> str:
     if is_missing(row.patient) or spells_missing(row.patient):
         raise UserError(f"{row.where} has no patient. Fill it in, or remove the row.")
-    return identity(row.patient)
+    rounding.add(row.patient, row.where)
+    return joining_key(row.patient)
+
+
+def _check_look_alikes(patients: Spill) -> None:
+    if rows := patients.look_alikes(without_zeros):
+        raise UserError(
+            f"The patients of {rows[0].where} and {rows[1].where} differ only in leading zeros, which a "
+            "spreadsheet drops from a number. Write each patient's id one way, and no two alike."
+        )
+    if rows := patients.look_alikes(str.casefold):
+        logger.warning(
+            "Some patients' ids differ only in case, as in %s and %s. They count as different people.",
+            *(rows[0].where, rows[1].where),
+        )
 
 
 def _note(pieces: list[Document], cut_at: int | None, conflicts: list[str]) -> Document:

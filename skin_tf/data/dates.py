@@ -1,127 +1,107 @@
-"""Dates as people write them. A whole column settles whether the day or the month comes first."""
+"""A column of dates, whose order of day, month and year is settled from all of it."""
 
 import datetime
-import functools
-import numbers
+import itertools
 import re
-import warnings
+from collections import defaultdict
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from skin_tf.data.date_spellings import DAY_ZERO, is_future, meanings
 from skin_tf.data.options import DATE_ORDERS
-from skin_tf.data.values import is_missing, spells_missing
+from skin_tf.data.values import id_key, is_missing, spells_missing
 from skin_tf.errors import UserError
-
-_THREE_NUMBERS = re.compile(
-    r"(?:[A-Za-z]+\.?,? )?(\d\d?)([-/. ]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d/.]\d|\d)(.*)"
-)
-_NUMBER = re.compile(r"\d+(\.\d+)?")
-# SAS puts a colon before the time, and Oracle dots inside it.
-_RESPELLINGS = [
-    (re.compile(r"^(\d\d?[A-Za-z]{3}\d{2,4}):"), r"\1 "),
-    (re.compile(r" (\d\d?)\.(\d\d)\.(\d\d)(?=[. ]|$)(?<=.{15})"), r" \1:\2:\3"),
-]
 
 
 class DateColumn:
     """`see` every value, and only then `read` any."""
 
-    def __init__(self, order: str | None = None) -> None:
-        self._given = order
+    def __init__(self, order: str | None = None, date_format: str | None = None) -> None:
+        self._given, self._format = order, date_format
         self._orders = {order} if order else set(DATE_ORDERS)
-        self._differ: dict[
-            frozenset[str], str
-        ] = {}  # Two orders, and the first row that they read differently.
+        self._doubts: dict[frozenset[str], str] = {}  # Two orders, and the first row that they differ on.
+        self._centuries: set[str] = set()  # Those that --date_format gave to years of two digits.
+        # For each sheet, the days of the month in its date cells, and in its cells of text.
+        self._days: dict[str, tuple[set[int], set[int]]] = defaultdict(lambda: (set(), set()))
 
     def see(self, value: Any, where: str) -> None:
-        if (readings := _readings(value, self._given)) is None:
+        if (found := self._meanings(value)) is None:
             return
-        if not readings:
-            raise UserError(f"{where}: the date cannot be read. Write it as 2024-01-31, or leave it blank.")
-        if not self._orders & readings.keys():
+        if not found:
+            raise UserError(f"{where}: {self._why_unread(id_key(value))}")
+        if not self._orders & found.keys():
             wanted = f"--date_order={self._given}" if self._given else "the dates before it"
             raise UserError(
                 f"{where}: the order of day and month does not agree with {wanted}. Write all dates one way."
             )
-        self._orders &= readings.keys()
-        for first in self._orders:
-            for second in self._orders:
-                if readings[first] != readings[second]:
-                    self._differ.setdefault(frozenset((first, second)), where)
+        self._orders = {order for order in self._orders if found.get(order)}
+        moment = found[min(self._orders)] if self._orders else None
+        if moment and "%y" in (self._format or ""):
+            self._centuries.add("future" if is_future(moment) else str(moment.year // 100))
+        if moment is None or {"19", "future"} <= self._centuries:
+            raise UserError(
+                f"{where}: the date is ambiguous, as its year has two digits and may be of either century. "
+                "Write years with four. If all are after 2000, give a --date_format, such as '%m/%d/%y'."
+            )
+        for first, second in itertools.combinations(self._orders, 2):
+            if found[first] != found[second]:
+                self._doubts.setdefault(frozenset((first, second)), where)
+        if ", sheet " in where and moment.day != moment.month:
+            typed, written = self._days[where.rpartition(", row")[0]]
+            (written if isinstance(value, str) else typed).add(moment.day)
 
     def read(self, value: Any) -> datetime.datetime | None:
-        for orders, where in self._differ.items():
+        for orders, where in self._doubts.items():
             if orders <= self._orders:
                 choices = " or ".join(f"--date_order={order}" for order in sorted(self._orders))
                 raise UserError(
-                    f"{where}: the date is ambiguous, and no other shows whether the day or the month comes "
-                    f"first. Give {choices}, or write dates as 2024-01-31."
+                    f"{where}: the date is ambiguous, and no other shows the order of day, month and year. "
+                    f"Give {choices}, or a --date_format, or write dates as 2024-01-31."
                 )
-        readings = _readings(value, self._given)
-        return None if readings is None else readings[min(self._orders)]
+        for sheet, (typed, written) in self._days.items():
+            if max(typed, default=13) <= 12 < min(written, default=0):
+                raise UserError(
+                    f"{sheet}: only the dates up to the 12th of a month are date cells, and the others are "
+                    "text. So Excel has probably swapped their day and month. Export them as 2024-01-31."
+                )
+        found = self._meanings(value)
+        return None if found is None else found[min(self._orders)]
+
+    def _meanings(self, value: Any) -> dict[str, datetime.datetime | None] | None:
+        """None for a blank."""
+        if isinstance(value, np.datetime64):
+            value = value.astype("datetime64[us]").item()
+        if is_missing(value) or spells_missing(value):
+            return None
+        text = value.isoformat() if isinstance(value, datetime.date) else id_key(value)
+        if self._format:
+            with suppress(ValueError, OverflowError, re.error):
+                return dict.fromkeys(DATE_ORDERS, _in_format(text, self._format))
+            if not re.match(r"\d{4}-\d\d-\d\d", text):  # A model's format does not bar files in ISO's.
+                return {}
+        return meanings(text, self._given) if len(text) <= 80 else {}
+
+    def _why_unread(self, text: str) -> str:
+        if self._format:
+            return f"the date does not fit --date_format={self._format}. Correct one of them."
+        if re.fullmatch(r"\d{6}", text):
+            return "a date of six digits is ambiguous. Give its --date_format, such as '%y%m%d'."
+        if re.fullmatch(r"\d{5}(\.\d+)?|\d{10}", text):
+            return (
+                "the date is a count, which SAS, Stata and Excel start from different days. Export it as "
+                "2024-01-31, or for a count of days give --date_format=sas or --date_format=excel."
+            )
+        return "the date cannot be read. Write it as 2024-01-31, or give a --date_format, such as '%d.%m.%Y'."
 
 
-def _readings(value: Any, given: str | None) -> dict[str, datetime.datetime] | None:
-    """What a value means in each order that it can be read in; None if it is blank."""
-    if isinstance(value, np.datetime64):
-        value = value.astype("datetime64[us]").item()
-    if is_missing(value) or spells_missing(value):
-        return None
-    if isinstance(value, datetime.date):
-        value = value.isoformat()
-    if not isinstance(value, str | numbers.Number) or len(str(value)) > 80:
-        return {}
-    return _readings_of_text(" ".join(str(value).split()), given)
-
-
-@functools.lru_cache(maxsize=2**14)
-def _readings_of_text(text: str, given: str | None) -> dict[str, datetime.datetime]:
-    if not (match := _THREE_NUMBERS.fullmatch(text)):
-        return dict.fromkeys(DATE_ORDERS, moment) if (moment := _parse(text)) else {}
-    first, sign, second, third, time = match.groups()
-    spelled = {"dmy": (third, second, first), "mdy": (third, first, second)}
-    if len(third) == 2 and (sign == "-" or given == "ymd"):  # With other signs the year is never first.
-        spelled["ymd"] = first, second, third
-    readings = {}
-    for order, (year, month, day) in spelled.items():
-        with suppress(ValueError):
-            date = datetime.date(int(year) if len(year) == 4 else _full_year(int(year)), int(month), int(day))
-            if moment := _parse(date.isoformat() + time):
-                readings[order] = moment
-    return readings
-
-
-def _parse(text: str) -> datetime.datetime | None:
-    with suppress(ValueError, OverflowError):
-        if _NUMBER.fullmatch(text):
-            return _from_number(text)
-        return datetime.datetime.fromisoformat(text)
-    from dateutil import parser
-
-    for pattern, spelling in _RESPELLINGS:
-        text = pattern.sub(spelling, text)
-    with suppress(ValueError, OverflowError), warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Of time zones' names.
-        moment = parser.parse(text, default=datetime.datetime(4, 1, 1))
-        if moment.year != 4:  # Else the text has no year.
-            return moment if str(moment.year) in text else moment.replace(year=_full_year(moment.year % 100))
-    return None
-
-
-def _from_number(text: str) -> datetime.datetime | None:
-    digits, number = text.partition(".")[0], float(text)
-    if len(digits) in (4, 6, 8, 12, 14) and digits.startswith(("19", "20")):  # 2024, 20240131, with a time.
-        with suppress(ValueError):
-            return datetime.datetime.strptime(digits, "%Y%m%d%H%M%S"[: len(digits) - 2])
-    if 10_000 <= number < 80_000:  # A spreadsheet's cell that has lost its format.
-        return datetime.datetime(1899, 12, 30) + datetime.timedelta(days=number)
-    if len(digits) in (9, 10, 12, 13):  # Unix time, which pandas writes to JSON in milliseconds.
-        return datetime.datetime.fromtimestamp(number / (1000 if len(digits) > 10 else 1), datetime.UTC)
-    return None
-
-
-def _full_year(year: int) -> int:
-    """A note is not from the future."""
-    return 2000 + year if 2000 + year <= datetime.date.today().year + 1 else 1900 + year
+def _in_format(text: str, date_format: str) -> datetime.datetime:
+    if date_format in DAY_ZERO:
+        return DAY_ZERO[date_format] + datetime.timedelta(days=float(text))
+    if text.isdigit():  # A number has lost the zero in front, and `strptime` takes fields of any width.
+        width = len(datetime.datetime(2000, 1, 1).strftime(date_format))
+        if len(text) not in (width - 1, width):
+            raise ValueError
+        text = text.zfill(width)
+    return datetime.datetime.strptime(text, date_format)

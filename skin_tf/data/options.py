@@ -1,6 +1,7 @@
 """How to read input files. Each field is a command-line flag of the same name."""
 
 import io
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,6 +30,7 @@ class ReadOptions:
     patient_column: str | None = _option(None, "Rows that share this column are one case, with one result.")
     date_column: str | None = _option(None, "Column with the date that orders a patient's notes.")
     date_order: str | None = _option(None, "How to read a date such as 01/02/03.", choices=DATE_ORDERS)
+    date_format: str | None = _option(None, "How dates are written, as in %y%m%d; or sas or excel for days.")
     line_column: str | None = _option(None, "Rows with one id are pieces of a note, in this column's order.")
     evidence_column: str | None = _option(None, "Highlights to learn from: offsets, or pasted passages.")
     subgroup_columns: tuple[str, ...] = _option((), "Columns to give scores by, such as a site.")
@@ -53,6 +55,10 @@ class ReadOptions:
             raise UserError("--date_column orders a patient's notes, so it needs --patient_column.")
         if self.date_order not in (None, *DATE_ORDERS):
             raise UserError(f"--date_order must be one of {', '.join(DATE_ORDERS)}.")
+        if self.date_format and not re.fullmatch(r"sas|excel|.*%[YyG].*", self.date_format):
+            raise UserError(
+                "--date_format needs a year, as in '%d.%m.%Y'. For day numbers, give sas or excel."
+            )
 
     @property
     def names_columns(self) -> bool:
@@ -64,6 +70,5 @@ class ReadOptions:
         return (self.id_column or "id").casefold() == (self.patient_column or "").casefold()
 
     def without(self, *names: str) -> "ReadOptions":
-        """Returns these options with some, and those that rest on them, put back to their defaults."""
-        names += ("date_column",) * ("patient_column" in names)
+        """Returns these options with some put back to their defaults."""
         return ReadOptions(**{name: value for name, value in vars(self).items() if name not in names})

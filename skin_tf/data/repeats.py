@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from skin_tf.data.cases import is_unlabelled
+from skin_tf.data.ids import without_zeros
 from skin_tf.data.labels import identity
 from skin_tf.data.rows import Document
 from skin_tf.data.values import id_key
@@ -47,8 +48,10 @@ def groups_of(documents: Sequence[Document], grouped: bool) -> list[Any] | None:
         f"{BY_ID}id {id_key(each.id)}" if each.own_id else f"{BY_ID}{row} {each.where}"
         for row, each in enumerate(documents)
     ]
+    spellings: dict[str, Any] = {}  # A group that lost its leading zeros in some rows is still one.
+    groups = [spellings.setdefault(without_zeros(identity(each.group)), each.group) for each in documents]
     if len(set(ids)) == len(ids):
-        return [each.group for each in documents] if grouped else None
+        return groups if grouped else None
     if not grouped:
         return ids
     leader: dict[str, str] = {}
@@ -59,7 +62,6 @@ def groups_of(documents: Sequence[Document], grouped: bool) -> list[Any] | None:
         return name
 
     group_of_id: dict[str, str] = {}
-    for name, document in zip(ids, documents, strict=True):
-        group = identity(document.group)
+    for name, group in zip(ids, map(identity, groups), strict=True):
         leader[find(group)] = find(group_of_id.setdefault(name, group))
-    return [find(identity(each.group)) for each in documents]
+    return [find(identity(group)) for group in groups]

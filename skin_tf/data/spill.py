@@ -3,7 +3,7 @@
 import itertools
 import pickle
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -45,6 +45,18 @@ class Spill:
         """The number of keys that were only attached to."""
         query = "SELECT COUNT(DISTINCT key) FROM rows WHERE key NOT IN (SELECT key FROM keys)"
         return self._database.execute(query).fetchone()[0]
+
+    def look_alikes(self, likeness: Callable[[str], str]) -> list[Any]:
+        """A row each of two keys that differ but have one `likeness`, if there are such keys."""
+        self._database.create_function(
+            "likeness", 1, lambda key: encode(likeness(key.decode("utf-8", "surrogatepass")))
+        )
+        query = (
+            "SELECT MIN(key), MAX(key) FROM rows GROUP BY likeness(key) HAVING MIN(key) < MAX(key) LIMIT 1"
+        )
+        keys = self._database.execute(query).fetchone() or ()
+        rows = (self._database.execute("SELECT row FROM rows WHERE key = ?", (key,)) for key in keys)
+        return [pickle.loads(each.fetchone()[0]) for each in rows]
 
     def __iter__(self) -> Iterator[list[Any]]:
         """Each key's rows. Keys and rows come in the order in which they were added."""

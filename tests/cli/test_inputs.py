@@ -126,3 +126,20 @@ def test_joint_remembers_the_data_flags_of_skim(layout, tmp_path, monkeypatch):
         joint = read_splits(parse(["--stage=joint", "--output_dir=run", *again]), Config())
         assert [part.ids for part in joint.named().values()] == [part.ids for part in skim.named().values()]
         assert joint.layout == skim.layout
+
+
+def test_a_model_of_patients_needs_their_columns(predict, layout, tmp_path):
+    layout.update(patient_column="mrn", date_column="day")
+    save(tmp_path / "notes.csv", "id,text\n1,Well\n2,A fever\n")
+    save(tmp_path / "undated.csv", "mrn,text\np,Well\np,A fever\n")
+    for name, flag, results in (("notes", "patient_column", 2), ("undated", "date_column", 1)):
+        status, _, message = predict(f"--input={name}.csv")
+        assert status == 1 and f"give --{flag}=''" in message
+        assert len(predict(f"--input={name}.csv --{flag}=")[1]) == results
+
+
+def test_a_format_of_dates_is_remembered_until_an_order_is_given(predict, layout, tmp_path):
+    layout.update(patient_column="mrn", date_column="day", date_format="%y%m%d")
+    save(tmp_path / "a.csv", "mrn,day,text\np,210607,A fever\n")
+    for flag, date in (("", "2021-06-07"), ("--date_order=dmy", "2007-06-21")):
+        assert predict(f"--input=a.csv {flag}")[1][0]["evidence"][0]["date"] == date

@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 
+import openpyxl
 import pytest
 
 from skin_tf.data import ReadOptions, load_splits, read_documents
@@ -27,6 +28,16 @@ def save(path, content):
     data = content.encode() if isinstance(content, str) else content
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(gzip.compress(data) if path.suffix == ".gz" else data)
+    return path
+
+
+def save_workbook(path, **sheets):
+    workbook = openpyxl.Workbook(write_only=True)
+    for title, rows in sheets.items():
+        sheet = workbook.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    workbook.save(path)
     return path
 
 

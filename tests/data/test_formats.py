@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 
-import openpyxl
 import pyarrow
 import pyarrow.parquet
 import pytest
@@ -16,19 +15,9 @@ from skin_tf.data import ReadOptions, check_input, find_split_files, read_docume
 from skin_tf.data.documents import read_ahead
 from skin_tf.data.formats import delimited
 from skin_tf.errors import UserError
-from tests.data.saving import HEADER, json_lines, read, refusal, save, table
+from tests.data.saving import HEADER, json_lines, read, refusal, save, save_workbook, table
 
 ROWS = [["007", 'Café, "quoted"; and\na second line', "a"], ["2", "NA", "b"], ["null", "", "a"]]
-
-
-def save_workbook(path, **sheets):
-    workbook = openpyxl.Workbook(write_only=True)
-    for title, rows in sheets.items():
-        sheet = workbook.create_sheet(title)
-        for row in rows:
-            sheet.append(row)
-    workbook.save(path)
-    return path
 
 
 RECORDS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]

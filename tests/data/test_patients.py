@@ -55,7 +55,7 @@ def test_any_order_of_rows_and_files_gives_the_same_cases(tmp_path, seed):
 
 
 def test_without_dates_notes_keep_the_files_order(tmp_path):
-    path = save(tmp_path / "a.csv", "id,text\np,b\nq,c\nP ,a\np,b\n")
+    path = save(tmp_path / "a.csv", "id,text\np,b\nq,c\np ,a\np,b\n")
     first, _ = read_documents(str(path), ReadOptions(patient_column="id"), labelled=False)
     assert first.text.split(NOTE_BREAK) == ["b", "a", "b"] and [note.id for note in first.notes] == [1, 2, 3]
 
@@ -205,3 +205,49 @@ def test_evidence_is_placed_in_its_note(span, expected):
     window = Evidence(*span, CASES[0][1][slice(*span)], 1.0)
     [placed] = in_notes(Prediction("p", "a", None, {}, 1.0, [window], 0, False, False, []), NOTES).evidence
     assert (placed.note_id, placed.start, placed.end, placed.text) == expected
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        ["71", "7.3021E+12"],
+        ["7,30e+12"],
+        ["1E+15"],
+        [7.302100000000001e16],
+        ["73021456789012300", "73021456789055500"],
+        ["730214000000", "730215000000"],
+    ],
+)
+def test_ids_that_a_spreadsheet_rounded_are_refused(tmp_path, ids):
+    path = save(tmp_path / "a.jsonl", json_lines([[each, 1, "x"] for each in ids], ["mrn", "line", "text"]))
+    assert "rounded the ids in --patient_column" in refusal(path, labelled=False, patient_column="mrn")
+    assert "rounded the ids in --id_column" in refusal(
+        path, labelled=False, id_column="mrn", line_column="line"
+    )
+
+
+def test_ids_that_only_look_like_numbers_are_patients(tmp_path):
+    ids = ["3E5", "12E345", "100000000000", "100000000001", "73021456789012300", "73021456789012301"]
+    path = save(
+        tmp_path / "a.csv", table([["mrn", "text"], *([each, "x"] for each in [*ids, "100000000001.0"])])
+    )
+    assert [case[0] for case in read(path, labelled=False, patient_column="mrn")] == ids
+
+
+def test_ids_that_differ_in_case_are_different_people(tmp_path, caplog):
+    path = save(tmp_path / "a.csv", "mrn,text\naB3,x\nAb3,y\naB3,z\n")
+    assert [case[:2] for case in read(path, labelled=False, patient_column="mrn")] == [
+        ["aB3", f"x{NOTE_BREAK}z"],
+        ["Ab3", "y"],
+    ]
+    assert "differ only in case" in caplog.text and "aB3" not in caplog.text
+
+
+def test_ids_that_lost_their_zeros(tmp_path):
+    notes = save(tmp_path / "notes.csv", "mrn,text,label\n0052,x,a\n9,y,b\n")
+    labels = save(tmp_path / "labels.jsonl", json_lines([[52, "a"]], ["mrn", "label"]))
+    message = refusal(notes, patient_column="mrn", label_files=str(labels))
+    assert "leading zeros" in message and "notes.csv, row 2" in message and "labels.jsonl, line 1" in message
+    both = save(tmp_path / "both.csv", notes.read_text() + "52,z,a\n")
+    assert "leading zeros" in refusal(both, patient_column="mrn")
+    assert load(both, group_column="mrn").train.groups == ["0052", "9", "0052"]

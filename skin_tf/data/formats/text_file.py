@@ -37,7 +37,7 @@ def read(file: InputFile, columns: Sequence[Column], options: ReadOptions) -> It
         if column.required and column not in positions:
             raise MissingColumnError(
                 f"{file.path} is one document, so has no column {column.names[0]!r}. "
-                f"Leave out --{column.flag}.",
+                f"Give a table, or leave out --{column.flag}.",
                 column.flag,
             )
     cells = [file.name.as_posix(), text, label]

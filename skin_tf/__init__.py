@@ -2,13 +2,14 @@
 
 from typing import TYPE_CHECKING, Any
 
+from skin_tf.data.markup import plain_text
 from skin_tf.errors import UserError
 from skin_tf.results.records import Evidence, Prediction
 
 if TYPE_CHECKING:
     from skin_tf.classifier import Classifier
 
-__all__ = ["Classifier", "Evidence", "Prediction", "UserError"]
+__all__ = ["Classifier", "Evidence", "Prediction", "UserError", "plain_text"]
 
 
 def __getattr__(name: str) -> Any:

@@ -6,9 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from skin_tf.data import limits
+from skin_tf.data.columns import fold
 from skin_tf.data.dates import DateColumn
 from skin_tf.data.ids import RoundingCheck, joining_key, without_zeros
-from skin_tf.data.labels import UNKNOWN, identity, parse_row
+from skin_tf.data.labels import UNKNOWN, bare, identity, parse_row
+from skin_tf.data.markup import RTF_START
 from skin_tf.data.options import ReadOptions
 from skin_tf.data.patients import LooseNote, join_notes
 from skin_tf.data.rows import Document
@@ -124,10 +126,12 @@ def _note(pieces: list[Document], cut_at: int | None, conflicts: list[str]) -> D
         if not is_unlabelled(piece.label):  # A correction.
             by_line[piece.line] = piece
     pieces = [by_line[line] for line in sorted(by_line)]
+    is_rtf = pieces[0].text.startswith(RTF_START)
     parts, starts, length, last = [], [], 0, ""
     for piece in pieces:
         # Pieces cut between words have lost the space; those cut at a fixed width have not.
-        gap = " " if last[-1:].strip() and piece.text[:1].strip() and len(last) != cut_at else ""
+        fixed_width = is_rtf or len(last) == cut_at
+        gap = " " if last[-1:].strip() and piece.text[:1].strip() and not fixed_width else ""
         parts += [gap, piece.text]
         starts.append(length + len(gap))
         length, last = starts[-1] + len(piece.text), piece.text or last
@@ -145,10 +149,16 @@ def _patient(rows: list[Document], dates: DateColumn, options: ReadOptions, conf
         if key not in distinct or not is_unlabelled(row.label):
             distinct[key] = row
     notes = list(distinct.values())
-    text, placed, order = join_notes([LooseNote(row.text, row.id, row.own_id, row.date) for row in notes])
+    # A download has each note's day but not its time, and lists the notes in order.
+    loose = [LooseNote(row.text, row.id, row.own_id and not row.from_review, row.date) for row in notes]
+    text, placed, order = join_notes(loose)
     tables = [row for row in rows if row.only_labels]
     starts = [note.start for note in placed] + [0] * len(tables)
     case = _merged([notes[position] for position in order] + tables, starts, text, conflicts)
+    texts = {fold(name) for name in (options.text_column or "text", *options.text_parts)}
+    for name in case.kept:
+        if fold(name) in texts:  # Evidence counts in a note, so each is given.
+            case.kept[name] = [{"id": notes[at].id, "text": notes[at].kept[name]} for at in order]
     return replace(case, id=notes[0].patient, own_id=True, notes=placed, date=None, where=notes[0].where)
 
 
@@ -162,6 +172,7 @@ def _merged(rows: Sequence[Document], starts: Sequence[int], text: str, conflict
     return replace(
         rows[0],
         text=text,
+        parts=[],
         label=label,
         typed=source.typed,
         group=last(row.group for row in rows),
@@ -201,7 +212,7 @@ def _agreed_label(rows: Sequence[Document], conflicts: list[str]) -> tuple[Any, 
 def _as_set(label: Any) -> Any:
     if isinstance(label, dict):
         label = [name for name, flag in label.items() if flag == 1]
-    names = [identity(each) for each in (label if isinstance(label, list) else [label])]
+    names = [identity(bare(each)) for each in (label if isinstance(label, list) else [label])]
     return names if len(set(names)) < len(names) else set(names)  # With repeats, it is a row of flags.
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from skin_tf.data.options import ReadOptions
+from skin_tf.data.values import unescaped
 from skin_tf.errors import UserError
 
 _MAX_NAMES_SHOWN = 60
@@ -26,8 +27,10 @@ class Column:
 
 Row = tuple[str, dict[Column, object]]  # Where it is, for messages, and its wanted cells.
 
-# Where annotation tools record that a label was turned down. No option names it.
+# Columns that no option names. Prodigy marks its rows with a hash, and gives its verdict on each label.
 VERDICT = Column("", ("answer",), required=False)
+FROM_PRODIGY = Column("", ("_task_hash", "_input_hash"), required=False)
+FROM_REVIEW = Column("", ("spot_check",), required=False)  # Marks a download of the review app.
 
 
 class MissingColumnError(UserError):
@@ -61,11 +64,12 @@ def wanted_columns(options: ReadOptions, *, labelled: bool) -> list[Column]:
     if labelled:
         columns += named("group_column", "evidence_column", "subgroup_columns")
         used = {fold(name) for column in columns if column.flag != "keep_columns" for name in column.names}
-        columns += [VERDICT] * ("answer" not in used)
+        columns += [VERDICT, FROM_PRODIGY] * ("answer" not in used)
+    texts = {fold(name) for name in (*columns[0].names, *options.text_parts)}
     for column in columns:
-        if labelled and column.holds_labels and fold(columns[0].names[0]) == fold(column.names[0]):
+        if labelled and column.holds_labels and fold(column.names[0]) in texts:
             raise UserError(f"--{column.flag} names the column with the text. Give the one with the labels.")
-    return columns
+    return [*columns, FROM_REVIEW]
 
 
 def visible(name: str) -> str:
@@ -80,7 +84,7 @@ def fold(name: str) -> str:
 
 def fold_name(cell: str) -> str:
     """As `fold`, for a column's name. Something invisible before its quotes keeps them from being parsed."""
-    return fold(cell).strip('"') if len(cell) < 1000 else ""
+    return unescaped(fold(cell).strip('"')) if len(cell) < 1000 else ""
 
 
 def count_matches(header: Sequence[str], columns: Sequence[Column]) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from skin_tf.data.columns import Column, MissingColumnError
-from skin_tf.data.labels import identity, number_or_text, parse_label
+from skin_tf.data.labels import bare, identity, number_or_text, parse_label, plainer
 from skin_tf.data.options import ReadOptions
 from skin_tf.data.paths import expand
 from skin_tf.data.rows import read_rows
@@ -31,7 +31,8 @@ def read_descriptions(source: Any, encoding: str = "utf-8") -> Descriptions:
     for where, raw, cell in rows:
         label, cell = parse_label(raw, where), plain(cell)
         label = label.strip() if isinstance(label, str) else label
-        sentences = found.setdefault(identity(label), (label, []))[1]
+        first, sentences = found.get(key := identity(bare(label)), (label, []))
+        found[key] = plainer(first, label), sentences
         for sentence in cell if isinstance(cell, list | tuple) and cell else [cell]:
             if not isinstance(sentence, str) or is_missing(sentence):
                 raise UserError(

@@ -4,6 +4,7 @@ import itertools
 import logging
 import sys
 from array import array
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,21 +13,23 @@ from pathlib import Path
 import numpy as np
 
 from skin_tf.data.cases import join_lines, join_patients
-from skin_tf.data.columns import VERDICT, Column, MissingColumnError, fold, wanted_columns
-from skin_tf.data.formats.streams import refuse_bomb
-from skin_tf.data.options import ReadOptions
+from skin_tf.data.columns import Column, MissingColumnError, fold, wanted_columns
+from skin_tf.data.formats.streams import naming_mixed_encodings, refuse_bomb
+from skin_tf.data.markup import plain_text
+from skin_tf.data.options import AS_WRITTEN, ReadOptions
 from skin_tf.data.paths import EmptyInputError, expand
-from skin_tf.data.prose import TextSurvey
-from skin_tf.data.rows import Document, as_document, read_rows
+from skin_tf.data.prose import TextSurvey, is_empty
+from skin_tf.data.rows import Document, as_document, joined_parts, read_rows
 from skin_tf.data.sources import InputFile
 from skin_tf.data.texts import SPOOL_BYTES
 from skin_tf.data.values import id_key
+from skin_tf.data.verdicts import Verdicts
+from skin_tf.errors import UserError
 
 logger = logging.getLogger(__name__)
 
 _FILES_CHECKED = 50  # An archive's other parts are checked as they are reached.
 _BYTES_PER_DOCUMENT = 1_000  # Beside its text and kept columns.
-_TURNED_DOWN = {"reject", "rejected", "ignore", "ignored", "skip", "skipped", "discard", "discarded"}
 # For patients, these may be in the notes' files or in the labels'.
 _IN_ANY_FILE = (
     "label_column",
@@ -43,8 +46,11 @@ def check_input(pattern: str, options: ReadOptions, *, labelled: bool) -> list[P
     columns = wanted_columns(options, labelled=labelled)
     with without_warnings():
         files, label_files = files_of(pattern, options), _label_files(options, labelled)
-        for file in files[:_FILES_CHECKED]:
-            next(read_rows(file, _columns_of(file, columns, options), options), None)
+        # Documents that are files of their own all have the same columns, and some are slow to read.
+        checked = files[: 1 if files and files[0].format in ("docx", "pdf") else _FILES_CHECKED]
+        with naming_mixed_encodings(files, options.encoding):
+            for file in checked:
+                next(read_rows(file, _columns_of(file, columns, options), options), None)
         if options.patient_column:
             _require_in_any(files, columns[0], columns, options)
             for column in columns:
@@ -78,12 +84,12 @@ def read_documents(pattern: str, options: ReadOptions, *, labelled: bool) -> Ite
     columns = wanted_columns(options, labelled=labelled)
     if options.patient_column:
         check_input(pattern, options, labelled=labelled)
-    documents = _documents(files, columns, options, pattern)
+    documents = _documents(files, columns, options)
     if options.line_column:
         documents = join_lines(documents)
-    documents = _surveyed(documents, pattern, options)
+    documents = _noting_repeats(_as_prose(documents, pattern, options), pattern, options)
     if options.patient_column:
-        labels = _documents(label_files, columns, options, "--label_files")
+        labels = _documents(label_files, columns, options)
         documents = join_patients(documents, labels, pattern, options, labelled=labelled)
     yield from documents
 
@@ -165,39 +171,65 @@ def _require_in_any(
         raise first
 
 
-def _documents(
-    files: list[InputFile], columns: list[Column], options: ReadOptions, source: str
-) -> Iterator[Document]:
-    numbers, turned_down = itertools.count(1), 0
-    for file in files:
-        own = _columns_of(file, columns, options)
-        if not own[0].required:
-            logger.info("%s has no column of texts, so is read as a table of labels.", file.path)
-        asked_for = dict(zip(own, columns, strict=True))
-        for where, cells in read_rows(file, own, options):
-            row = where, {asked_for[column]: value for column, value in cells.items()}
-            has_text = own[0] in cells
-            document = as_document(next(numbers) if has_text else 0, row, file, columns, options)
-            document.only_labels = not has_text
-            if fold(str(cells.get(VERDICT))) in _TURNED_DOWN:
-                document.label, document.markings = None, []
-                turned_down += 1
-            yield document
-    if turned_down:
-        logger.warning(
-            "%s: the column 'answer' marks %d row(s) as rejected, so unlabelled.", source, turned_down
+def _documents(files: list[InputFile], columns: list[Column], options: ReadOptions) -> Iterator[Document]:
+    numbers = itertools.count(1)
+    with naming_mixed_encodings(files, options.encoding):
+        for file in files:
+            own = _columns_of(file, columns, options)
+            if not own[0].required:
+                logger.info("%s has no column of texts, so is read as a table of labels.", file.path)
+            asked_for = dict(zip(own, columns, strict=True))
+            verdicts = Verdicts(file.path)
+            for where, cells in read_rows(file, own, options):
+                row = where, {asked_for[column]: value for column, value in cells.items()}
+                has_text = own[0] in cells
+                document = as_document(next(numbers) if has_text else 0, row, file, columns, options)
+                document.only_labels = not has_text
+                verdicts.apply(document, cells)
+                yield document
+            verdicts.finish()
+
+
+def _as_prose(documents: Iterable[Document], source: str, options: ReadOptions) -> Iterator[Document]:
+    """Gives each note as plain text, and at the end refuses an export that has damaged them."""
+    surveys: dict[int, TextSurvey] = defaultdict(TextSurvey)  # One for each column of text.
+    count = empty = converted = 0
+    for document in documents:
+        if not document.only_labels:
+            written = document.parts or [document.text]
+            for column, part in enumerate(() if document.as_written else written):
+                surveys[column].add(part, document.where)
+            parts = [plain_text(part, document.where) for part in written]
+            if parts != written:
+                converted += 1
+                document.set_plain_text(joined_parts(parts))
+            names = options.text_parts if document.parts else [options.text_column or "text"]
+            as_read = dict(zip(map(fold, names), parts, strict=True))
+            document.kept = {name: as_read.get(fold(name), cell) for name, cell in document.kept.items()}
+            document.parts = []
+            count, empty = count + 1, empty + is_empty(document.text)
+        yield document
+    for survey in surveys.values():
+        if fault := survey.fault():
+            raise UserError(f"{fault} {AS_WRITTEN}")
+        if survey.not_prose:
+            logger.warning("%d text(s) may not be prose. %s", survey.not_prose, survey.first_not_prose)
+    if empty:
+        logger.warning("%s: %d of %d documents have no text.", source, empty, count)
+    if converted:
+        logger.info(
+            "%s: %d text(s) are RTF or HTML. Evidence counts in their plain text, which --keep_columns=%s "
+            "adds to the results.",
+            *(source, converted, options.text_column or "text"),
         )
 
 
-def _surveyed(documents: Iterable[Document], source: str, options: ReadOptions) -> Iterator[Document]:
-    survey, ids = TextSurvey(), array("q")  # Hashes, as the ids of an archive would fill the memory.
+def _noting_repeats(documents: Iterable[Document], source: str, options: ReadOptions) -> Iterator[Document]:
+    ids = array("q")  # Hashes, as the ids of an archive would fill the memory.
     for document in documents:
-        if not document.only_labels:
-            survey.add(document.text, document.where)
-            if document.own_id and not options.patient_is_id:
-                ids.append(hash((id_key(document.id), document.patient and id_key(document.patient))))
+        if document.own_id and not (document.only_labels or options.patient_is_id):
+            ids.append(hash((id_key(document.id), document.patient and id_key(document.patient))))
         yield document
-    survey.warn(source)
     if repeats := len(ids) - len(np.unique(ids)):
         logger.warning(
             "%s: %d row(s) repeat an earlier row's id. If they are pieces of one note, give --line_column%s.",

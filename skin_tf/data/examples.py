@@ -16,7 +16,7 @@ from skin_tf.data.documents import Document, read_documents
 from skin_tf.data.highlights import Highlight, HighlightFinder
 from skin_tf.data.label_cells import as_flag_table
 from skin_tf.data.labels import UNKNOWN, ClassFinder, LabelSet, RowLabels, parse_labels, parse_row, show
-from skin_tf.data.options import ReadOptions
+from skin_tf.data.options import AS_WRITTEN, ReadOptions
 from skin_tf.data.patients import Note
 from skin_tf.data.repeats import BY_ID, groups_of, latest_versions
 from skin_tf.data.texts import TextSelection, TextStore, encode
@@ -164,13 +164,19 @@ def collect(
     rows = {position: row for position, row in parsed.items() if row is not None}
     chosen, texts = [versions[position] for position in rows], TextSelection(store, np.array(list(rows), int))
     label_checks.refuse_swapped(list(rows.values()), texts, source)
+    training = labels is None
     if labels is None:
         labels = _find_classes(chosen, list(rows.values()), texts, source, class_order, extras)
     elif not rows:
         raise UserError(f"{source} has no labels. Fill some in, or check --label_column.")
+    in_doubt = [row for position, row in rows.items() if not versions[position].as_written]
+    for doubt in label_checks.doubts(in_doubt, labels, training=training, surely_several=extras.multi_label):
+        if chosen[0].file:
+            raise UserError(f"{source}: {doubt} {AS_WRITTEN}")
+        logger.warning(
+            "%s: %s", source, doubt
+        )  # A program gives its labels on purpose, and has no such flag.
     targets = _encode(chosen, list(rows.values()), labels, source)
-    if labels.multi_label and rows:
-        label_checks.warn_of_unlabelled_negatives(targets, list(rows.values()), labels, source)
     for document in chosen:
         if grouped and is_missing(document.group):
             raise UserError(
@@ -224,14 +230,13 @@ def _find_classes(
         raise UserError(f"Every text of {source} is empty. Check that --text_column names the documents.")
     finder = ClassFinder(multi_label=extras.multi_label, as_given=extras.as_given)
     for document, row in zip(documents, rows, strict=True):
-        finder.add(row, document.where, typed=document.typed)
+        finder.add(row, document.where, typed=document.typed, as_written=document.as_written)
     if extras.descriptions:
         finder.add_described(extras.descriptions)
     labels = finder.label_set(source, order)
     all_differ = not labels.multi_label and len(labels.classes) == len(rows) >= _MIN_ROWS_TO_DOUBT_LABELS
     if all_differ and not extras.descriptions:
         raise UserError(f"Every row of {source} has a different label. Check that these are the labels.")
-    label_checks.warn_of_odd_classes(labels, source)
     return labels
 
 

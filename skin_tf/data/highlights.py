@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from skin_tf.data.labels import LabelSet
+from skin_tf.data.markup import passage_text
 from skin_tf.data.values import is_missing, parse_literal, plain, some_of, spells_missing
 from skin_tf.errors import UserError
 
@@ -30,6 +31,7 @@ class Marking(NamedTuple):
     where: str
     start: int
     end: int
+    written: str | None = None  # The text that its offsets count in, if reading has changed it.
 
 
 class HighlightFinder:
@@ -62,6 +64,9 @@ class HighlightFinder:
 
     def _highlights(self, item: Any, text: str, marking: Marking) -> list[Highlight]:
         place, label = _place_and_label(item)
+        if isinstance(place, tuple) and marking.written is not None:
+            escaped = marking.written == f"'{text[marking.start : marking.end]}"
+            place = (max(place[0] - 1, 0), place[1] - 1) if escaped else passage_text(marking.written, *place)
         spans: list[tuple[int, int]] = []
         if isinstance(place, str):
             spans, problem = _search(place, text, marking), "are not in their text, so are left out"

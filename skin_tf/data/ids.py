@@ -13,7 +13,7 @@ _EXPONENT_FORM = re.compile(r"(?i)\d([.,]\d+)?e\+\d+|\d[.,]\d+e\d+")
 
 def joining_key(value: Any) -> str:
     """Is equal for 7, 7.0 and "7", and for spellings that look the same. Case and leading zeros count."""
-    return re.sub(r"^(\d+)\.0+$", r"\1", " ".join(visible(id_key(value)).split()))
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", " ".join(visible(id_key(value)).split()))
 
 
 def without_zeros(key: str) -> str:

@@ -21,6 +21,9 @@ logger = logging.getLogger(__name__)
 UNKNOWN = -1
 _WHOLE_NUMBER = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0+)?")
 _SENTENCE = re.compile(r"[.!]\s*$|\w{4}[.!?]\s|\n")
+_STRAY_SIGNS = re.compile(
+    r"""(["'“‘])?(.+?)[.,;:!。]*(?(1)["'”’]?)[.,;:!]?"""
+)  # A prime, as in A', is no quote.
 _FLAGS = {
     **dict.fromkeys(["1", "true", "t", "yes", "y", "checked", "x", "on", "present", "✓", "✔", "☑"], 1),
     **dict.fromkeys(["0", "false", "f", "no", "n", "unchecked", "off", "absent", "☐"], 0),
@@ -70,12 +73,13 @@ class LabelSet:
         return targets
 
     def index_of(self, label: Any) -> int | None:
-        return self._indices.get(identity(label))
+        return self._indices.get(identity(label), self._indices.get(identity(bare(label))))
 
     @cached_property
     def _indices(self) -> dict[str, int]:
         indices = {identity(label): index for index, label in enumerate(self.classes)}
-        return {_SYNONYMS[key]: index for key, index in indices.items() if key in _SYNONYMS} | indices
+        loose = {identity(bare(label)): index for index, label in enumerate(self.classes)}
+        return loose | {_SYNONYMS[key]: index for key, index in indices.items() if key in _SYNONYMS} | indices
 
 
 class ClassFinder:
@@ -88,12 +92,15 @@ class ClassFinder:
         self._first: dict[str, tuple[Label, str]] = {}  # Identity -> the first spelling, and its row.
         self._spellings: set[tuple[type, Label]] = set()
         self._multi_label, self._as_given = multi_label, as_given
+        self._meant: set[str] = set()  # The identities of labels that are classes just as they are written.
         self._typed = self._described = False
 
-    def add(self, row: RowLabels, where: str, *, typed: bool) -> None:
+    def add(self, row: RowLabels, where: str, *, typed: bool, as_written: bool = False) -> None:
         self._multi_label |= isinstance(row, list | dict)
         self._typed |= typed
         for label in row if isinstance(row, list | dict) else [row]:
+            if as_written:
+                self._meant.add(identity(label))
             if (type(label), label) not in self._spellings:
                 self._spellings.add((type(label), label))
                 self._add_spelling(label if self._as_given else _stripped(label), where)
@@ -108,7 +115,10 @@ class ClassFinder:
                 self._add_spelling(label, "--label_descriptions")
 
     def label_set(self, source: str, order: Sequence[Label] | None = None) -> LabelSet:
-        classes = [label for label, _ in self._first.values()]
+        spellings: dict[str, Label] = {}  # The shortest stands for those that add a stray sign to it.
+        for key, (label, _) in sorted(self._first.items(), key=lambda item: len(item[0])):
+            spellings.setdefault(key if key in self._meant else identity(bare(label)), label)
+        classes = list(spellings.values())
         if len(classes) < (1 if self._described and self._multi_label else 2):
             found = f"only the class {show(classes[0])}" if classes else "no labels"
             remedy = (
@@ -130,7 +140,7 @@ class ClassFinder:
         first, first_where = self._first.setdefault(identity(label), (label, where))
         if isinstance(label, str) and isinstance(first, str) and label != first:
             if visible(label) == visible(first):
-                self._first[identity(label)] = first.strip(), first_where
+                self._first[identity(label)] = plainer(first.strip(), label.strip()), first_where
             elif _as_number(label.strip()) is None:
                 raise UserError(
                     f"The labels {show(first)} ({first_where}) and {show(label)} ({where}) differ only in "
@@ -167,6 +177,21 @@ def identity(label: Any) -> str:
     name = fold(str(label))
     whole = _WHOLE_NUMBER.fullmatch(name)
     return whole[1] if whole else name
+
+
+def bare(label: Any) -> Any:
+    """A label without the quotes around it or the sign after it that people leave in a cell."""
+    found = _STRAY_SIGNS.fullmatch(label.strip()) if isinstance(label, str) else None
+    return found[2] if found else label
+
+
+def plainer(first: Label, second: Label) -> Label:
+    """Of two spellings of one label, the one with no odd characters, no stray sign and no capitals."""
+
+    def oddness(label: Label) -> tuple[bool, bool, bool]:
+        return visible(str(label)) != str(label), bare(label) != label, str(label).isupper()
+
+    return min(first, second, key=oddness)
 
 
 def show(label: Label) -> str:

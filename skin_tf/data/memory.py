@@ -1,5 +1,6 @@
 """Lists, NumPy arrays and pandas columns to examples. Rows pair up by position, whatever their index."""
 
+import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -11,16 +12,20 @@ from skin_tf.data.descriptions import read_descriptions
 from skin_tf.data.examples import Examples, TrainingExtras, collect
 from skin_tf.data.highlights import Marking
 from skin_tf.data.labels import LabelSet, parse_labels
+from skin_tf.data.markup import plain_text
 from skin_tf.data.patients import LooseNote, Note, join_notes
-from skin_tf.data.prose import TextSurvey
+from skin_tf.data.prose import TextSurvey, is_empty
 from skin_tf.data.rows import Document
 from skin_tf.data.splits import Splits, complete_splits
 from skin_tf.data.texts import TextSelection, TextStore
 from skin_tf.data.values import Label, as_text, is_missing, plain
 from skin_tf.errors import UserError
 
+logger = logging.getLogger(__name__)
+
 Case = tuple[str, list[Note] | None]  # The text, and its notes if it was given as a list of them.
 _STORED = TextStore | TextSelection  # Checked already, and perhaps larger than memory.
+_PRINTED_BLANKS = ("NULL", "nan", "NaN", "<NA>", "#N/A", "\\N")  # As `astype(str)` or a database leaves them.
 
 
 def as_texts(texts: Any) -> Sequence[str]:
@@ -100,7 +105,7 @@ def _see(document: Any, where: str, dates: DateColumn) -> str | list[LooseNote]:
     if hasattr(document, "columns"):  # A DataFrame of notes.
         document = document.to_dict("records")
     if not (isinstance(document, list | tuple) or getattr(document, "ndim", 0) == 1):
-        return as_text(document, where)
+        return plain_text(as_text(document, where), where)
     limits.check_case_size(len(document), 0, where)
     notes = []
     for position, note in enumerate(document):
@@ -110,7 +115,8 @@ def _see(document: Any, where: str, dates: DateColumn) -> str | list[LooseNote]:
         dates.see(fields.get("date"), place)
         own_id = not is_missing(fields.get("id"))
         identifier = plain(fields["id"]) if own_id else position
-        notes.append(LooseNote(as_text(fields["text"], place), identifier, own_id, fields.get("date")))
+        text = plain_text(as_text(fields["text"], place), place)
+        notes.append(LooseNote(text, identifier, own_id, fields.get("date")))
     limits.check_case_size(len(notes), sum(len(note.text) for note in notes), where)
     return notes
 
@@ -130,7 +136,8 @@ def _examples(
     **given: Any,
 ) -> tuple[Examples, LabelSet]:
     """`given` may hold `groups`, `weights` and `evidence`, with a value for each text."""
-    texts, notes = as_cases(texts)
+    written = list(_values(texts, "texts")) if given.get("evidence") is not None else None
+    texts, notes = as_cases(texts if written is None else written)
     rows, class_order = ([None] * len(texts), None) if raw is None else _label_rows(raw, labels, name)
     cells = {key: _cells(values, key) for key, values in given.items() if values is not None}
     for values_name, values in {name: rows, **cells}.items():
@@ -144,15 +151,27 @@ def _examples(
         for row, (text, label) in enumerate(zip(texts, rows, strict=True)):
             own, where = {key: values[row] for key, values in cells.items()}, f"Row {row} of the {name}"
             survey.add(text, f"texts[{row}]")
+            if labels is None and isinstance(label, str) and label in _PRINTED_BLANKS:
+                raise UserError(
+                    f"{where} is the text {label!r}. Give None for no label, or rename the class."
+                )
             marked = own.get("evidence")
+            body = (
+                written[row] if written and isinstance(written[row], str) and written[row] != text else None
+            )
             yield Document(
                 *(row, text, label, own.get("groups")),
                 where=where,
                 notes=notes[row] if notes else None,
-                markings=[] if marked is None else [Marking(marked, f"row {row} of evidence", 0, len(text))],
+                markings=[]
+                if marked is None
+                else [Marking(marked, f"row {row} of evidence", 0, len(text), body)],
                 weight=own.get("weights"),
             )
-        survey.warn("texts")
+        if fault := survey.fault_of_most():
+            raise UserError(fault)
+        if empty := sum(map(is_empty, texts)):
+            logger.warning("%d of %d documents have no text.", empty, len(texts))
 
     return collect(
         documents(),

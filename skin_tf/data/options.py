@@ -8,6 +8,7 @@ from typing import Any
 from skin_tf.errors import UserError
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
+AS_WRITTEN = "To read it as it stands, give --as_written."
 
 
 def _option(default: Any, description: str, **rules: Any) -> Any:
@@ -16,7 +17,7 @@ def _option(default: Any, description: str, **rules: Any) -> Any:
 
 @dataclass(frozen=True)
 class ReadOptions:
-    text_column: str | None = _option(None, "Column with the document (default: text).")
+    text_column: str | None = _option(None, "Column with the document, or several: a,b (default: text).")
     label_column: str | None = _option(None, "Column with the label (default: label or labels).")
     id_column: str | None = _option(None, "Column with the id (default: id, else the row number).")
     group_column: str | None = _option(None, "Rows that share this column, such as a patient, share a split.")
@@ -24,7 +25,7 @@ class ReadOptions:
     encoding: str = _option("utf-8", "Encoding of text files, such as cp1252 or utf-16.")
     label_separator: str | None = _option(None, "Multi-label: what separates the labels in one cell.")
     label_columns: tuple[str, ...] = _option((), "Multi-label: one 0/1 column per label; blank is unknown.")
-    sheet: str | None = _option(None, "Sheet of an .xlsx file (default: the one with the columns).")
+    sheet: str | None = _option(None, "Sheet of a workbook (default: the one with the columns).")
     label_files: tuple[str, ...] = _option((), "Tables of patients' labels, or the judgments of n2c2 2008.")
     label_source: str | None = _option(None, "n2c2 2008: textual or intuitive judgments.")
     patient_column: str | None = _option(None, "Rows that share this column are one case, with one result.")
@@ -35,6 +36,7 @@ class ReadOptions:
     evidence_column: str | None = _option(None, "Highlights to learn from: offsets, or pasted passages.")
     subgroup_columns: tuple[str, ...] = _option((), "Columns to give scores by, such as a site.")
     missing_values: tuple[str, ...] = _option((), "Cells to read as blank, such as NULL.")
+    as_written: bool = _option(False, "Read texts and labels that look like a faulty export.", kind=bool)
     allow_empty: bool = _option(False, "Let predict succeed when there is no input.", kind=bool)
 
     def __post_init__(self) -> None:
@@ -63,6 +65,11 @@ class ReadOptions:
     @property
     def names_columns(self) -> bool:
         return any(value for name, value in vars(self).items() if name.endswith(("_column", "_columns")))
+
+    @property
+    def text_parts(self) -> list[str]:
+        """The columns that --text_column names, unless one column has that very name."""
+        return [name.strip() for name in (self.text_column or "text").split(",") if name.strip()]
 
     @property
     def patient_is_id(self) -> bool:

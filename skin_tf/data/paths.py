@@ -7,13 +7,24 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from skin_tf.data.sources import STANDARD_INPUT, InputFile, format_of, members_of, standard_input
+from skin_tf.data.sources import (
+    ONE_DOCUMENT_FORMATS,
+    STANDARD_INPUT,
+    InputFile,
+    format_of,
+    members_of,
+    standard_input,
+)
 from skin_tf.data.values import some_of
 from skin_tf.errors import UserError
 
 logger = logging.getLogger(__name__)
 
-_ENDINGS = ".csv, .tsv, .jsonl, .json, .xml or .txt (each also with .gz), .parquet, .xlsx or .zip"
+_ENDINGS = (
+    ".csv, .tsv, .jsonl, .json, .xml, .txt, .rtf or .html (each also with .gz), .parquet, .xlsx, .xls, "
+    ".sas7bdat, .xpt, .dta, .sav, .docx, .pdf or .zip"
+)
+_PAPERWORK = ("rtf", "html", "docx", "pdf")  # Beside a table, such files are about it, and are no notes.
 
 
 class EmptyInputError(UserError):
@@ -58,11 +69,11 @@ def check_one_split(pattern: str, files: Sequence[InputFile]) -> None:
     """A folder that holds train and test, given as the training set, is a `--data_dir` by mistake."""
     names = {file.name.parts[0].lower().split(".")[0] for file in files}
     others = names & {"test", "testing", "dev", "val", "valid", "validation"}
-    if others and names & {"train", "training"}:
-        message = f"{pattern} holds both train and {min(others)}. To keep them apart, give it as --data_dir."
-        if files[0].format == "txt":  # Their names would be the classes.
-            raise UserError(message)
-        logger.warning("%s All of it is used for training.", message)
+    if others and names & {"train", "training"} and "," not in pattern:  # A list names each on purpose.
+        raise UserError(
+            f"{pattern} holds both train and {min(others)}. To keep them apart, give it as --data_dir. To "
+            "train on both, list them, with a comma between."
+        )
 
 
 def find_split_files(data_dir: str) -> tuple[str, str | None, str | None]:
@@ -81,7 +92,11 @@ def find_split_files(data_dir: str) -> tuple[str, str | None, str | None]:
         return [entry for entry in entries if entry.name.lower().split(".")[0] in splits]
 
     def find(split: str) -> str | None:
-        found = [path for path in named(split) if format_of(path) or (path.is_dir() and not path.suffix)]
+        found = [
+            path
+            for path in named(split)
+            if format_of(path) not in (None, *_PAPERWORK) or (path.is_dir() and not path.suffix)
+        ]
         if len(found) > 1:
             raise UserError(
                 f"{folder} holds more than one {split} set: {', '.join(path.name for path in found)}. "
@@ -125,13 +140,15 @@ def _readable(folder: Path, files: list[InputFile]) -> list[InputFile]:
     found = [file for file in files if not _is_clutter(file)]
     readable = [file for file in found if file.format not in (None, "zip")]
     readable = readable or [file for file in found if file.format and not file.archive]
+    if any(file.format not in ONE_DOCUMENT_FORMATS for file in readable):
+        readable = [file for file in readable if file.format not in _PAPERWORK]
     formats = sorted({str(file.format) for file in readable})
     if not readable:
         _report_skipped(folder, files, None)
         raise (UserError if found else EmptyInputError)(
             f"{folder} holds no file to read. Files must end in {_ENDINGS}."
         )
-    if len(formats) > 1:
+    if len(formats) > 1 and not set(formats) <= set(ONE_DOCUMENT_FORMATS):
         raise UserError(
             f"{folder} holds files of several formats ({', '.join(formats)}). "
             f"Give one file, or a pattern such as '{folder}/*{readable[0].path.suffix}'."
@@ -173,7 +190,9 @@ def _walk(folder: Path) -> Iterator[Path]:
 
 def _is_clutter(file: InputFile) -> bool:
     """Hidden files, Excel's locks and Spark's bookkeeping. A note or a class may start with `_`."""
-    return _starts_with(file, ".", "~$") or (file.format != "txt" and _starts_with(file, "_"))
+    return _starts_with(file, ".", "~$") or (
+        file.format not in ONE_DOCUMENT_FORMATS and _starts_with(file, "_")
+    )
 
 
 def _starts_with(file: InputFile, *starts: str) -> bool:

@@ -9,6 +9,7 @@ from skin_tf.data.ids import without_zeros
 from skin_tf.data.labels import identity
 from skin_tf.data.rows import Document
 from skin_tf.data.values import id_key
+from skin_tf.errors import UserError
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +28,13 @@ def latest_versions(documents: Sequence[Document], texts: Sequence[str], source:
             )
         earlier = chosen.setdefault(position, document)
         if earlier is not document and not is_unlabelled(document.label):
-            if not is_unlabelled(earlier.label) and str(earlier.label) != str(document.label):
+            if not is_unlabelled(earlier.label) and identity(earlier.label) != identity(document.label):
+                if document.file == earlier.file and not document.as_written:
+                    raise UserError(
+                        f"{earlier.where} and {document.where} have one id and text, but different labels. "
+                        "Put a document's labels in one cell, and corrections in a later file. To let the "
+                        "later row win, give --as_written."
+                    )
                 changed.append(document.where)
             document.markings = document.markings or earlier.markings
             chosen[position] = document
@@ -35,8 +42,7 @@ def latest_versions(documents: Sequence[Document], texts: Sequence[str], source:
         logger.warning("%s: %d row(s) repeat both an id and its text, and count once.", source, repeats)
     if changed:
         logger.warning(
-            "%s: %d of them have another label, and the later label wins (first: %s). If a document has "
-            "several labels, put them in one cell.",
+            "%s: %d of them have another label, and the later label wins (first: %s).",
             *(source, len(changed), changed[0]),
         )
     return chosen

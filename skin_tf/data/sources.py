@@ -1,5 +1,6 @@
 """Where an input's bytes are: in a file, in a zip archive, or on standard input."""
 
+import codecs
 import functools
 import gzip
 import hashlib
@@ -30,15 +31,54 @@ _TEXT_FORMATS = {
     ".json": "jsonl",
     ".xml": "xml",
     ".txt": "txt",
+    ".rtf": "rtf",
+    ".html": "html",
+    ".htm": "html",
 }
-_BINARY_FORMATS = {".parquet": "parquet", ".pq": "parquet", ".xlsx": "xlsx", ".xlsm": "xlsx", ".zip": "zip"}
-_ENDING_BY_START = {b"{": ".jsonl", b"[": ".json", b"<": ".xml", b"PAR1": ".parquet", b"PK\x03\x04": ".zip"}
+_BINARY_FORMATS = {
+    ".parquet": "parquet",
+    ".pq": "parquet",
+    ".xlsx": "excel",
+    ".xlsm": "excel",
+    ".xls": "excel",
+    ".sas7bdat": "sas7bdat",
+    ".xpt": "xpt",
+    ".dta": "dta",
+    ".sav": "sav",
+    ".zsav": "sav",
+    ".docx": "docx",
+    ".pdf": "pdf",
+    ".zip": "zip",
+}
+ONE_DOCUMENT_FORMATS = ("txt", "rtf", "html", "docx", "pdf")
+_ENDING_BY_START = {
+    b"{\\rtf": ".rtf",
+    b"{": ".jsonl",
+    b"[": ".json",
+    b"<stata_dta>": ".dta",
+    b"<": ".xml",
+    b"PAR1": ".parquet",
+    b"PK\x03\x04": ".zip",
+    b"%PDF-": ".pdf",
+    b"\xd0\xcf\x11\xe0": ".xls",
+    b"$FL": ".sav",
+    b"HEADER RECORD*": ".xpt",
+    bytes(12) + b"\xc2\xea": ".sas7bdat",
+}
+_ENDING_BY_PART = {"xl/workbook.xml": ".xlsx", "word/document.xml": ".docx"}
+_ENCODING_BY_MARK = {
+    codecs.BOM_UTF8: "utf-8-sig",
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
 
 
 @dataclass(frozen=True)
 class InputFile:
     path: Path  # For a member of an archive, the archive's path and then the member's.
-    root: Path  # The folder that was given, or a pattern's fixed start. Names a .txt file and its class.
+    root: Path  # The folder that was given, or a pattern's fixed start. Names a document and its class.
     archive: "InputFile | None" = None
     member: str = ""  # Its name in the archive.
     spool: IO[bytes] | None = None  # The bytes of standard input.
@@ -74,6 +114,14 @@ class InputFile:
 
 def is_gzipped(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
+
+
+def is_text(path: Path) -> bool:
+    return format_of(path) in _TEXT_FORMATS.values()
+
+
+def encoding_by_mark(start: bytes) -> str | None:
+    return next((name for mark, name in _ENCODING_BY_MARK.items() if start.startswith(mark)), None)
 
 
 def format_of(path: Path) -> str | None:
@@ -132,12 +180,16 @@ def _spooled(stream: IO[bytes]) -> InputFile:
     if start.startswith(b"\x1f\x8b"):
         with read_errors(Path("stdin.gz")):
             start, packing = zlib.decompressobj(wbits=31).decompress(start, 4096), ".gz"
-    start = start.decode("utf-8-sig", "ignore").lstrip().encode()
+    if encoding := encoding_by_mark(start):
+        start = start.decode(encoding, "ignore").encode()
+    start = start.lstrip()
     ending = next((ending for mark, ending in _ENDING_BY_START.items() if start.startswith(mark)), ".csv")
     with suppress(zipfile.BadZipFile):
-        if ending == ".zip" and "xl/workbook.xml" in zipfile.ZipFile(_View(spool)).namelist():
-            ending = ".xlsx"
-    return InputFile(Path(f"stdin{ending}{packing}"), Path(), spool=spool)
+        parts = zipfile.ZipFile(_View(spool)).namelist() if ending == ".zip" else []
+        ending = next((_ENDING_BY_PART[part] for part in parts if part in _ENDING_BY_PART), ending)
+    if format_of(name := Path(f"stdin{ending}{packing}")) is None:
+        raise UserError(f"Standard input is a gzipped {ending} file. Unpack it first.")
+    return InputFile(name, Path(), spool=spool)
 
 
 @functools.lru_cache(maxsize=1)

@@ -38,6 +38,8 @@ _MISSING_WORDS = {
     ),
     *("undefined", ".", "-", "--", "?", "#n/a", "#div/0!", "#ref!", "#value!", "#name?", "#null!", "#num!"),
 }
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
+_NEGATIVE_NUMBER = re.compile(r"-(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -77,6 +79,22 @@ def parse_literal(cell: str) -> Any:
     return None
 
 
+def as_whole_number(value: Any) -> Any:
+    """For formats that keep every number as a float. One that may have been rounded stays a float."""
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 10**15 else value
+
+
+def looks_like_formula(cell: str) -> bool:
+    """Whether a spreadsheet would run a cell, but for any apostrophes in front of it."""
+    bare = cell.lstrip("'")
+    return bool(_FORMULA.match(bare)) and not _NEGATIVE_NUMBER.fullmatch(bare)
+
+
+def unescaped(cell: Any) -> Any:
+    """Undoes `results.formats.as_cell`, which puts an apostrophe before what looks like a formula."""
+    return cell[1:] if isinstance(cell, str) and cell.startswith("'") and looks_like_formula(cell) else cell
+
+
 def id_key(value: Any) -> str:
     """Is equal for one id in two formats, such as 7, 7.0 and "7". Case counts."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
@@ -107,7 +125,7 @@ def as_text(value: Any, where: str) -> str:
         text = str(value)
     else:
         raise UserError(f"{where}: the text is a {type(value).__name__}. Give each document as one string.")
-    if len(text) > limits.MAX_DOCUMENT_CHARACTERS and NOTE_BREAK in text:  # A patient's notes, joined.
+    if NOTE_BREAK in text:  # A patient's notes, joined.
         notes = text.count(NOTE_BREAK) + 1
         limits.check_case_size(notes, len(text) - (notes - 1) * len(NOTE_BREAK), where)
     else:

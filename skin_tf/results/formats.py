@@ -6,13 +6,12 @@ import decimal
 import io
 import json
 import math
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from skin_tf.data.documents import Document
 from skin_tf.data.labels import LabelSet
-from skin_tf.data.values import plain
+from skin_tf.data.values import looks_like_formula, plain
 from skin_tf.results.records import Prediction, in_notes
 
 _EVIDENCE_FIELDS = ("text", "start", "end", "score")
@@ -23,8 +22,6 @@ _OWN_NAMES = {
 }
 TYPED = "typed"  # In place of a delimiter: each row of the table is a JSON array, for `binary.py` to convert.
 _LABEL_SEPARATOR = ";"
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
-_NEGATIVE_NUMBER = re.compile(r"-(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
 
 def kept_names(
@@ -116,11 +113,12 @@ def _table(rows: Iterable[Sequence[Any]], delimiter: str) -> str:
 
 
 def as_cell(value: Any) -> Any:
-    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
+
+    One that has its own apostrophes there gets another, so that `data.values.unescaped` can undo this.
+    """
     value = _flat(value)
-    if isinstance(value, str) and _FORMULA.match(value) and not _NEGATIVE_NUMBER.fullmatch(value):
-        return f"'{value}"
-    return value
+    return f"'{value}" if isinstance(value, str) and looks_like_formula(value) else value
 
 
 def _flat(value: Any) -> Any:

@@ -69,7 +69,7 @@ def predict(layout, capsys):
 def test_standard_input(predict, monkeypatch, caplog):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"id,text\n7,a fever\n7,NULL\n")))
     assert [(each["id"], each["label"]) for each in predict("--input=-")[1]] == [("7", "a"), ("7", "b")]
-    assert caplog.text.count("repeat an earlier") == caplog.text.count("missing value") == 1
+    assert caplog.text.count("repeat an earlier") == caplog.text.count("have no text") == 1
 
 
 def test_an_empty_night(predict, tmp_path):

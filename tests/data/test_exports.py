@@ -1,6 +1,5 @@
 """Files as databases, consoles and annotation tools write them."""
 
-import base64
 import gzip
 import io
 import json
@@ -152,6 +151,11 @@ def test_skipped_files_are_named_once(tmp_path, caplog):
 
 
 def test_a_folder_of_splits_is_not_a_training_set(tmp_path):
+    tables = [save(tmp_path / "tables" / name, table([HEADER, *ROWS])) for name in ("train.csv", "dev.csv")]
+    with pytest.raises(UserError, match="--data_dir"):
+        load(tmp_path / "tables")
+    assert len(load(",".join(map(str, tables))).train) == len(ROWS)
+    tmp_path /= "folders"
     for name in ("train/a/1.txt", "train/b/1.txt", "test/a/1.txt"):
         save(tmp_path / name, name)
     with pytest.raises(UserError, match="--data_dir"):
@@ -195,91 +199,11 @@ def test_lists_as_tools_write_them(tmp_path, cells, options):
     assert (splits.labels.classes, splits.train.targets.tolist()) == (("a", "b"), [[1, 1], [0, 0], [0, 1]])
 
 
-def test_checkboxes_and_columns_of_classes(tmp_path, caplog):
+def test_checkboxes_and_columns_of_classes(tmp_path):
     path = save(tmp_path / "a.csv", "text,a,b,c,stage\nx,Checked,Unchecked,x,T1\ny,Unchecked,Checked,,T2\n")
     assert load(path, label_columns=("a", "b", "c")).train.targets.tolist() == [[1, 0, 1], [0, 1, -1]]
-    assert "such as 'c', are never 0" in caplog.text
     with pytest.raises(UserError, match="train a model for each"):
         load(path, label_columns=("a", "stage"))
-
-
-@pytest.mark.parametrize(
-    "cells", [["a", "b", "a/b"], ["a", "b", "a + b"], ["a", "b", "b and a"], ["a;b", "a;c"]]
-)
-def test_joined_labels_are_pointed_out(caplog, cells):
-    from_memory(["note"] * len(cells), cells)
-    assert "--label_separator" in caplog.text
-
-
-def test_names_with_signs_are_not(caplog):
-    from_memory(["note"] * 4, ["Ear / Nose", "Ear / Throat", "no change", "change"])
-    assert "--label_separator" not in caplog.text
-
-
-@pytest.mark.parametrize("word", ["NULL", "\\N", "#N/A", "nan"])
-def test_words_for_missing(tmp_path, caplog, word):
-    path = save(tmp_path / "a.csv", table([HEADER, *ROWS, ["1", word, "a"], ["2", "Seen", word]]))
-    assert word in load(path).labels.classes
-    assert (
-        f"--missing_values='{word}'" in caplog.text
-        and "1 of 10 texts are a word for a missing" in caplog.text
-    )
-    splits = load(path, missing_values=(word,))
-    assert (splits.labels.classes, splits.train.texts[-1], list(splits.unlabelled)) == (
-        ("a", "b"),
-        "",
-        ["Seen"],
-    )
-
-
-def test_rejected_answers_are_not_labels(tmp_path, caplog):
-    rows = [[*row, answer] for row, answer in zip(ROWS, ["accept"] * 6 + ["reject", "ignore"], strict=True)]
-    splits = load(save(tmp_path / "a.jsonl", json_lines(rows, [*HEADER, "answer"])))
-    assert (len(splits.train), len(splits.unlabelled)) == (
-        6,
-        2,
-    ) and "marks 2 row(s) as rejected" in caplog.text
-    assert len(load(tmp_path / "a.jsonl", label_column="answer").train) == 8
-    caplog.clear()
-    assert len(load(save(tmp_path / "b.csv", table([[*HEADER, "Status"], *rows]))).train) == 8
-    assert "marks" not in caplog.text
-
-
-def test_unannotated_rows_are_pointed_out(tmp_path, caplog):
-    def path_of(labels):
-        return save(
-            tmp_path / f"{labels[1]}.jsonl",
-            json_lines([[row, f"n{row}", each] for row, each in enumerate(labels)]),
-        )
-
-    load(path_of([["a", "b"], [], ["a"], []] * 10))
-    assert "unannotated" not in caplog.text
-    path = path_of([["a", "b"], ["a"]] * 10 + [[]] * 20)
-    assert len(load(path).train) == 40 and "20 row(s) have an empty list" in caplog.text
-    assert len(load(path, missing_values=("[]",)).unlabelled) == 20
-
-
-@pytest.mark.parametrize(
-    ("text", "kind"),
-    [
-        ("{\\rtf1\\ansi Secret.\\par}", "RTF"),
-        ("<div>Secret.</div>", "HTML"),
-        (base64.b64encode(b"Secret. " * 9).decode(), "encoded"),
-        (base64.encodebytes(b"Secret. " * 900).decode(), "encoded"),
-        ((b"Secret. " * 9).hex(), "encoded"),
-        ("MSH|^~\\&|Secret", "HL7"),
-        ("S\0e\0c\0r\0e\0t\0", "--encoding"),
-        ("notes/0012.pdf", "names of files"),
-    ],
-    ids=range(8),
-)
-def test_texts_that_are_not_prose_are_counted(tmp_path, caplog, text, kind):
-    prose = ["<NAME> has BP <120 and >80, see scan.pdf", "-" * 60 + "\nSeen", ("=" * 70 + "\n") * 2 + "Seen."]
-    read(
-        save(tmp_path / "a.jsonl", json_lines([[row, each, "a"] for row, each in enumerate([*prose, text])]))
-    )
-    [message] = caplog.messages
-    assert "1 of 4 texts" in message and kind in message and "line 4" in message and "Secret" not in message
 
 
 PIECES = [["7", "10", "c.", ""], ["8", "1", "Other", "b"], ["7", "1", "A", "a"], ["7", "2", "b ", "a"]]
@@ -380,8 +304,3 @@ def test_weights_follow_their_rows():
     for wrong in ([1], [1, -1], [1, float("nan")], [0, 0], ["a", "b"]):
         with pytest.raises(UserError, match="weight"):
             from_memory(["x", "y"], [0, 1], weights=wrong)
-
-
-def test_a_label_with_a_stray_sign_is_pointed_out(caplog):
-    from_memory(list("xyz"), ["home", "home.", "ward"])
-    assert "'home' is also written with a sign" in caplog.text

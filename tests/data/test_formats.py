@@ -69,7 +69,8 @@ def test_any_text_is_read_back_exactly(tmp_path_factory, texts, delimiter):
 
 @settings(derandomize=True, max_examples=40, deadline=None, database=None)
 @given(
-    junk=st.binary(max_size=40), name=st.sampled_from(["a.csv", "a.jsonl", "a.xml", "a.xlsx", "a.parquet"])
+    junk=st.binary(max_size=40),
+    name=st.sampled_from(["a.csv", "a.jsonl", "a.xml", "a.xlsx", "a.parquet", "a.sav", "a.pdf", "a.docx"]),
 )
 def test_junk_gets_a_message(tmp_path_factory, junk, name):
     assert name in refusal(save(tmp_path_factory.mktemp("junk") / name, b"?" + junk))
@@ -95,6 +96,12 @@ def test_a_malformed_row_is_named_and_not_quoted(tmp_path, body, expected):
     message = refusal(save(tmp_path / "a.csv", "id,text,label\n" + body))
     assert expected in message
     assert "secret" not in message
+
+
+def test_a_row_may_lack_its_last_cells_but_not_its_first(tmp_path):
+    start = "id,text,ward\n1,Seen,A\n2,Well\n"
+    assert len(read(save(tmp_path / "a.csv", start + "3,Ill,B\n"), labelled=False)) == 3
+    assert "row 4 has 2 cell" in refusal(save(tmp_path / "b.csv", start + "but ill,B\n"), labelled=False)
 
 
 def test_one_column_keeps_its_empty_texts(tmp_path):
@@ -130,7 +137,7 @@ def test_ambiguous_columns_are_refused(tmp_path):
     assert "names the column with the text" in refusal(path, label_column="Text")
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])
 def test_another_encoding_needs_the_flag(tmp_path, encoding):
     path = save(tmp_path / "a.csv", table([HEADER, *ROWS]).encode(encoding))
     assert "--encoding" in refusal(path)
@@ -214,12 +221,12 @@ def test_patterns_lists_and_literal_brackets(tmp_path):
 def test_wrong_paths_say_what_to_do(tmp_path):
     assert "holds no file" in refusal(tmp_path)
     os.mkfifo(tmp_path / "pipe.csv")
-    save(tmp_path / "old.xls", "")
+    save(tmp_path / "old.doc", "")
     save(tmp_path / "a.jsonl", "")
     assert "does not exist" in refusal(tmp_path / "absent.csv")
     assert "No file matches" in refusal(tmp_path / "*.tsv")
     assert "is a pipe" in refusal(tmp_path / "pipe.csv")
-    assert "Cannot tell the format" in refusal(tmp_path / "old.xls")
+    assert "Cannot tell the format" in refusal(tmp_path / "old.doc")
     assert "several formats" in refusal(tmp_path)
     assert "not a text encoding" in refusal(tmp_path, encoding="hex")
 

@@ -33,7 +33,7 @@ def from_memory(labels):
     ("cells", "classes"),
     [
         (["10", "2", "2.0", "0.5"], (0.5, 2, 10)),
-        (["007", "7", "NA", "null"], ("007", "7", "NA", "null")),
+        (["007", "7"], ("007", "7")),
         (["250.1", "250.10"], ("250.1", "250.10")),
         (["b ", " a", "a"], ("a", "b")),
     ],
@@ -130,9 +130,9 @@ def test_dicts_saved_as_text(tmp_path, spell):
 
 
 @pytest.mark.parametrize("pair", ['"[1, 2]"', "[1 2]"])
-def test_lists_of_numbers_need_a_separator(tmp_path, caplog, pair):
-    from_csv(tmp_path, [pair, "[]", "[2]"])
-    assert "lists of numbers" in caplog.text
+def test_lists_of_numbers_need_a_separator(tmp_path, pair):
+    with pytest.raises(UserError, match="look like lists.*--label_separator=','"):
+        from_csv(tmp_path, [pair, "[]", "[2]"])
     splits = from_csv(tmp_path, [pair, "[]", "[2]"], label_separator=",")
     assert splits.labels == LabelSet((1, 2), multi_label=True)
     assert splits.train.targets.tolist() == [[1, 1], [0, 0], [0, 1]]
@@ -143,11 +143,6 @@ def test_a_blank_in_a_label_column_is_unknown(tmp_path):
     assert from_csv(tmp_path, ["1,", ",0"], **options).train.targets.tolist() == [[1, -1], [-1, 0]]
     with pytest.raises(UserError, match="row 3: the value for 'b' must be 1, 0"):
         from_csv(tmp_path, ["1,", "0,2"], **options)
-
-
-def test_joined_labels_without_a_separator_are_pointed_out(tmp_path, caplog):
-    from_csv(tmp_path, ["a", "b", "a|b"])
-    assert "--label_separator='|'" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -59,7 +59,7 @@ def test_gzip_bomb(tmp_path):
 
 def test_an_honest_archive_may_pass_the_allowance(tmp_path, small_allowances):
     generator = random.Random(0)
-    lines = "".join(json.dumps({"text": generator.randbytes(2000).hex()}) + "\n" for _ in range(600))
+    lines = "".join(json.dumps({"text": generator.randbytes(2000).hex(" ", 4)}) + "\n" for _ in range(600))
     (tmp_path / "a.jsonl.gz").write_bytes(gzip.compress(lines.encode(), 1))
     assert count(tmp_path / "a.jsonl.gz") == 600
 

@@ -251,3 +251,10 @@ def test_ids_that_lost_their_zeros(tmp_path):
     both = save(tmp_path / "both.csv", notes.read_text() + "52,z,a\n")
     assert "leading zeros" in refusal(both, patient_column="mrn")
     assert load(both, group_column="mrn").train.groups == ["0052", "9", "0052"]
+
+
+def test_a_downloads_notes_of_one_day_keep_their_order(tmp_path):
+    path = save(
+        tmp_path / "a.csv", "id,mrn,day,text,spot_check\n9,p,2021-06-07,x,False\n1,p,2021-06-07,y,False\n"
+    )
+    assert read(path, labelled=False, **BY_PATIENT)[0][1] == f"x{NOTE_BREAK}y"

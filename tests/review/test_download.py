@@ -48,6 +48,7 @@ AROUND = st.lists(
 @FORMATS
 @settings(max_examples=15, deadline=None, derandomize=True, database=None)
 @given(before=AROUND, after=AROUND)
+@example(before="'+", after="")
 @example(before="=1+1\r\n😀_x0041_\x0b", after="\r")
 def test_a_highlight_survives_whatever_is_around_it(extension, before, after):
     with tempfile.TemporaryDirectory() as folder:
@@ -57,6 +58,8 @@ def test_a_highlight_survives_whatever_is_around_it(extension, before, after):
         decide(store, 1, [1], [(len(before), len(before) + 10, 1)])
         decide(store, 2, [0])
         assert read_back(store, extension)[1:] == (("A", "B"), [[("the reason", "B")], []])
+        if "\ud83d" not in before + after:  # Half of a pair cannot be written in UTF-8.
+            assert read_back(store, extension)[0].texts[0] == f"{before}the reason{after}"
 
 
 @FORMATS
@@ -81,6 +84,18 @@ def test_patients_have_a_row_for_each_note(tmp_path, extension):
     train, _, marked = read_back(store, extension, patient_column="patient", date_column="date")
     assert (train.ids, marked) == (["p1", "p2"], [[("apple", "A")], []])
     assert [[note.id for note in notes] for notes in train.notes] == [["p1-0", "p1-1"], ["p2-0"]]
+
+
+@FORMATS
+def test_labels_and_ids_read_back_as_they_were_decided(tmp_path, extension):
+    labels = ["+ve", "'+ve", "-ve", "=", "-1", "'-1", "NA", "@risk", "@risk."]
+    cases = [Document(f"-n{row}", f"- Note {row}", own_id=True) for row in range(len(labels))]
+    store = new_store(tmp_path, cases, labels=labels)
+    for row in range(len(labels)):
+        decide(store, row + 1, [row])
+    train, classes, _ = read_back(store, extension)
+    assert [classes[index] for index in train.targets.argmax(axis=1)] == labels
+    assert list(zip(train.ids, train.texts, strict=True)) == [(case.id, case.text) for case in cases]
 
 
 def test_no_cell_is_a_formula(tmp_path):

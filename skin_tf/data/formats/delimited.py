@@ -131,21 +131,20 @@ def _checked(
     """A row of another width usually means that a text's delimiter or line break was not quoted."""
     named = max(index for index, name in enumerate(layout.header) if name.strip()) + 1
     shapes: set[tuple[int, str]] = set()  # What the columns have held.
-    width, warned = 0, False
+    width = 0
     for record in records:
         where, _, cells, lines = record
         if not (table.is_empty(cells) or table.is_decoration(cells)):
             width = width or max(len(cells), len(layout.header))  # Some end every row with a delimiter.
             least = width if width > len(layout.header) else needed
-            if not (least <= len(cells) <= width and table.is_empty(cells[named:])):
+            # Some leave out empty cells at the end. The rest of a broken line does not start as rows do.
+            is_rest = len(cells) < named and bool(shapes) and not _is_usual(0, cells[0], shapes)
+            if is_rest or not (least <= len(cells) <= width and table.is_empty(cells[named:])):
                 raise csv.Error(
                     f"{where} has {len(cells)} cell(s), but the header names {named}"
                     + (f" and the first row has {width}" if width > len(layout.header) else "")
                     + ". Remove any row that is not a document."
                 )
-            if len(cells) < named and not warned:
-                logger.warning("%s is the first with fewer cells than the header. %s", where, _HOW_TO_QUOTE)
-                warned = True
             if len(shapes) < 10_000:
                 shapes.update(enumerate(map(_shape, cells)))
             if (
@@ -161,9 +160,13 @@ def _are_rows(lines: list[str], delimiter: str, width: int, shapes: set[tuple[in
     """Whether each line has a row's width, and some column holds on most of them what it holds elsewhere."""
     rows = [line.rstrip("\r\n").split(delimiter) for line in lines if line.strip()]
     return all(len(row) == width > 1 for row in rows) and any(
-        2 * sum(bool(shape) and (at, shape) in shapes for shape in map(_shape, column)) > len(rows) > 1
+        2 * sum(_is_usual(at, cell, shapes) for cell in column) > len(rows) > 1
         for at, column in enumerate(zip(*rows, strict=True))
     )
+
+
+def _is_usual(column: int, cell: str, shapes: set[tuple[int, str]]) -> bool:
+    return bool(shape := _shape(cell)) and (column, shape) in shapes
 
 
 def _shape(cell: str) -> str:

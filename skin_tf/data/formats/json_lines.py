@@ -9,6 +9,7 @@ from typing import Any
 
 from skin_tf.data import limits
 from skin_tf.data.columns import Column, Row, count_matches, locate, require
+from skin_tf.data.formats import fhir
 from skin_tf.data.formats.streams import open_text, read_lines
 from skin_tf.data.options import ReadOptions
 from skin_tf.data.sources import InputFile
@@ -26,10 +27,11 @@ def read(file: InputFile, columns: Sequence[Column], options: ReadOptions) -> It
     def keys_of(keys: tuple[str, ...]) -> dict[Column, str]:
         return {column: keys[index] for column, index in locate(keys, columns, file.path).items()}
 
-    for where, record in _objects(file, columns, options.encoding):
+    for where, record in _records(file, columns, options):
         keys = keys_of(tuple(record))
         only_labels = options.patient_column and any(column.holds_labels for column in keys)
-        if columns[0].required and columns[0] not in keys and not only_labels:
+        has_text = any(column.flag == "text_column" for column in keys)
+        if columns[0].required and not (has_text or only_labels):
             require(list(record), columns[:1], where)
         yield where, {column: record[key] for column, key in keys.items()}
 
@@ -37,7 +39,7 @@ def read(file: InputFile, columns: Sequence[Column], options: ReadOptions) -> It
 def _check_keys(file: InputFile, columns: Sequence[Column], options: ReadOptions) -> None:
     keys: dict[str, None] = {}
     missing = {column for column in columns if column.required}
-    for number, (where, record) in enumerate(_objects(file, columns, options.encoding)):
+    for number, (where, record) in enumerate(_records(file, columns, options)):
         if not record.keys() <= keys.keys():
             keys.update(dict.fromkeys(record))
             missing -= locate(list(record), columns, where).keys()
@@ -48,6 +50,10 @@ def _check_keys(file: InputFile, columns: Sequence[Column], options: ReadOptions
             break
     if keys:
         require(list(keys), [column for column in columns if column in missing], file.path)
+
+
+def _records(file: InputFile, columns: Sequence[Column], options: ReadOptions) -> Iterator[fhir.Record]:
+    return fhir.flattened(_objects(file, columns, options.encoding), file.path, as_written=options.as_written)
 
 
 def _objects(
@@ -67,7 +73,7 @@ def _objects(
 
 def _unwrapped(value: Any, columns: Sequence[Column]) -> Any:
     """The rows of a file's only object, if it holds a table under one key, or by column as pandas writes."""
-    if not isinstance(value, dict) or not value:
+    if not isinstance(value, dict) or not value or "resourceType" in value:
         return value
     if count_matches(list(value), columns[:1]):
         if all(isinstance(column, dict) for column in value.values()):

@@ -3,13 +3,20 @@
 import codecs
 import gzip
 import io
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import IO, Any
 
 from skin_tf.data import limits
-from skin_tf.data.sources import InputFile, is_gzipped, read_errors
+from skin_tf.data.sources import InputFile, encoding_by_mark, is_gzipped, is_text, read_errors
+from skin_tf.data.values import some_of
 from skin_tf.errors import UserError
+
+_LOOKED_AT = 2**22  # Bytes, for a sign that a file is UTF-8.
+
+
+class NotInEncodingError(UserError):
+    pass
 
 
 class _Unpacked(io.RawIOBase):
@@ -33,7 +40,7 @@ class _Unpacked(io.RawIOBase):
 
 
 def _is_packed_text(file: InputFile) -> bool:
-    return is_gzipped(file.path) or (file.archive is not None and file.format not in ("parquet", "xlsx"))
+    return is_gzipped(file.path) or (file.archive is not None and is_text(file.path))
 
 
 @contextmanager
@@ -45,15 +52,64 @@ def open_bytes(file: InputFile) -> Iterator[IO[bytes]]:
 @contextmanager
 def open_text(file: InputFile, encoding: str) -> Iterator[IO[str]]:
     """Line ends are kept, so that evidence offsets count the user's own characters."""
-    codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+    with open_bytes(file) as stream:
+        marked = encoding_by_mark(stream.peek(4))  # type: ignore[attr-defined]
+        if not (marked or codecs.lookup(encoding).name.startswith("utf")) and _is_surely_utf_8(file):
+            raise UserError(
+                f"{file.path} is UTF-8, which --encoding={encoding} would garble. Leave that flag out, and "
+                "save any file that needs it as UTF-8."
+            )
+        try:
+            with io.TextIOWrapper(stream, encoding=marked or encoding, newline="") as text:
+                yield text
+        except UnicodeError:
+            raise NotInEncodingError(
+                f"{file.path} is not {(marked or encoding).upper().removesuffix('-SIG')} text. Save it as "
+                "UTF-8, or name its encoding with --encoding (Excel on Windows writes cp1252)."
+            ) from None
+
+
+@contextmanager
+def naming_mixed_encodings(files: Sequence[InputFile], encoding: str) -> Iterator[None]:
+    """One --encoding is for all files, so it is the wrong advice where some of them are UTF-8."""
+
+    def fails(file: InputFile) -> bool:
+        with suppress(NotInEncodingError), open_text(file, encoding) as text:
+            while text.read(2**20):
+                pass
+            return False
+        return True
+
     try:
-        with open_bytes(file) as stream, io.TextIOWrapper(stream, encoding=codec, newline="") as text:
-            yield text
-    except UnicodeError:
+        yield
+    except NotInEncodingError:
+        texts = [file for file in files if is_text(file.path) and file.format != "xml"]
+        others = [str(file.path) for file in texts if fails(file)]
+        if not (utf_8 := [str(file.path) for file in texts if _is_surely_utf_8(file)]) or len(texts) == 1:
+            raise
         raise UserError(
-            f"{file.path} is not {encoding.upper()} text. Save it as UTF-8, or name its encoding with "
-            "--encoding (Excel on Windows writes cp1252, and utf-16 for 'Unicode Text')."
+            f"The files are in several encodings. These are UTF-8: {some_of(utf_8)}. These {len(others)} are "
+            f"not, so save them as UTF-8: {some_of(others, most=20)}."
         ) from None
+
+
+@contextmanager
+def damaged_if_it_fails(source: object, kind: str) -> Iterator[None]:
+    """For libraries that pass on whatever a damaged file happens to raise, which may quote it."""
+    try:
+        yield
+    except (UserError, MemoryError):
+        raise
+    except Exception:
+        raise UserError(f"{source} is damaged, has a password, or is not {kind}. Save it again.") from None
+
+
+def _is_surely_utf_8(file: InputFile) -> bool:
+    """Whether a file starts as UTF-8 with more than ASCII in it, which no other encoding does by chance."""
+    with open_bytes(file) as stream, suppress(UnicodeError):
+        start = stream.read(_LOOKED_AT)
+        return not codecs.getincrementaldecoder("utf-8")().decode(start).isascii()
+    return False
 
 
 def read_lines(file: InputFile, encoding: str) -> Iterator[str]:

@@ -1,12 +1,13 @@
-"""One document a .txt file. Its id is its path in the folder, and its class the sub-folder."""
+"""One document a file: text, RTF, HTML, Word or PDF. Its id is its path, and its class the sub-folder."""
 
 import io
 from collections.abc import Iterator, Sequence
 
 from skin_tf.data import limits
 from skin_tf.data.columns import Column, MissingColumnError, Row, count_matches, is_header, locate
-from skin_tf.data.formats import delimited, table
-from skin_tf.data.formats.streams import open_text
+from skin_tf.data.formats import delimited, office, table
+from skin_tf.data.formats.streams import open_bytes, open_text
+from skin_tf.data.markup import html_text
 from skin_tf.data.options import ReadOptions
 from skin_tf.data.sources import InputFile
 from skin_tf.errors import UserError
@@ -16,9 +17,8 @@ _IF_A_TABLE = "rename it to .csv or .tsv, or name its column of documents with -
 
 
 def read(file: InputFile, columns: Sequence[Column], options: ReadOptions) -> Iterator[Row]:
-    with open_text(file, options.encoding) as stream:
-        text = stream.read(limits.MAX_DOCUMENT_CHARACTERS + 1)
-    if _is_table(text, columns):
+    text = _text_of(file, options)
+    if file.format == "txt" and _is_table(text, columns):
         if not options.names_columns:
             raise UserError(
                 f"{file.path} looks like a table, not like one document. To read its rows, {_IF_A_TABLE}"
@@ -30,7 +30,7 @@ def read(file: InputFile, columns: Sequence[Column], options: ReadOptions) -> It
     for column in columns:
         if column.flag == "label_column" and column.required and label is None:
             raise MissingColumnError(
-                f"{file.path} has no label. Give a folder with one sub-folder of .txt files for each class. "
+                f"{file.path} has no label. Give a folder with one sub-folder of documents for each class. "
                 f"If the file is a table, {_IF_A_TABLE}",
                 column.flag,
             )
@@ -42,6 +42,21 @@ def read(file: InputFile, columns: Sequence[Column], options: ReadOptions) -> It
             )
     cells = [file.name.as_posix(), text, label]
     yield str(file.path), {column: cells[index] for column, index in positions.items()}
+
+
+def _text_of(file: InputFile, options: ReadOptions) -> str:
+    where = str(file.path)
+    if file.format in ("docx", "pdf"):
+        with open_bytes(file) as content:
+            if file.format == "docx":
+                return office.word_text(content, where)
+            return office.pdf_text(content, where, as_written=options.as_written)
+    with open_text(file, options.encoding) as stream:
+        text = stream.read(limits.MAX_DOCUMENT_CHARACTERS + 1)
+    if file.format != "html":
+        return text
+    limits.check_document_size(len(text), where)
+    return html_text(text, where)
 
 
 def _is_table(text: str, columns: Sequence[Column]) -> bool:

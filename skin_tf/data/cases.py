@@ -8,7 +8,7 @@ from typing import Any
 from skin_tf.data import limits
 from skin_tf.data.columns import fold
 from skin_tf.data.dates import DateColumn
-from skin_tf.data.ids import RoundingCheck, joining_key, without_zeros
+from skin_tf.data.ids import RoundingCheck, as_number, joining_key
 from skin_tf.data.labels import UNKNOWN, bare, identity, parse_row
 from skin_tf.data.markup import RTF_START
 from skin_tf.data.options import ReadOptions
@@ -103,10 +103,10 @@ def _patient_of(row: Document, rounding: RoundingCheck) -> str:
 
 
 def _check_look_alikes(patients: Spill) -> None:
-    if rows := patients.look_alikes(without_zeros):
+    if rows := patients.look_alikes(as_number):
         raise UserError(
-            f"The patients of {rows[0].where} and {rows[1].where} differ only in leading zeros, which a "
-            "spreadsheet drops from a number. Write each patient's id one way, and no two alike."
+            f"The patients of {rows[0].where} and {rows[1].where} differ only in leading zeros or in "
+            "separators, which a spreadsheet changes in a number. Write each patient's id one way."
         )
     if rows := patients.look_alikes(str.casefold):
         logger.warning(
@@ -159,7 +159,8 @@ def _patient(rows: list[Document], dates: DateColumn, options: ReadOptions, conf
     for name in case.kept:
         if fold(name) in texts:  # Evidence counts in a note, so each is given.
             case.kept[name] = [{"id": notes[at].id, "text": notes[at].kept[name]} for at in order]
-    return replace(case, id=notes[0].patient, own_id=True, notes=placed, date=None, where=notes[0].where)
+    patient = min((row.patient for row in notes), key=lambda spelling: not str(spelling).isascii())
+    return replace(case, id=patient, own_id=True, notes=placed, date=None, where=notes[0].where)
 
 
 def _merged(rows: Sequence[Document], starts: Sequence[int], text: str, conflicts: list[str]) -> Document:

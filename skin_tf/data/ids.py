@@ -16,8 +16,10 @@ def joining_key(value: Any) -> str:
     return re.sub(r"^(-?\d+)\.0+$", r"\1", " ".join(visible(id_key(value)).split()))
 
 
-def without_zeros(key: str) -> str:
-    return key.lstrip("0") if key.isdigit() else key
+def as_number(key: str) -> str:
+    """Is equal for the ways in which a spreadsheet may show one id: 004417, 4417 and 4,417."""
+    digits = re.sub(r"[,.' ]", "", key) if re.fullmatch(r"\d{1,3}([,.' ]\d{3})+", key) else key
+    return digits.lstrip("0") if digits.isdigit() else key
 
 
 class RoundingCheck:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from skin_tf.data.cases import is_unlabelled
-from skin_tf.data.ids import without_zeros
+from skin_tf.data.ids import as_number
 from skin_tf.data.labels import identity
 from skin_tf.data.rows import Document
 from skin_tf.data.values import id_key
@@ -55,7 +55,7 @@ def groups_of(documents: Sequence[Document], grouped: bool) -> list[Any] | None:
         for row, each in enumerate(documents)
     ]
     spellings: dict[str, Any] = {}  # A group that lost its leading zeros in some rows is still one.
-    groups = [spellings.setdefault(without_zeros(identity(each.group)), each.group) for each in documents]
+    groups = [spellings.setdefault(as_number(identity(each.group)), each.group) for each in documents]
     if len(set(ids)) == len(ids):
         return groups if grouped else None
     if not grouped:

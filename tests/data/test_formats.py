@@ -32,6 +32,8 @@ SAVED_WAYS = {
     "empty_rows.csv": table([HEADER, [], ROWS[0], ["", "", ""], *ROWS[1:], []]),
     "trailing_delimiter.csv": table([HEADER, *([*row, ""] for row in ROWS)]),
     "joined.csv": table([HEADER, ROWS[0]]) + "\ufeff" + table([HEADER, *ROWS[1:]]),
+    "totals.csv": table([HEADER, *ROWS, ["Grand Total", "", "3"]]),
+    "units.csv": table([HEADER, ["", "-", "-"], *ROWS]),
     "packed.csv.gz": table([HEADER, *ROWS]),
     "backslashes.csv": table([HEADER, *ROWS], quoting=csv.QUOTE_ALL, doublequote=False, escapechar="\\"),
     "spaced.csv": table([HEADER, *ROWS], quoting=csv.QUOTE_ALL).replace('","', '", "'),

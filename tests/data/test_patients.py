@@ -250,6 +250,8 @@ def test_ids_that_lost_their_zeros(tmp_path):
     assert "leading zeros" in message and "notes.csv, row 2" in message and "labels.jsonl, line 1" in message
     both = save(tmp_path / "both.csv", notes.read_text() + "52,z,a\n")
     assert "leading zeros" in refusal(both, patient_column="mrn")
+    grouped = save(tmp_path / "grouped.csv", 'mrn,text,label\n"1,052",x,a\n1052,y,a\n')
+    assert "separators" in refusal(grouped, patient_column="mrn")
     assert load(both, group_column="mrn").train.groups == ["0052", "9", "0052"]
 
 

@@ -18,6 +18,7 @@ _ROW_COUNT = re.compile(
     r"( \([\d.]+ sec\))?|completion time: [-+:.\dT]+",
     re.IGNORECASE,
 )
+_TOTAL = re.compile(r"(?i)\s*((grand |sub-?)?totals?|sum)\W*")
 
 
 def as_names(cells: Sequence[Any]) -> list[str]:
@@ -67,7 +68,9 @@ def read_rows(
         # There, too, a line of dashes may be a document, unless it underlines the header.
         if is_decoration(cells) and (len(header) > 1 or padded or not started):
             skipped["rule(s) or row count(s) of a database console"] += 1
-            padded |= not started
+            padded |= not started and any(len(cell or "") > 1 for cell in cells)
+        elif len(header) > 1 and _is_a_total(cells):
+            skipped["row(s) of totals"] += 1
         elif len(header) > 1 and _repeats(cells, names):
             skipped["repeat(s) of the header"] += 1
         else:
@@ -85,7 +88,7 @@ def is_decoration(cells: Sequence[Any]) -> bool:
         return False
     line = ",".join([cell[:200] for cell in cells if cell]).strip()
     if line[:1] in "-=+:|":
-        return "--" in line.replace("=", "-") and not "".join(filter(None, cells)).strip("-=+:| \t")
+        return line.count("-") + line.count("=") > 1 and not "".join(filter(None, cells)).strip("-=+:| \t")
     return bool(_ROW_COUNT.fullmatch(line))
 
 
@@ -97,6 +100,11 @@ def no_header(source: object) -> EmptyInputError:
     return EmptyInputError(
         f"{source} is empty. It needs a row of column names, then one row for each document."
     )
+
+
+def _is_a_total(cells: Sequence[Any]) -> bool:
+    first, *rest = (cell for cell in as_names(cells) if cell.strip())
+    return bool(_TOTAL.fullmatch(first)) and not any(re.search(r"[^\W\d]", cell) for cell in rest)
 
 
 def _repeats(cells: Sequence[Any], names: Sequence[str]) -> bool:

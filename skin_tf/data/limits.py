@@ -19,7 +19,7 @@ MAX_PACKING_RATIO = 200
 STREAMED_ALLOWANCE = 2**30  # Any file may unpack to this much, whatever its ratio.
 IN_MEMORY_ALLOWANCE = 2**28  # The same for parts that are unpacked whole.
 BYTES_PER_ROW = 64  # Added to the unpacked size, since even an empty row takes time and memory.
-MAX_WORD_BYTES = 2**25  # Of a Word document's XML, which is parsed into a tree many times as large.
+MAX_WORD_BYTES = 2**24  # Of a Word document's XML, which is parsed into a tree many times as large.
 MAX_WORKBOOK_BYTES = 2**31  # A workbook's texts are all held in memory.
 
 

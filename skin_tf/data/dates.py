@@ -76,10 +76,11 @@ class DateColumn:
         if is_missing(value) or spells_missing(value):
             return None
         text = value.isoformat() if isinstance(value, datetime.date) else id_key(value)
-        if self._format:
+        if self._format and not isinstance(value, datetime.date):
             with suppress(ValueError, OverflowError, re.error):
                 return dict.fromkeys(DATE_ORDERS, _in_format(text, self._format))
-            if not re.match(r"\d{4}-\d\d-\d\d", text):  # A model's format does not bar files in ISO's.
+            # A model's format does not bar later files in ISO's, unless the two look alike.
+            if self._format.startswith("%Y-%d") or not re.match(r"\d{4}-\d\d-\d\d", text):
                 return {}
         return meanings(text, self._given) if len(text) <= 80 else {}
 

@@ -64,7 +64,7 @@ def html_text(body: str, where: str) -> str:
     pieces, preformatted = [], 0
     for event, element in etree.iterwalk(root, events=("start", "end")):
         preformatted += (element.tag == "pre") * (1 if event == "start" else -1)
-        if element.tag in _BLOCKS and element.getparent().tag not in _CELLS or element.tag == "br":
+        if element.tag == "br" or (element.tag in _BLOCKS and element.getparent().tag not in _CELLS):
             pieces.append("\n")
         elif element.tag in _BLOCKS:  # A cell's first paragraph stays on its row's line.
             pieces.append(" " if element.getprevious() is None else "\n")

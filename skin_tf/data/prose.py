@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from skin_tf.data import limits
+from skin_tf.data.markup import RTF_START
 from skin_tf.data.values import spells_missing
 
 
@@ -98,10 +99,8 @@ class TextSurvey:
             self.not_prose += 1
             self.first_not_prose = self.first_not_prose or fault
             self._first_certain = self._first_certain or (fault if kind.certain else "")
-        if len(text) == limits.EXCEL_CELL_CHARACTERS and not self._first_certain:
-            self._first_certain = (
-                f"{where}: the text fills an Excel cell, so was cut short. Export it as CSV."
-            )
+        if not self._first_certain and (sign := _sign_of_a_cut(text)):
+            self._first_certain = f"{where}: the text {sign}, so was cut short. Export it whole."
         self._shortest, self._longest = min(self._shortest, len(text)), max(self._longest, len(text))
         # A width may count bytes, or keep one for the end, and a cut may leave a space that was trimmed.
         sizes = {len(text), len(text.encode(errors="replace"))}
@@ -143,6 +142,14 @@ def _kind_of(start: str) -> _Kind | None:
                 if _READABLE.match(data) or (len(data) > 30 and data[:-3].decode().isprintable()):
                     return _ENCODED
     return next((kind for kind in _KINDS if kind.start.match(start)), None)
+
+
+def _sign_of_a_cut(text: str) -> str | None:
+    if len(text) == limits.EXCEL_CELL_CHARACTERS:
+        return "fills an Excel cell"
+    if text.startswith(RTF_START) and (signs := re.sub(r"\\.", "", text)).count("{") > signs.count("}"):
+        return "is RTF that does not end"
+    return None
 
 
 def _ending(text: str, where: str) -> _Ending:

@@ -76,15 +76,13 @@ def read_rows(file: InputFile, columns: Sequence[Column], options: ReadOptions) 
         if not options.allow_empty:
             raise
     except MissingColumnError as error:
+        # No column is named a,b, so --text_column names several.
         if error.flag != "text_column" or columns[0].flag != error.flag or "," not in columns[0].names[0]:
             raise
         parts = [replace(columns[0], names=(name,)) for name in options.text_parts]
         for where, cells in reader.read(file, [*parts, *columns[1:]], options):
-            texts = _Parts(cells.get(part) for part in parts)
-            yield (
-                where,
-                {column: cells[column] for column in columns[1:] if column in cells} | {columns[0]: texts},
-            )
+            others = {column: cells[column] for column in columns[1:] if column in cells}
+            yield where, others | {columns[0]: _Parts(cells.get(part) for part in parts)}
 
 
 def joined_parts(parts: Sequence[str]) -> str:

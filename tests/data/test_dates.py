@@ -87,6 +87,7 @@ def test_the_column_or_a_flag_settles_the_meaning(values, options, first):
         (["2021-06-17 25:00"], {}, "cannot be read"),
         (["June 17 10:15"], {}, "cannot be read"),
         (["17 jui 2021"], {}, "cannot be read"),
+        (["2021-06-17"], {"date_format": "%Y-%d-%m"}, "does not fit --date_format"),
         (["17/06/2021"], {"date_format": "%Y%m%d"}, "does not fit --date_format"),
     ],
 )

@@ -108,6 +108,7 @@ def test_highlights_follow_the_text(tmp_path, body):
         ("Provider: Library\r\n\r\nTY  - CHAP\r\nTI  - Secret\r\nER  - ", "RIS"),
         ("PMID- 123\nTI  - Secret", "MEDLINE"),
         ((PROSE * 500)[:32_767], "Excel cell"),
+        ("{\\rtf1 Secret \\} and", "cut short"),
     ],
     ids=lambda value: value[:10],
 )
@@ -115,7 +116,7 @@ def test_one_text_that_is_no_note_is_refused(tmp_path, text, kind):
     path = with_texts(tmp_path, ["Blob of mucus.", "Unremarkable", "=" * 70 + "\nSeen.", text])
     message = refusal(path)
     assert "line 4" in message and kind in message and "Secret" not in message
-    assert read(path, as_written=True)[3][1] == text
+    assert read(path, as_written=True)[3][1] == plain_text(text)
 
 
 @pytest.mark.parametrize("text", ["notes/0012.pdf", '{"note": "Seen"}', "S\0e\0c\0r\0e\0t\0", "<?xml ?><a/>"])
@@ -155,6 +156,7 @@ def test_several_columns_of_text(tmp_path, name):
 def test_a_column_with_a_comma_in_its_name(tmp_path):
     path = save(tmp_path / "a.csv", table([["a", "b", "a,b"], ["x", "y", "z"]]))
     assert read(path, labelled=False, text_column="a,b")[0][1] == "z"
+    assert read(save(tmp_path / "b.csv", "a,b\nx,y\n"), labelled=False, text_column="a,b")[0][1] == "x\n\ny"
 
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-8"])

@@ -80,7 +80,9 @@ def find_layout(lines: Iterable[str], columns: Sequence[Column], preferred: str 
         return Layout(delimiter, False, rows[:at], rows[at], ends[at], rows[at + 1 :])
 
     def merit(each: Layout) -> tuple[int, ...]:
-        return count_matches(each.header, columns), len(each.header) > 1, -each.header_end, len(each.header)
+        width = len(each.header)
+        is_unsplit = width == 1 and "," in each.header[0]  # It would match --text_column=a,b.
+        return 0 if is_unsplit else count_matches(each.header, columns), width > 1, -each.header_end, width
 
     best = max(map(layout_for, preferred + _DELIMITERS), key=merit)
     # Spaces belong to the cells, unless the header has them too or they stand before a quote.

@@ -36,8 +36,7 @@ def read(file: InputFile, columns: Sequence[Column], options: ReadOptions) -> It
             )
         if column.required and column not in positions:
             raise MissingColumnError(
-                f"{file.path} is one document, so has no column {column.names[0]!r}. "
-                f"Give a table, or leave out --{column.flag}.",
+                f"{file.path} is one document, so has no column {column.names[0]!r} for --{column.flag}.",
                 column.flag,
             )
     cells = [file.name.as_posix(), text, label]

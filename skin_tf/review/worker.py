@@ -23,6 +23,7 @@ from skin_tf.review.adviser import Adviser
 from skin_tf.review.records import Advice, Conflict
 from skin_tf.review.store import Store
 from skin_tf.serving.web import describe_failure
+from skin_tf.startup import start_lean
 
 logger = logging.getLogger(__name__)
 
@@ -112,6 +113,7 @@ class Worker:
 
 
 def _work(pipe: Connection, store: Store, classifier: str, settings: dict[str, Any]) -> None:
+    start_lean()
     os.nice(5)  # Behind the page and the browser, but not starved on a busy machine.
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches both processes, and the app ends this one.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # Unwinds, so that partial files are cleared away.

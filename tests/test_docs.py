@@ -88,6 +88,7 @@ def test_the_readmes_five_steps(workplace, monkeypatch):
     assert sum(each["label"] == row["label"] for each, row in coded) >= 0.95 * len(coded)
 
 
+@pytest.mark.slow
 def test_the_readmes_two_stages(workplace, toy_notes):
     [block] = blocks("README.md", "sh")
     for _, *flags in commands(block):

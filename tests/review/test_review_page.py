@@ -106,7 +106,9 @@ def rows_of(kind):
     ]
 
 
-@pytest.mark.parametrize("kind", ["single", "multi", "patients"])
+@pytest.mark.parametrize(
+    "kind", ["single", *(pytest.param(each, marks=pytest.mark.slow) for each in ("multi", "patients"))]
+)
 def test_from_an_unlabelled_file_to_a_kept_model_through_a_kill(page, kind, encoder, tmp_path):
     source, run, store = (
         write_lines(tmp_path / "notes.jsonl", rows_of(kind)),

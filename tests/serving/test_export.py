@@ -57,6 +57,7 @@ def test_the_session_loader_gives_what_predict_gives(trained, export):
         }
 
 
+@pytest.mark.slow
 def test_a_float32_model_predicts_and_exports_in_bfloat16(trained, run_folder, tmp_path):
     texts = toy.notes(6, seed=4)[0]
     halved = Classifier.load(run_folder, dtype="bf16")

@@ -5,6 +5,7 @@ import json
 import os
 import random
 import shutil
+import subprocess
 import sys
 
 import numpy as np
@@ -221,7 +222,13 @@ def test_the_export_takes_padded_notes(model, export):
 @pytest.mark.skipif(not shutil.which("java") and not os.environ.get("CI"), reason="Spark needs Java.")
 @pytest.mark.slow
 def test_spark_scores_patients(export, tmp_path):
-    as_table(NEW, NEW_LABELS).to_parquet(tmp_path / "in.parquet")
+    # A copy counts where it was first written, so the evidence shows which note came first.
+    repeated = [("p11", f"n{number}", "2019-04-01", RASH, "rash") for number in (10, 9)]
+    dates = {"a": "2019-04-01", "z": " ", "c": "", "b": None}
+    repeated += [("p12", name, date, RASH, "rash") for name, date in dates.items()]
+    table = as_table(NEW, NEW_LABELS)
+    table = pd.concat([table, pd.DataFrame(repeated, columns=table.columns)])
+    table.to_parquet(tmp_path / "in.parquet")
     local = {
         "PYSPARK_PYTHON": sys.executable,
         "SPARK_LOCAL_IP": "127.0.0.1",
@@ -231,8 +238,14 @@ def test_spark_scores_patients(export, tmp_path):
     arguments = (export, tmp_path / "in.parquet", tmp_path / "out", "patient", "date")
     toy.run_python(script, *arguments, env=os.environ | local, cwd=tmp_path)
     scored = pd.read_parquet(tmp_path / "out").sort_values("id")
-    assert scored.label.tolist() == NEW_LABELS
-    assert scored.iloc[-1][["id", "evidence", "note_id"]].tolist() == ["p10", RASH, "n10-1"]
+    assert scored.label.tolist() == [*NEW_LABELS, "rash", "rash"]
+    assert scored.iloc[10][["id", "evidence"]].tolist() == ["p10", RASH]
+    assert scored.note_id.tolist()[10:] == ["n10-1", "n9", "z"]
+
+    table.replace({"p11": None, "p12": " "}).to_parquet(tmp_path / "in.parquet")
+    command = [sys.executable, "-c", script, *arguments]
+    refused = subprocess.run(command, env=os.environ | local, cwd=tmp_path, capture_output=True, text=True)
+    assert refused.returncode == 1 and "6 row(s) have no patient" in refused.stderr
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,7 @@ setup(
         "flatbuffers>=24.3.25",
         "huggingface_hub>=1",
         "jinja2>=3.1.6",
+        "joblib>=1.4",
         "lxml>=5.3",
         "mammoth>=1.11",  # Earlier ones open the files that a document links to.
         "matplotlib>=3.10",

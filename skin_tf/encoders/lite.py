@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
+import joblib
 import numpy as np
 import tensorflow as tf
 
@@ -29,7 +30,8 @@ class LiteEncoder:
 
     def __init__(self, family: Family, backbone: Any, int8: bool) -> None:
         self._family, self.backbone, self._int8 = family, backbone, int8
-        self._lock = threading.Lock()
+        self._lock, self._cores = threading.Lock(), _cores()
+        self._interpreters = min(self._cores, _MOST_INTERPRETERS)
         self._version: bytes | None = None
 
     def __call__(self, embeddings: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
@@ -49,14 +51,14 @@ class LiteEncoder:
             )
 
         if lengths.any():
-            with self._lock, ThreadPoolExecutor(min(_cores(), _MOST_INTERPRETERS)) as pool:
+            with self._lock, ThreadPoolExecutor(self._interpreters) as pool:
                 if version.tobytes() != self._version:
-                    self._start(min(_cores(), _MOST_INTERPRETERS))
+                    self._start()
                     self._version = version.tobytes()
                 list(pool.map(fill, np.flatnonzero(lengths)))
         return results
 
-    def _start(self, interpreters: int) -> None:
+    def _start(self) -> None:
         from ai_edge_litert.interpreter import Interpreter
 
         from skin_tf.encoders.lite_graph import LiteGraph
@@ -69,8 +71,8 @@ class LiteEncoder:
         model = graph.finish(states)
         self._tables, self._idle = graph.tables, queue.LifoQueue[Any]()
         with quietly():
-            for _ in range(interpreters):
-                interpreter = Interpreter(model_content=model, num_threads=_cores() // interpreters)
+            for _ in range(self._interpreters):
+                interpreter = Interpreter(model_content=model, num_threads=self._cores // self._interpreters)
                 interpreter.allocate_tensors()
                 self._idle.put(interpreter)
         self._remembered = functools.lru_cache(_REMEMBERED_ROWS)(
@@ -99,7 +101,6 @@ class LiteEncoder:
 
 
 def _cores() -> int:
-    """As many as TensorFlow uses. A job scheduler may have given this process fewer than the machine has."""
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """As many as were asked for, or as a job scheduler or a container's CPU quota allows."""
     asked = tf.config.threading.get_intra_op_parallelism_threads()
-    return asked or int(os.environ.get("TF_NUM_INTRAOP_THREADS") or 0) or allowed
+    return asked or int(os.environ.get("TF_NUM_INTRAOP_THREADS") or 0) or joblib.cpu_count()

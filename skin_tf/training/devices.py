@@ -30,11 +30,15 @@ class Devices:
 
 
 def limit_gpus(num_gpus: int | None) -> None:
-    """Hides all but the first `num_gpus`. This works only before TensorFlow has used a device."""
+    """Sets the GPUs up, and hides all but the first `num_gpus`, which works only before any is used."""
     present = tf.config.list_physical_devices("GPU")
-    with suppress(RuntimeError):  # Else the first process takes all of a card, and a second shard finds none.
-        for card in present:
+    for card in present:
+        # Else the first process takes all of a card, and a second shard finds none. TensorFlow refuses this
+        # once it has started, and for a card that the program has given a memory limit.
+        with suppress(RuntimeError, ValueError):
             tf.config.experimental.set_memory_growth(card, True)
+    if present:  # Recent cards would keep 10 of float32's 23 bits in matrix products.
+        tf.config.experimental.enable_tensor_float_32_execution(False)
     if num_gpus is None or num_gpus == len(tf.config.get_visible_devices("GPU")):
         return
     if num_gpus > len(present):

@@ -2,12 +2,13 @@ import dataclasses
 import json
 import os
 
+import joblib
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 
-from skin_tf.encoders import load_backbone, locate
+from skin_tf.encoders import lite, load_backbone, locate
 from skin_tf.encoders.encoder import Encoder, running_on
 from skin_tf.encoders.entailment import Entailment, EntailmentSpec
 from skin_tf.encoders.spec import EncoderSpec, most_tokens
@@ -94,6 +95,15 @@ def test_litert_matches_pytorch_and_follows_a_change_of_weights(checkpoints, nam
             weight.assign_add(0.05 * tf.ones_like(weight))
         changed = states_of(encoder)
     np.testing.assert_allclose(changed, states_of(encoder), atol=1e-4)
+
+
+def test_litert_keeps_to_the_cores_that_a_container_allows(monkeypatch):
+    monkeypatch.delenv("TF_NUM_INTRAOP_THREADS", raising=False)
+    monkeypatch.setattr(tf.config.threading, "get_intra_op_parallelism_threads", lambda: 0)
+    monkeypatch.setattr(os, "cpu_count", lambda: 64)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.setattr(joblib.externals.loky.backend.context, "_cpu_count_cgroup", lambda _: 3)
+    assert lite._cores() == 3
 
 
 @pytest.mark.parametrize("name", ["roberta", "modernbert"])

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import huggingface_hub
-from huggingface_hub import errors
+from huggingface_hub import constants, errors
 
 from skin_tf.encoders.architecture import parse_architecture
 from skin_tf.encoders.checkpoint import Checkpoint, describe
@@ -21,7 +21,7 @@ _TIMEOUT_SECONDS = 10  # A hospital's firewall often drops a request without ref
 
 
 def fetch(repository: str, revision: str | None = None) -> Checkpoint:
-    """Uses the network only if the cache has no whole copy."""
+    """Uses the network only if the cache has no whole copy. No other revision stands in for `revision`."""
     pin = {"revision": revision} if revision else {}
     if cached := _cached(repository, pin):
         return cached
@@ -30,12 +30,7 @@ def fetch(repository: str, revision: str | None = None) -> Checkpoint:
     except UserError:
         raise
     except Exception as error:  # The client lets through the errors of whichever HTTP library it uses.
-        if pin and (cached := _cached(repository, {})):
-            logger.warning(
-                "Cannot fetch revision %s of %s, so %s is used.", revision, repository, cached.path
-            )
-            return cached
-        raise UserError(_explain(error, repository)) from error
+        raise UserError(_explain(error, repository, revision)) from error
     return Checkpoint(folder)
 
 
@@ -52,6 +47,8 @@ def _download(repository: str, pin: dict[str, Any]) -> Path:
     def get(name: str) -> Source:
         return Source(Path(huggingface_hub.hf_hub_download(repository, name, **pin)).parent, repository)
 
+    # The client reads HF_HUB_DISABLE_TELEMETRY as it is imported, which a program may have done already.
+    constants.HF_HUB_DISABLE_TELEMETRY = True
     listing = huggingface_hub.model_info(repository, timeout=_TIMEOUT_SECONDS, **pin).siblings or []
     names = {file.rfilename for file in listing if "/" not in file.rfilename}
     config_file = next((name for name in CONFIG_FILES if name in names), None)
@@ -72,10 +69,10 @@ def _download(repository: str, pin: dict[str, Any]) -> Path:
     return source.path
 
 
-def _explain(error: Exception, repository: str) -> str:
+def _explain(error: Exception, repository: str, revision: str | None) -> str:
     if isinstance(error, errors.GatedRepoError):
         return f"{repository} is gated. Accept its terms on huggingface.co, then run `hf auth login`."
-    if isinstance(error, errors.HfHubHTTPError) and error.response.status_code in (401, 403, 404):
+    if isinstance(error, errors.RepositoryNotFoundError):
         return (
             f"There is no folder {repository}, and Hugging Face gives no model of that name "
             f"(HTTP {error.response.status_code}). Use tiny, e5, minilm, base, a Hugging Face name, "
@@ -85,8 +82,13 @@ def _explain(error: Exception, repository: str) -> str:
         return (
             f"Cannot store {repository}: {error}. Set HF_HOME to a folder that you can write to, with room."
         )
+    wanted = f"Revision {revision[:7]} of {repository}" if revision else repository
+    cause = type(error).__name__
+    if isinstance(error, errors.HfHubHTTPError):
+        cause = f"HTTP {error.response.status_code}, from it or from a proxy or firewall on the way"
     return (
-        f"{repository} is not on this machine, and Hugging Face cannot be reached ({type(error).__name__}). "
-        "Check the name and the network. Or run `skin-tf --stage=download --checkpoints_dir=checkpoints` "
-        "with the same encoder flags on a machine that has a network, and copy that folder here."
+        f"{wanted} is not on this machine, and Hugging Face cannot be reached ({cause}). "
+        "Check the name, the network and any HF_TOKEN. Or run "
+        "`skin-tf --stage=download --checkpoints_dir=checkpoints` with the same encoder flags "
+        "on a machine that has a network, and copy that folder here."
     )

@@ -158,20 +158,41 @@ def test_refusal_comes_before_the_weights(hub, tmp_path, changes, message):
     assert "model.safetensors" not in os.listdir(tmp_path / "cache")
 
 
-def test_a_default_encoder_is_pinned_but_another_revision_serves_offline(hub, tmp_path, caplog):
+def test_a_default_encoder_is_pinned_and_no_other_revision_stands_in(hub, tmp_path):
     assert REVISIONS.keys() == set(REPOSITORIES.values())
     older = write_model(tmp_path / "older", "roberta")
     hub.try_to_load_from_cache.side_effect = lambda _, name, revision=None: (
         revision is None and str(older / name)
     )
-    assert locate("nli", tmp_path).path == older
-    assert "Cannot fetch revision" in caplog.text
+    with pytest.raises(UserError, match="Revision b95119c of .*nli.* is not on this machine"):
+        locate("nli", tmp_path)
 
     remote = shard(write_model(tmp_path / "remote", "roberta"))
     publish(hub, remote, tmp_path / "cache")
     assert sorted(os.listdir(locate("nli", tmp_path).path)) == sorted(os.listdir(remote))
     calls = hub.model_info.mock_calls + hub.hf_hub_download.mock_calls
     assert {call.kwargs["revision"] for call in calls} == {REVISIONS[REPOSITORIES["nli"]]}
+
+
+def test_a_proxy_that_refuses_is_not_taken_for_a_wrong_name(hub):
+    response = mock.Mock(status_code=403, headers={})
+    hub.model_info.side_effect = huggingface_hub.errors.HfHubHTTPError("", response=response)
+    with pytest.raises(UserError, match=r"cannot be reached \(HTTP 403.*proxy.*--stage=download"):
+        locate("lab/bert")
+
+
+def test_telemetry_is_off_before_the_first_request(hub, monkeypatch):
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_DISABLE_TELEMETRY", False)
+    switched_off = []
+
+    def ask(*arguments, **options):
+        switched_off.append(huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY)
+        raise ConnectionError
+
+    hub.model_info.side_effect = ask
+    with pytest.raises(UserError):
+        locate("lab/bert")
+    assert switched_off == [True]
 
 
 def test_wrong_name(hub):

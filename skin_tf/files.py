@@ -19,11 +19,11 @@ _LOCK = ".writing"
 
 
 @contextmanager
-def atomic_path(target: Path, *, shared: bool = False) -> Iterator[Path]:
+def atomic_path(target: Path, *, shared: bool = False, mode: int = 0o700) -> Iterator[Path]:
     """Yields a path to write a file or a folder to, and renames it to `target` if all went well.
 
     A file replaces an older one. A folder needs `target` not to exist. What is written may quote patients,
-    so it is owner-only, unless it is `shared`: then the umask decides, as for an export that a server reads.
+    so it is owner-only, unless it is given another folder's `mode`, or is `shared`: then the umask decides.
     """
     make_folder(target.parent, shared=shared)
     prefix = f".{os.fsdecode(os.fsencode(target.name)[:200])}."
@@ -33,7 +33,7 @@ def atomic_path(target: Path, *, shared: bool = False) -> Iterator[Path]:
         with filelock.FileLock(staging / _LOCK):
             folder = staging / "new"
             folder.mkdir()
-            mode = folder.stat().st_mode & 0o777 if shared else 0o700
+            mode = folder.stat().st_mode & 0o777 if shared else mode
             partial = folder / target.name
             yield partial
             for path in [*partial.rglob("*"), partial]:

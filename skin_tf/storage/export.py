@@ -1,6 +1,8 @@
 """A SavedModel that takes raw text, and needs neither this package nor Python."""
 
 import functools
+import logging
+import stat
 from collections.abc import Callable
 from pathlib import Path
 
@@ -15,6 +17,10 @@ from skin_tf.storage.warmup import write_warmup_requests
 from skin_tf.text.inputs import Features
 from skin_tf.text.tokenizer import valid_utf8
 
+logger = logging.getLogger(__name__)
+
+# A folder whose group may read what is put in it, and no more. It takes `install -m 2750` to ask for that.
+_FOR_A_SERVER = stat.S_ISGID | 0o750
 _PASSED_ON = (
     *("probabilities", "predicted", "tokens", "truncated", "read", "unfamiliar"),
     *("evidence_start", "evidence_end", "evidence_score"),
@@ -29,14 +35,20 @@ def export(pipeline: Pipeline, export_dir: Path, cuts: Cuts | None = None) -> Pa
     module.weights = [weight.value for weight in pipeline.model.weights]
     versions = [int(child.name) for child in export_dir.glob("*") if child.name.isdecimal()]
     target = export_dir / str(max(versions, default=0) + 1)
+    for_a_server = export_dir.is_dir() and stat.S_IMODE(export_dir.stat().st_mode) == _FOR_A_SERVER
     try:
-        with atomic_path(target, shared=True) as partial:
+        with atomic_path(target, mode=0o750 if for_a_server else 0o700) as partial:
             tf.saved_model.save(module, str(partial), signatures=signatures(pipeline, cuts or Cuts()))
             write_warmup_requests(partial)
     except tf.errors.OpError as error:
         raise UserError(
             f"Cannot write {target} ({type(error).__name__}). Check the disk's free space and permissions."
         ) from None
+    if not for_a_server:
+        logger.info(
+            "Only your account can read the export. For a server that runs as another, make a folder for "
+            "its group with `install -d -m 2750 -g GROUP served`, and export with --export_dir=served."
+        )
     return target
 
 

@@ -96,11 +96,24 @@ def test_a_full_disk_gives_a_message(trained, tmp_path, monkeypatch):
         trained.export(tmp_path)
 
 
-def test_a_server_can_read_an_export_and_nobody_else_a_run_folder(export, run_folder):
-    umask = os.umask(0o022)
-    os.umask(umask)
-    assert {path.stat().st_mode & 0o044 for path in [export, *export.rglob("*")]} == {0o044 & ~umask}
-    assert {path.stat().st_mode & 0o077 for path in [run_folder, *run_folder.rglob("*")]} == {0}
+def test_an_export_and_a_run_folder_are_their_owners_alone(export, run_folder):
+    paths = [export, *export.rglob("*"), run_folder, *run_folder.rglob("*")]
+    assert {path.stat().st_mode & 0o077 for path in paths} == {0}
+
+
+@pytest.mark.parametrize(("mode", "for_others"), [(0o2750, 0o040), (0o2770, 0), (0o755, 0)])
+def test_only_a_folder_made_for_a_server_opens_an_export(
+    trained, tmp_path, monkeypatch, caplog, mode, for_others
+):
+    def save(module, path, **options):
+        os.mkdir(path)
+
+    monkeypatch.setattr(tf.saved_model, "save", save)
+    caplog.set_level("INFO", "skin_tf")
+    tmp_path.chmod(mode)
+    export = trained.export(tmp_path)
+    assert {path.stat().st_mode & 0o066 for path in [export, *export.rglob("*")]} == {for_others}
+    assert ("install -d -m 2750" in caplog.text) == (not for_others)
 
 
 def test_tf_serving_has_every_op(export):
@@ -162,4 +175,5 @@ def test_spark_scores_a_parquet_folder(export, tmp_path):
     toy.run_python(script, export, tmp_path / "in", tmp_path / "out", env=os.environ | local, cwd=tmp_path)
     scored = pd.read_parquet(tmp_path / "out").sort_values("id")
     assert scored.label.tolist()[:6] == labels
+    assert scored.unfamiliar.iloc[6] and scored.decision.isna().all()
     assert "apple" in scored.evidence.iloc[0] and scored.evidence.iloc[6] == ""

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import math
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +14,9 @@ MAX_BATCH = 64
 BATCH_BYTES = 2**19  # With padding. So a huge document travels alone, and pads no other.
 SMALL_BYTES = 2**13  # Texts up to this size share a batch. Above it, those within a factor of two do.
 GATHER_SECONDS = 0.002
-THREADS = 2  # One can tokenize while the other is in the encoder, and a huge text holds up only one.
+# The largest request that each thread takes, in bytes. Of the first two, one can tokenize while the other is
+# in the encoder. The last is kept for small requests, since a batch cannot be interrupted.
+LANES = (math.inf, math.inf, 2**16)
 
 
 class _Job:
@@ -22,6 +25,7 @@ class _Job:
     def __init__(self, signature: Signature, instances: Sequence[Instance]) -> None:
         self.signature, self.instances = signature, instances
         self.sizes = [sum(map(len, instance)) + len(instance) for instance in instances]
+        self.size = sum(self.sizes)
         self.waiting = deque(sorted(range(len(instances)), key=self.sizes.__getitem__))
         self.answers: list[Any] = [None] * len(instances)
         self.unanswered = len(instances)
@@ -45,7 +49,7 @@ class Batches:
     def __init__(self, on_batch: Callable[[int], None]) -> None:
         self._on_batch = on_batch
         self._jobs: deque[_Job] = deque()
-        self._arrived = asyncio.Event()
+        self._arrivals = [asyncio.Event() for _ in LANES]
 
     @property
     def waiting(self) -> int:
@@ -56,30 +60,34 @@ class Batches:
         """Cancelling the result withdraws what has not run."""
         job = _Job(signature, instances)
         self._jobs.append(job)
-        self._arrived.set()
+        for arrived in self._arrivals:
+            arrived.set()
         return job.done
 
     async def work(self) -> None:
-        with ThreadPoolExecutor(THREADS, "model") as threads:
-            await asyncio.gather(*(self._work(threads) for _ in range(THREADS)))
+        with ThreadPoolExecutor(len(LANES), "model") as threads:
+            lanes = zip(LANES, self._arrivals, strict=True)
+            await asyncio.gather(*(self._work(threads, *lane) for lane in lanes))
 
-    async def _work(self, threads: ThreadPoolExecutor) -> None:
+    async def _work(self, threads: ThreadPoolExecutor, largest: float, arrived: asyncio.Event) -> None:
         while True:
-            await self._arrived.wait()
+            await arrived.wait()
             if self.waiting < MAX_BATCH:
                 await asyncio.sleep(GATHER_SECONDS)
-            await self._run(self._take(), threads)
+            if batch := self._take(largest):
+                await self._run(batch, threads)
+            else:
+                arrived.clear()
 
-    def _take(self) -> _Batch:
-        """One instance from each request in turn, of the kind that the first in line has."""
+    def _take(self, largest: float) -> _Batch:
+        """One instance from each request up to that size in turn, of the kind that the first in line has."""
         self._jobs = deque(job for job in self._jobs if job.waiting and not job.done.done())
-        if not self._jobs:
-            self._arrived.clear()
+        if not (jobs := [job for job in self._jobs if job.size <= largest]):
             return []
-        kind = self._jobs[0].next_kind()
+        kind = jobs[0].next_kind()
         room = max(1, min(MAX_BATCH, BATCH_BYTES // (SMALL_BYTES << kind[1])))
         batch: _Batch = []
-        while alike := [job for job in self._jobs if job.waiting and job.next_kind() == kind]:
+        while alike := [job for job in jobs if job.waiting and job.next_kind() == kind]:
             batch += [(job, job.waiting.popleft()) for job in alike[: room - len(batch)]]
             if len(batch) == room:
                 break
@@ -88,8 +96,6 @@ class Batches:
         return batch
 
     async def _run(self, batch: _Batch, threads: ThreadPoolExecutor) -> None:
-        if not batch:
-            return
         self._on_batch(len(batch))
         first, instances = batch[0][0], [job.instances[row] for job, row in batch]
         try:

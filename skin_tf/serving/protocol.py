@@ -60,7 +60,11 @@ def parse_request(body: bytes, signatures: Mapping[str, Signature]) -> PredictRe
         raise UserError(f"Serving signature not found. 'signature_name' may be: {', '.join(signatures)}.")
 
     key = "instances" if "instances" in request else "inputs"
-    values = request[key] if key == "instances" else _unnamed(request[key], signature, "'inputs'")
+    values = request[key]
+    if key == "inputs" and isinstance(values, dict):  # TF Serving ignores other keys here, not in rows.
+        if signature.input_name not in values:
+            raise UserError(f"'inputs' must name the input '{signature.input_name}'.")
+        values = values[signature.input_name]
     if not isinstance(values, list) or not values:
         raise UserError(f"'{key}' must hold a list with at least one value.")
     if len(values) > MAX_INSTANCES:
@@ -136,6 +140,7 @@ def _string(value: Any, where: str) -> bytes:
     if not isinstance(value, dict) or value.keys() != {"b64"}:
         raise UserError(f'{where} holds something other than a string or {{"b64": "..."}}.')
     try:
-        return base64.b64decode(value["b64"], validate=True)
-    except (ValueError, TypeError):
+        digits = "".join(value["b64"].split())  # As in TF Serving, it may be wrapped, or lack its padding.
+        return base64.b64decode(digits + "=" * (-len(digits) % 4), validate=True)
+    except (ValueError, AttributeError):
         raise UserError(f"{where} is not valid base64.") from None

@@ -19,6 +19,7 @@ class StandIn:
     def __init__(self, mark=0):
         self.mark, self.batches, self.gate = mark, [], threading.Event()
         self.gate.set()
+        self.passes = None  # A text that does not wait at the gate.
         self.signatures = {
             "serving_default": Signature("text", 1, self.run, {"inputs": {"text": {}}}),
             "notes": Signature("notes", 2, self.run, {"inputs": {"notes": {}}}),
@@ -26,7 +27,7 @@ class StandIn:
 
     def run(self, batch):
         self.batches.append(batch.tolist())
-        assert self.gate.wait(60)
+        assert batch.tolist() == [self.passes] or self.gate.wait(60)
         texts = [row if batch.ndim == 1 else b"|".join(filter(None, row)) for row in batch]
         if b"refused" in texts:
             raise UserError("The model refused a text.")

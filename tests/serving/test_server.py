@@ -1,6 +1,7 @@
 """The server as a client meets it, over the loopback. The shapes expected are those of TF Serving's spec."""
 
 import base64
+import gzip
 import json
 import logging
 import socket
@@ -17,6 +18,7 @@ from tests.serving.stand_in import StandIn, serving, wait_until
 
 MODEL = "/v1/models/skin"
 PREDICT = f"{MODEL}:predict"
+THREADS = len(batches.LANES)
 NOT_UTF8 = {"b64": base64.b64encode(b"caf\xe9").decode()}
 
 
@@ -66,7 +68,7 @@ def echoes(response):
 def hold_the_model(client, model, pool):
     """Keeps each of the model's threads busy, until its gate is opened."""
     model.gate.clear()
-    for count in range(batches.THREADS):
+    for count in range(THREADS):
         pool.submit(ask, client, "busy")
         wait_until(lambda count=count: len(model.batches) == count + 1)
 
@@ -96,7 +98,12 @@ def test_rows_are_answered_in_rows(shared):
         ({"instances": ["\ud83d\x00"]}, ["?\x00"]),
         ({"instances": [["a", "b"], ["c", ""]], "signature_name": "notes"}, ["a|b", "c"]),
         ({"instances": [{"notes": ["a", {"b64": "Yg=="}]}], "signature_name": "notes"}, ["a|b"]),
+        (
+            {"instances": [{"b64": "YQ"}, {"b64": "YWJj\r\nZGU=\n"}, {"b64": "YW Jj ZA"}]},
+            ["a", "abcde", "abcd"],
+        ),
         ({"inputs": ["a", "b"]}, ["a", "b"]),
+        ({"inputs": {"text": ["a"], "id": [7]}}, ["a"]),
         ({"inputs": {"text": ["a", {"b64": "Yg=="}]}}, ["a", "b"]),
         ({"inputs": {"notes": [["a", "b"], ["c", ""]]}, "signature_name": "notes"}, ["a|b", "c"]),
     ],
@@ -128,7 +135,9 @@ def test_every_form_of_request(shared, body, expected):
         ({"instances": ["secret", None]}, "instances[1]"),
         ({"instances": [["secret"]]}, "other than a string"),
         ({"instances": [{"secret": "a"}]}, "one input, 'text'"),
-        ({"inputs": {"text": ["a"], "secret": ["a"]}}, "one input, 'text'"),
+        ({"inputs": {"secret": ["a"]}}, "name the input 'text'"),
+        ({"instances": [{"text": "a", "secret": "a"}]}, "one input, 'text'"),
+        ({"instances": [{"b64": "YWJjZ"}]}, "base64"),
         ({"instances": [{"b64": "secret!"}]}, "base64"),
         ({"instances": [{"b64": 3}]}, "base64"),
         ({"instances": ["a"], "signature_name": "secret"}, "serving_default, notes"),
@@ -191,6 +200,20 @@ def test_an_oversized_body_is_refused_before_it_is_sent_or_as_it_comes(shared, m
     assert (response.status_code, list(response.json())) == (413, ["error"])
 
 
+def test_a_packed_body_is_read_and_limited_by_its_unpacked_size(shared, monkeypatch):
+    def post(body):
+        return shared.post(PREDICT, content=body, headers={"content-encoding": "gzip"})
+
+    packed = gzip.compress(b'{"instances": ["secret"]}')
+    monkeypatch.setattr(admission, "MAX_BODY_BYTES", 1000)
+    monkeypatch.setattr(admission, "MAX_HELD_BYTES", 1010)  # Nothing stays counted after a refusal.
+    assert post(gzip.compress(b" " * 100_000)).status_code == 413
+    for damaged in (packed[:-9], b'{"instances": ["secret"]}', packed[:12] + b"\xff" * 30):
+        assert "gzip" in (response := post(damaged)).json()["error"] and response.status_code == 400
+    assert echoes(post(packed)) == ["secret"]
+    assert echoes(post(gzip.compress(b'{"instances": ["a"]}'.ljust(1000)))) == ["a"]
+
+
 def test_a_stalled_upload_is_given_up(shared, monkeypatch):
     monkeypatch.setattr(admission, "UPLOAD_SECONDS", 0.01)
     with socket.create_connection((shared.base_url.host, shared.base_url.port)) as connection:
@@ -209,7 +232,7 @@ def test_waiting_requests_share_a_batch_and_a_bad_text_fails_only_its_own(client
         wait_until(lambda: metric(client, "skin_waiting_documents") == 6)
         folder.model.gate.set()
     responses = [response.result() for response in responses]
-    assert len(folder.model.batches[batches.THREADS]) == 6
+    assert len(folder.model.batches[THREADS]) == 6
     assert [response.status_code for response in responses] == [200, 400, 500, 200]
     assert (echoes(responses[0]), echoes(responses[3])) == (["a", "b"], ["d"])
     assert "RuntimeError" in caplog.text
@@ -226,14 +249,26 @@ def test_a_long_request_keeps_its_order_and_lets_a_short_one_by(client, folder):
         wait_until(lambda: metric(client, "skin_waiting_documents") == 302)
         folder.model.gate.set()
     assert echoes(long.result()) == texts
-    ran = folder.model.batches[batches.THREADS :]
-    assert b"short" in ran[0] + ran[1]
+    ran = folder.model.batches[THREADS:]
+    assert any(b"short" in batch for batch in ran[:THREADS])
     assert max(map(len, ran)) == 64
     assert all(len(batch) == 1 or len(batch) * max(map(len, batch)) <= 2**19 for batch in ran)
 
 
+def test_a_small_request_is_answered_while_huge_ones_hold_the_model(client, folder):
+    folder.model.gate.clear()
+    folder.model.passes = b"small"
+    with ThreadPoolExecutor(2) as pool:
+        huge = [pool.submit(ask, client, *["x" * 2_000_000] * 2) for _ in range(2)]
+        wait_until(lambda: len(folder.model.batches) == metric(client, "skin_waiting_documents") == 2)
+        assert echoes(ask(client, "small")) == ["small"]
+        assert not any(each.done() for each in huge)
+        folder.model.gate.set()
+    assert [len(echoes(each.result())) for each in huge] == [2, 2]
+
+
 @pytest.mark.parametrize(
-    ("limit", "value"), [("MAX_HELD_REQUESTS", 2), ("MAX_HELD_BYTES", 60), ("MAX_WAITING_INSTANCES", 1)]
+    ("limit", "value"), [("MAX_HELD_REQUESTS", THREADS), ("MAX_HELD_BYTES", 80), ("MAX_WAITING_INSTANCES", 1)]
 )
 def test_overload_gets_503_and_passes(client, folder, monkeypatch, limit, value):
     monkeypatch.setattr(admission, limit, value)
@@ -258,7 +293,7 @@ def test_an_abandoned_request_is_not_run(client, folder):
         wait_until(lambda: metric(client, "skin_requests_total", status="499"))
         folder.model.gate.set()
     ask(client, "next")
-    assert folder.model.batches[batches.THREADS :] == [[b"next"]]
+    assert folder.model.batches[THREADS:] == [[b"next"]]
 
 
 def test_a_new_model_is_taken_up_while_the_old_one_finishes(client, folder):

@@ -25,7 +25,7 @@ from tests.encoders.toy_tokenizers import (
     unigram,
     word_piece,
 )
-from tests.serving.serving_ops import ops_of, unsupported_ops
+from tests.serving.serving_ops import TEXT_OPS, ops_of, unsupported_ops
 
 SIGNATURE = [tf.TensorSpec([None], tf.string)]
 ADDED = [
@@ -138,6 +138,21 @@ def test_an_export_tracks_nothing_and_loads_as_tf_serving_does(tmp_path):
     assert {key: value.numpy().tolist() for key, value in restored.items()} == expected
     assert not list(tmp_path.glob("assets/*"))
     assert unsupported_ops(ops_of(tmp_path)) == set()
+
+
+@pytest.mark.parametrize(
+    ("name", "needed"),
+    [
+        ("accents kept", {"FastWordpieceTokenizeWithOffsets"}),
+        ("roberta", set()),
+        ("modernbert", {"RegexSplitWithOffsets", "NormalizeUTF8"}),
+        ("multilingual e5", {"SentencepieceOp", "SentencepieceTokenizeWithOffsetsOp"}),
+    ],
+)
+def test_the_text_ops_that_the_manual_lists(name, needed):
+    graph = tf.function(both(name)[0], SIGNATURE).get_concrete_function().graph.as_graph_def()
+    nodes = [*graph.node, *(node for function in graph.library.function for node in function.node_def)]
+    assert {node.op for node in nodes} & TEXT_OPS == needed
 
 
 def test_older_files_stand_in_for_tokenizer_json(tmp_path):

@@ -35,8 +35,8 @@ def valid_utf8(texts: tf.Tensor) -> tf.Tensor:
 
 
 def decode(texts: tf.Tensor) -> tuple[Stream, tf.Tensor]:
-    """Returns the stream, and where each text starts in it, followed by its length."""
-    decoded = tf.strings.unicode_decode(valid_utf8(texts) + " ", "UTF-8")
+    """From valid UTF-8: the stream, and where each text starts in it, followed by its length."""
+    decoded = tf.strings.unicode_decode(texts + " ", "UTF-8")
     splits = tf.cast(decoded.row_splits, tf.int32)
     codes = tf.tensor_scatter_nd_update(decoded.values, splits[1:, None] - 1, tf.fill(tf.shape(texts), GAP))
     return Stream(codes, tf.range(tf.size(codes))), splits

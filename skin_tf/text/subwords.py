@@ -6,8 +6,20 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_text
 
+from skin_tf.data.patients import NOTE_BREAK
 from skin_tf.text.added_tokens import AddedTokens
-from skin_tf.text.characters import GAP, Pieces, Stream, decode, range_of, rewritten
+from skin_tf.text.characters import (
+    GAP,
+    Pieces,
+    Stream,
+    decode,
+    indices,
+    range_of,
+    rewritten,
+    shifted,
+    valid_utf8,
+)
+from skin_tf.text.passes import in_passes
 from skin_tf.text.vocabulary import Vocabulary
 
 
@@ -21,6 +33,32 @@ class Tokens(NamedTuple):
     ids: tf.RaggedTensor
     starts: tf.RaggedTensor
     ends: tf.RaggedTensor
+
+
+class _Notes(NamedTuple):
+    """Texts cut at their note breaks. A note keeps the break on each side, as the context of its edges."""
+
+    texts: tf.Tensor
+    rows: tf.Tensor
+    origins: tf.Tensor  # Where each starts in its text.
+    # Two notes share a break. A token is the note's own if it starts in this range, which parts a break after
+    # its mark.
+    firsts: tf.Tensor
+    stops: tf.Tensor
+
+    @classmethod
+    def of(cls, texts: tf.Tensor) -> "_Notes":
+        split = tf.raw_ops.StringSplitV2(input=texts, sep=NOTE_BREAK)
+        rows = tf.cast(split.indices[:, 0], tf.int32)
+        is_first, is_last = rows != shifted(rows, 1, -1), rows != shifted(rows, -1, -1)
+        notes = tf.strings.join(
+            [tf.where(is_first, "", NOTE_BREAK), split.values, tf.where(is_last, "", NOTE_BREAK)]
+        )
+        lengths = tf.strings.length(notes, unit="UTF8_CHAR")
+        origins = tf.cumsum(lengths - len(NOTE_BREAK), exclusive=True)
+        origins -= tf.gather(origins, tf.searchsorted(rows, rows))
+        firsts = tf.where(is_first, 0, len(NOTE_BREAK) - 1)
+        return cls(notes, rows, origins, firsts, tf.where(is_last, lengths, lengths - 1))
 
 
 class Tokenizer(tf.Module):
@@ -38,23 +76,37 @@ class Tokenizer(tf.Module):
             self._normalized_tokens = AddedTokens(normalized) if normalized else None
 
     def tokenize(self, texts: tf.Tensor) -> Tokens:
-        """Tokenizes `string[batch]`."""
+        """Tokenizes `string[batch]`. A case is taken a few notes at a time, with the same result."""
         texts = tf.ensure_shape(tf.convert_to_tensor(texts, tf.string), [None])
         with tf.device("CPU"):
-            (stream, text_splits), added = decode(texts), []
-            if self._raw_tokens:
-                stream, pieces = self._raw_tokens.cut_from(stream)
-                added.append(pieces)
-            stream = self._normalize(stream)
-            if self._normalized_tokens:
-                stream, pieces = self._normalized_tokens.cut_from(stream)
-                added.append(pieces)
-            ids, starts, ends = merged(self._split(stream), *added)
+            notes = _Notes.of(valid_utf8(texts))
 
-            row_splits = tf.searchsorted(starts, text_splits, out_type=tf.int64)
-            origins = tf.gather(text_splits, range_of(starts, text_splits))
-            rows = tf.RaggedTensor.from_row_splits(ids, row_splits, validate=False)
-            return Tokens(rows, rows.with_values(starts - origins), rows.with_values(ends - origins))
+            def own_tokens(some: tf.Tensor, places: tf.Tensor) -> dict[str, tf.Tensor]:
+                which, (ids, starts, ends) = self._pieces(some)
+                rows, origins, first, stop = (tf.gather(each, tf.gather(places, which)) for each in notes[1:])
+                own = indices((starts >= first) & (starts < stop))
+                found = {"rows": rows, "ids": ids, "starts": starts + origins, "ends": ends + origins}
+                return {name: tf.gather(values, own) for name, values in found.items()}
+
+            found = in_passes(own_tokens, notes.texts, dict.fromkeys(("rows", *Tokens._fields), tf.int32))
+            row_splits = tf.searchsorted(found["rows"], tf.range(tf.size(texts) + 1), out_type=tf.int64)
+            rows = tf.RaggedTensor.from_row_splits(found["ids"], row_splits, validate=False)
+            return Tokens(rows, rows.with_values(found["starts"]), rows.with_values(found["ends"]))
+
+    def _pieces(self, texts: tf.Tensor) -> tuple[tf.Tensor, Pieces]:
+        """Which text each piece is from, and the pieces, with their spans in that text."""
+        (stream, text_splits), added = decode(texts), []
+        if self._raw_tokens:
+            stream, pieces = self._raw_tokens.cut_from(stream)
+            added.append(pieces)
+        stream = self._normalize(stream)
+        if self._normalized_tokens:
+            stream, pieces = self._normalized_tokens.cut_from(stream)
+            added.append(pieces)
+        ids, starts, ends = merged(self._split(stream), *added)
+        which = range_of(starts, text_splits)
+        origins = tf.gather(text_splits, which)
+        return which, Pieces(ids, starts - origins, ends - origins)
 
     def _normalize(self, stream: Stream) -> Stream:
         if not (form := self._unicode_form):

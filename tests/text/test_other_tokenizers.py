@@ -4,6 +4,7 @@ import functools
 import json
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import tensorflow as tf
@@ -12,8 +13,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
+from skin_tf.data import NOTE_BREAK
 from skin_tf.encoders import locate
 from skin_tf.errors import UserError
+from skin_tf.text import passes
 from skin_tf.text.tokenizer import tokenizer_for
 from skin_tf.text.vocabulary import Vocabulary
 from tests.encoders.toy_models import write_model
@@ -114,6 +117,27 @@ def test_text_cannot_spell_a_special_token_and_a_giant_word_is_kept(name):
     vocabulary = vocabulary_of(TOKENIZERS[name]())
     assert not {vocabulary.ids[each] for each in vocabulary.special[:3]} & {*ids[0].numpy()}
     assert ends[1][-1] == 100_000
+
+
+@functools.cache
+def whole_and_in_passes(name):
+    tokenizer = tokenizer_for(vocabulary_of(TOKENIZERS[name]()))
+    with mock.patch.object(passes, "PASS_BYTES", 16):
+        return [
+            tf.function(each, SIGNATURE, autograph=False).get_concrete_function()
+            for each in (tokenizer._pieces, tokenizer.tokenize)
+        ]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", TOKENIZERS)
+@settings(max_examples=200, deadline=None, derandomize=True)
+@given(st.lists(st.lists(st.sampled_from([*PARTS, "\x1e", *[NOTE_BREAK] * 20])).map("".join), max_size=4))
+def test_a_case_gives_the_same_tokens_note_by_note_as_whole(name, texts):
+    whole, by_note = (function(tf.constant(texts, tf.string)) for function in whole_and_in_passes(name))
+    assert by_note.ids.nrows() == len(texts)
+    assert by_note.ids.value_rowids().numpy().tolist() == whole[0].numpy().tolist()
+    assert [each.values.numpy().tolist() for each in by_note] == [each.numpy().tolist() for each in whole[1]]
 
 
 def test_an_export_tracks_nothing_and_loads_as_tf_serving_does(tmp_path):

@@ -1,6 +1,7 @@
 """The Python interface: a scikit-learn estimator over any of the models."""
 
 import dataclasses
+import functools
 import itertools
 import logging
 import numbers
@@ -9,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -26,6 +27,7 @@ from skin_tf.registry import departures, resolve
 from skin_tf.results.records import Prediction, in_notes
 from skin_tf.startup import import_tensorflow
 from skin_tf.storage.run_folder import RunFolder
+from skin_tf.storage.stored_model import StoredModel
 from skin_tf.training.run import train
 
 if TYPE_CHECKING:
@@ -36,10 +38,26 @@ logger = logging.getLogger(__name__)
 
 AnyPath = str | PathLike[str]
 _ALSO_PICKLED = ("_metadata_request", "held_out_probabilities_")  # The first holds `set_fit_request`.
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def _also_as_x_and_y(method: _Method) -> _Method:
+    """Lets `texts` and `labels` be given under scikit-learn's names."""
+
+    @functools.wraps(method)
+    def renaming(self: Any, *arguments: Any, **named: Any) -> Any:
+        ours = {
+            name: named.pop(theirs) for theirs, name in (("X", "texts"), ("y", "labels")) if theirs in named
+        }
+        return method(self, *arguments, **ours, **named)
+
+    return cast(_Method, renaming)
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
     """Classifies long documents, and shows the passage behind each answer.
+
+    Every method takes `texts` and `labels` as `X` and `y` too.
 
     Args:
         model: `skin`, or a baseline such as `linear`.
@@ -62,6 +80,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         for name, value in (dict.fromkeys(SETTINGS) | settings | {"model": model, "recipe": recipe}).items():
             setattr(self, name, value)
 
+    @_also_as_x_and_y
     def fit(
         self,
         texts: Any = None,
@@ -75,8 +94,6 @@ class Classifier(ClassifierMixin, BaseEstimator):
         output_dir: AnyPath | None = None,
         stage: str | None = None,
         overwrite: bool = False,
-        X: Any = None,
-        y: Any = None,
     ) -> Self:
         """Trains the model.
 
@@ -91,14 +108,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
             output_dir: A run folder to keep checkpoints and the model in. The same call resumes there.
             stage: Only this stage, `skim` or `joint`. `joint` needs the `output_dir` of `skim`.
             overwrite: Whether to replace a model in `output_dir`.
-            X, y: scikit-learn's names for `texts` and `labels`.
         """
         order: list[int] = []
 
         def read(config: Config) -> Splits:
             splits = splits_from_memory(
-                X if texts is None else texts,
-                y if labels is None else labels,
+                texts,
+                labels,
                 groups=groups,
                 dev=dev,
                 dev_fraction=config.dev_fraction,
@@ -131,21 +147,25 @@ class Classifier(ClassifierMixin, BaseEstimator):
             self._adopt(pipeline)
             yield
 
+    @_also_as_x_and_y
     def predict(self, texts: Any) -> np.ndarray:
         """Each text's label. A multi-label model gives a table of 0 and 1, with `classes_` as its columns."""
         predicted = self._table(texts, "predicted")
         return predicted.astype(int) if self.labels.multi_label else self.classes_[predicted.argmax(axis=1)]
 
+    @_also_as_x_and_y
     def predict_proba(self, texts: Any) -> np.ndarray:
         """Probabilities, `[texts, classes]`."""
         return self._table(texts, "probabilities")
 
     @available_if(lambda self: self.labels.multi_label)
+    @_also_as_x_and_y
     def decision_function(self, texts: Any) -> np.ndarray:
         """Multi-label logits. Given only `predict_proba`, scikit-learn takes two labels for two classes."""
         probabilities = self.predict_proba(texts).astype(float).clip(1e-15, 1 - 1e-15)
         return np.log(probabilities) - np.log1p(-probabilities)
 
+    @_also_as_x_and_y
     def explain(
         self, texts: Any, ids: Iterable[Any] | None = None, *, read_threshold: float | None = None
     ) -> list[Prediction]:
@@ -161,6 +181,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.warn_of_truncation(sum(prediction.truncated for prediction in predictions))
         return list(map(in_notes, predictions, notes)) if notes else predictions
 
+    @_also_as_x_and_y
     def explain_lazily(
         self, texts: Iterable[Any], ids: Iterable[Any] | None = None, *, read_threshold: float | None = None
     ) -> Iterator[Prediction]:
@@ -172,6 +193,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             in_notes(prediction, notes) for prediction, (_, notes) in zip(predictions, again, strict=False)
         )
 
+    @_also_as_x_and_y
     def suggest(self, texts: Any, n: int) -> list[int]:
         """The positions of the `n` texts to label next, best first. Before `fit`, a varied sample."""
         from skin_tf.training.suggest import suggest, varied
@@ -189,6 +211,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         targets = self.pipeline_.held_out.get("targets", np.zeros((0, len(self.classes_))))
         return suggest(texts, probabilities, confidence, targets, n, seed)
 
+    @_also_as_x_and_y
     def evaluate(self, texts: Any, labels: Any) -> dict[str, Any]:
         """Scores the model, with 95% intervals. `docs/report.md` defines the scores."""
         examples = examples_from_memory(texts, labels, self.labels)
@@ -212,17 +235,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
             scores["share_read"] = float(np.mean([prediction.read for prediction in predictions]))
         return scores
 
-    def score(
-        self,
-        texts: Any = None,
-        labels: Any = None,
-        sample_weight: Any = None,
-        *,
-        X: Any = None,
-        y: Any = None,
-    ) -> float:
+    @_also_as_x_and_y
+    def score(self, texts: Any = None, labels: Any = None, sample_weight: Any = None) -> float:
         """The share of texts with every known label right, as scikit-learn's `score` is."""
-        texts, labels = X if texts is None else texts, y if labels is None else labels
         if not self.labels.multi_label:  # A label that a training fold never saw is simply missed.
             pairs = zip(self.predict(texts).tolist(), np.ravel(np.asarray(labels, object)), strict=True)
             return float(
@@ -247,20 +262,23 @@ class Classifier(ClassifierMixin, BaseEstimator):
             save_model(pipeline, folder, overwrite)
 
     @classmethod
-    def load(cls, path: AnyPath, **settings: Any) -> Self:
+    def load(cls, path: AnyPath | StoredModel, **settings: Any) -> Self:
         """Opens a run folder at its last finished stage.
 
         It takes `read_threshold`, `target_accuracy`, `dtype` and `num_gpus`.
         """
         cls(**settings)  # Refuses unknown names.
-        folder, given = RunFolder(Path(path)), checked(settings)
-        snapshot, runtime = folder.latest(), Runtime(**pick(Runtime, given))
+        given = checked(settings)
+        runtime = Runtime(**pick(Runtime, given))
+        stored = path if isinstance(path, StoredModel) else StoredModel(Path(path))
+        stored.warn_if_unfinished()
         import_tensorflow()
         from skin_tf.storage.snapshot import load_snapshot
         from skin_tf.training.devices import limit_gpus
 
         limit_gpus(runtime.num_gpus)
-        pipeline = load_snapshot(folder, snapshot, runtime.precision)
+        with stored.reading():
+            pipeline = load_snapshot(stored.folder, stored.snapshot, runtime.precision)
         config = pipeline.model.spec.config
         heeded = pick(Runtime, given)
         usable = [

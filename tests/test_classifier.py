@@ -68,7 +68,12 @@ def test_scikit_learns_argument_names_weights_and_requests():
     texts, labels = toy.notes(60)
     wrong = [*labels[1:], labels[0]]
     fitted = Classifier("linear").fit(X=texts * 2, y=labels + wrong, sample_weight=[0] * 60 + [3] * 60)
-    assert fitted.score(X=texts, y=wrong) == 1
+    assert fitted.score(X=texts, y=wrong) == 1 == fitted.evaluate(X=texts, y=wrong)["accuracy"]
+    assert list(fitted.predict(X=texts)) == wrong == [each.label for each in fitted.explain(X=texts)]
+    assert fitted.predict_proba(X=texts).shape == (60, 3) and len(fitted.suggest(X=texts, n=2)) == 2
+    assert next(fitted.explain_lazily(X=texts)).label == wrong[0]
+    with pytest.raises(TypeError, match="multiple values.*texts"):
+        fitted.predict(texts, X=texts)
     with sklearn.config_context(enable_metadata_routing=True):
         asked = pickle.loads(pickle.dumps(Classifier("linear").set_fit_request(groups=True)))
         assert asked.get_metadata_routing().fit.requests["groups"] is True

@@ -1,6 +1,7 @@
 """The flags: those of the commands, and one for every setting and read option."""
 
 import dataclasses
+import functools
 import os
 import textwrap
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from skin_tf.config import SETTINGS, check_value, checked, setting, settings_of
 from skin_tf.data.options import ReadOptions
 from skin_tf.errors import UserError
 from skin_tf.registry import MODELS, entry_for
+from skin_tf.storage.stored_model import StoredModel
 
 _TRAINING = ("skim", "joint", "train")
 _LEARNING = (*_TRAINING, "compare", "cv")
@@ -107,6 +109,11 @@ class Options:
         if self.output_dir is None:
             raise UserError(f"--stage={self.stage} needs --output_dir, the run folder.")
         return Path(self.output_dir).expanduser()
+
+    @functools.cached_property
+    def stored_model(self) -> StoredModel:
+        """The one version of the run folder's model that this command uses."""
+        return StoredModel(self.run_folder)
 
 
 HELP = f"""\

@@ -177,8 +177,7 @@ def input_pattern(options: Options) -> Iterator[str | None]:
 @contextmanager
 def input_files(options: Options, *, labelled: bool) -> Iterator[tuple[str, ReadOptions, list[Path]]]:
     """Yields the pattern to score or predict, how to read it, and its files."""
-    folder = RunFolder(options.run_folder)
-    stored = folder.description(folder.latest())
+    stored = options.stored_model.description
     layout = stored["training"]["layout"]
     if stored["spec"].get("patients") and "patient_column" not in layout | options.reading:
         on_purpose = _NEVER_DROPPED["patient_column"]

@@ -14,7 +14,6 @@ from skin_tf.errors import UserError
 from skin_tf.progress import progress_bar
 from skin_tf.results.records import Prediction
 from skin_tf.results.writer import PredictionWriter, check_predictions_count, check_predictions_path
-from skin_tf.storage.run_folder import RunFolder
 
 logger = logging.getLogger(__name__)
 
@@ -24,7 +23,7 @@ def predict(options: Options) -> None:
         raise UserError(
             f"--shard_index counts from 0, so it must be below --num_shards={options.num_shards}."
         )
-    folder, target = RunFolder(options.run_folder), Path(options.predictions) if options.predictions else None
+    model, target = options.stored_model, Path(options.predictions) if options.predictions else None
     with input_files(options, labelled=False) as (pattern, reading, files):
         check_outputs(options, files)
         check_predictions_path(target, reading.keep_columns)
@@ -41,14 +40,14 @@ def predict(options: Options) -> None:
         with without_warnings():
             sources = [file.stamp() for file in files_of(pattern, reading)]
         job = (
-            folder.latest(),
+            model.snapshot,
             options.settings,
             reading,
             options.shard_index,
             options.num_shards,
             sources,
         )
-        stored = folder.description(folder.latest())
+        stored = model.description
         labels = LabelSet.from_json(stored["labels"])
         writer = PredictionWriter(
             target,
@@ -69,7 +68,7 @@ def predict(options: Options) -> None:
 def _fill(writer: PredictionWriter, documents: Iterator[Document], total: int, options: Options) -> None:
     from skin_tf.classifier import Classifier
 
-    classifier = Classifier.load(options.run_folder, **options.settings)
+    classifier = Classifier.load(options.stored_model, **options.settings)
     from skin_tf.text.batching import chunks
 
     if writer.rows_done:

@@ -12,7 +12,7 @@ from skin_tf.files import check_writable, write_json
 from skin_tf.progress import progress_bar
 from skin_tf.results.records import Prediction
 from skin_tf.results.writer import check_predictions_count, check_predictions_path, write_predictions
-from skin_tf.storage.run_folder import METRICS, RunFolder
+from skin_tf.storage.run_folder import METRICS
 
 if TYPE_CHECKING:
     from skin_tf.classifier import Classifier
@@ -22,21 +22,19 @@ logger = logging.getLogger(__name__)
 
 
 def evaluate(options: Options) -> None:
-    folder, target = RunFolder(options.run_folder), Path(options.predictions) if options.predictions else None
+    model, target = options.stored_model, Path(options.predictions) if options.predictions else None
     with input_files(options, labelled=True) as (pattern, reading, files):
         check_outputs(options, files)
-        check_writable(Path(options.metrics or folder.path / METRICS), "--metrics")
+        check_writable(Path(options.metrics or options.run_folder / METRICS), "--metrics")
         check_predictions_path(target, reading.keep_columns)
-        examples = load_examples(
-            pattern, reading, LabelSet.from_json(folder.description(folder.latest())["labels"])
-        )
+        examples = load_examples(pattern, reading, LabelSet.from_json(model.description["labels"]))
     check_predictions_count(target, len(examples))
     if options.report:
         check_report_size(len(examples))
 
     from skin_tf.classifier import Classifier
 
-    classifier = Classifier.load(folder.path, **options.settings)
+    classifier = Classifier.load(model, **options.settings)
     predictions = score_examples(classifier, examples, options, files[0].name if len(files) == 1 else None)
     if target:
         write_predictions(target, examples, predictions, classifier.labels, reading.keep_columns)
@@ -120,6 +118,9 @@ def _write_scores(scores: dict, about: "About", options: Options) -> None:
 
     print(format_scores(scores))
     if path := options.metrics or (options.stage != "cv" and options.run_folder / METRICS):
+        if options.stage == "eval" and not (options.metrics or options.stored_model.is_current):
+            path = options.stored_model.folder.outdated_path(METRICS)
+            logger.warning("The model that was scored has been replaced meanwhile.")
         write_json(Path(path), scores | {"about": about.to_json()})
         logger.info("The scores are in %s.", path)
     if options.card:

@@ -1,6 +1,7 @@
 """The layout of `--output_dir`. Imports no TensorFlow, so that a wrong or damaged folder shows at once."""
 
 import hashlib
+import itertools
 import json
 import re
 import uuid
@@ -110,11 +111,18 @@ class RunFolder:
         with suppress(DamagedRun):
             if self.published() == snapshots:
                 return self._remove_others(snapshots)
-        for outdated in [*self.path.glob(METRICS), *self.path.glob("*.html")]:  # They show another model.
-            make_folder(self.path / "outdated")
-            outdated.replace(self.path / "outdated" / outdated.name)
+        for child in list(self.path.iterdir()):
+            if child.name == METRICS or child.suffix.lower() in (".html", ".htm"):  # They show another model.
+                child.replace(self.outdated_path(child.name))
         write_json(self.path / "run.json", {"format_version": FORMAT_VERSION, "stages": snapshots})
         return self._remove_others(snapshots)
+
+    def outdated_path(self, name: str) -> Path:
+        """A free place for a file about an earlier model. It may be a card that someone has signed."""
+        path = self.path / "outdated" / name
+        make_folder(path.parent)
+        numbered = (path.with_stem(f"{path.stem}.{number}") for number in itertools.count(2))
+        return next(each for each in itertools.chain([path], numbered) if not each.exists())
 
     def _remove_others(self, snapshots: dict[str, str]) -> None:
         for child in self.path.iterdir():

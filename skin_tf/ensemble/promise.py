@@ -27,7 +27,7 @@ _STARTS = {1 / 16: 1, 1 / 8: 1, 1 / 4: 4, 1 / 2: 3, 1: 1}
 
 @dataclass(frozen=True)
 class Promise:
-    """With 90% confidence, at least `target` of the answers whose confidence reaches `cut` are right."""
+    """With 90% certainty, at least `target` of the answers whose confidence reaches `cut` are right."""
 
     target: float
     cut: float | None  # None if the documents cannot show the target: then everything goes to review.

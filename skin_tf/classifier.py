@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import itertools
 import logging
+import math
 import numbers
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -26,11 +27,14 @@ from skin_tf.files import check_writable
 from skin_tf.registry import departures, resolve
 from skin_tf.results.records import Prediction, in_notes
 from skin_tf.startup import import_tensorflow
+from skin_tf.storage.fresh_answers import FreshAnswers, read_fresh, targets_in_force, write_fresh
 from skin_tf.storage.run_folder import RunFolder
 from skin_tf.storage.stored_model import StoredModel
+from skin_tf.training import suggest
 from skin_tf.training.run import train
 
 if TYPE_CHECKING:
+    from skin_tf.ensemble.promise import Promise
     from skin_tf.pipeline import Cuts, Pipeline
     from skin_tf.report.about import About, DataSet
 
@@ -90,6 +94,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         dev: tuple[Any, Any] | None = None,
         sample_weight: Any = None,
         evidence: Any = None,
+        chosen_by: Any = None,
         unlabelled: Any = None,
         output_dir: AnyPath | None = None,
         stage: str | None = None,
@@ -104,6 +109,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
             dev: `(texts, labels)` for the trained encoders to hold out. Default: a part of `texts`.
             sample_weight: How much each text counts.
             evidence: For each text, its highlights: `(start, end)`, `(start, end, label)` or a passage.
+            chosen_by: For each text, "random", or "model" if a model chose it for labelling. No promise rests
+                on the latter. Default: "model" for the texts that `suggest` has given in this process.
             unlabelled: More texts, with no labels.
             output_dir: A run folder to keep checkpoints and the model in. The same call resumes there.
             stage: Only this stage, `skim` or `joint`. `joint` needs the `output_dir` of `skim`.
@@ -121,10 +128,17 @@ class Classifier(ClassifierMixin, BaseEstimator):
                 seed=config.seed,
                 weights=sample_weight,
                 evidence=evidence,
+                chosen_by=chosen_by,
                 unlabelled=unlabelled,
                 descriptions=config.label_descriptions,
                 multi_label=config.multi_label,
             )
+            if chosen_by is None:
+                train = suggest.marked_as_suggested(splits.train)
+                same = splits.dev is splits.train
+                splits = dataclasses.replace(
+                    splits, train=train, dev=train if same else suggest.marked_as_suggested(splits.dev)
+                )
             order.extend(np.argsort((splits.train if dev else splits.train.joined(splits.dev)).ids))
             return splits
 
@@ -144,7 +158,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """`fit`, on splits or a function that reads them. The run is unfinished until the block ends."""
         folder = None if output_dir is None else RunFolder(Path(output_dir))
         with train(read, folder, self._given(), None if stage == "train" else stage, overwrite) as pipeline:
-            self._adopt(pipeline)
+            self._adopt(pipeline, read_fresh(folder, folder.latest()) if folder else {})
             yield
 
     @_also_as_x_and_y
@@ -196,26 +210,39 @@ class Classifier(ClassifierMixin, BaseEstimator):
     @_also_as_x_and_y
     def suggest(self, texts: Any, n: int) -> list[int]:
         """The positions of the `n` texts to label next, best first. Before `fit`, a varied sample."""
-        from skin_tf.training.suggest import suggest, varied
-
         if not isinstance(n, numbers.Integral) or n < 0:
             raise UserError(f"n must be a whole number, 0 or more, not {n!r}.")
         texts, seed = as_texts(texts), self._given().get("seed", 0)
         if not (hasattr(self, "pipeline_") and len(texts)):
-            return varied(texts, n, seed)
+            return suggest.remember(texts, suggest.varied(texts, n, seed))
         answers = [
             (each["probabilities"], each["confidence"])
             for each in self.pipeline_.answers(texts, self._cuts())
         ]
         probabilities, confidence = map(np.array, zip(*answers, strict=True))
         targets = self.pipeline_.held_out.get("targets", np.zeros((0, len(self.classes_))))
-        return suggest(texts, probabilities, confidence, targets, n, seed)
+        return suggest.remember(texts, suggest.suggest(texts, probabilities, confidence, targets, n, seed))
 
     @_also_as_x_and_y
     def evaluate(self, texts: Any, labels: Any) -> dict[str, Any]:
-        """Scores the model, with 95% intervals. `docs/report.md` defines the scores."""
+        """Scores the model, with 95% intervals, less any training documents. See `docs/report.md`."""
         examples = examples_from_memory(texts, labels, self.labels)
+        examples = self.validation_.unseen(examples)
         return self.score_predictions(self.explain(examples.texts), examples)
+
+    def find_cut(self, texts: Any, labels: Any, *, groups: Any = None) -> "Promise":
+        """Finds the cut for the targets on a random sample of fresh documents. `save` stores it."""
+        if self.promise is None:
+            raise UserError("Give target_accuracy or target_recall to find a cut for.")
+        examples = self.validation_.unseen(examples_from_memory(texts, labels, self.labels, groups))
+        self.validation_.take_in(self.explain(examples.texts), examples, self._given(), choose=True)
+        return self.promise
+
+    @property
+    def promise(self) -> Any:
+        """The `Promise` in force, if there is a target. Its `describe()` puts it in words."""
+        check_is_fitted(self)
+        return self.validation_.promise(self._given())
 
     def score_predictions(
         self,
@@ -230,6 +257,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if self.model.familiarity is None:  # It can tell only an empty text.
             outcomes = dataclasses.replace(outcomes, unfamiliar=None)
         scores = score(outcomes, intervals=True, columns=columns or None)
+        scores["left_out"] = examples.left_out
         scores["truncated"] = sum(prediction.truncated for prediction in predictions)
         if "joint" in self.model.spec.stages:
             scores["share_read"] = float(np.mean([prediction.read for prediction in predictions]))
@@ -250,7 +278,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def about(self, scored: "DataSet | None" = None) -> "About":
         """What a model card says of the model: its version, data, promise and lead over `linear`."""
-        return self.validation_.about(self._given().get("target_accuracy"), scored)
+        return self.validation_.about(self._given(), scored)
 
     def save(self, path: AnyPath, *, overwrite: bool = False) -> None:
         """Writes a run folder, as the command line does. Only `overwrite` replaces another model."""
@@ -260,12 +288,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
         check_writable(folder.path, "path", folder=True)
         with folder.locked():
             save_model(pipeline, folder, overwrite)
+            if self.validation_.fresh:
+                write_fresh(folder, folder.latest(), self.validation_.fresh)
 
     @classmethod
     def load(cls, path: AnyPath | StoredModel, **settings: Any) -> Self:
         """Opens a run folder at its last finished stage.
 
-        It takes `read_threshold`, `target_accuracy`, `dtype` and `num_gpus`.
+        It takes `read_threshold`, the targets, `dtype` and `num_gpus`.
         """
         cls(**settings)  # Refuses unknown names.
         given = checked(settings)
@@ -280,20 +310,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
         with stored.reading():
             pipeline = load_snapshot(stored.folder, stored.snapshot, runtime.precision)
         config = pipeline.model.spec.config
-        heeded = pick(Runtime, given)
-        usable = [
-            "target_accuracy",
-            *(["read_threshold"] if pipeline.model.cascade.gates else []),
-        ]
-        heeded |= {name: given[name] for name in usable if name in given}
+        heeded = pick(Runtime, given) | targets_in_force(given, stored.fresh)
+        if pipeline.model.cascade.gates and "read_threshold" in given:
+            heeded["read_threshold"] = given["read_threshold"]
         for name in given.keys() - heeded.keys():
             if resolve({name: given[name]}, base=config) != config:
                 logger.warning("--%s is ignored: it does not apply to this model once it is trained.", name)
-        classifier = cls(**departures(config) | heeded)._adopt(pipeline)
-        if (
-            "target_accuracy" in given
-            and (promise := classifier.validation_.promise(given["target_accuracy"])).cut is None
-        ):
+        classifier = cls(**departures(config) | heeded)._adopt(pipeline, stored.fresh)
+        if (promise := classifier.promise) and (promise.cut is None or promise.lacking):
             logger.warning("%s", promise.describe())
         return classifier
 
@@ -370,7 +394,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _given(self) -> dict[str, Any]:
         return checked(self.get_params())
 
-    def _adopt(self, pipeline: "Pipeline") -> Self:
+    def _adopt(self, pipeline: "Pipeline", fresh: dict[str, FreshAnswers]) -> Self:
         from skin_tf.validation import Validation
 
         self.pipeline_, self.config_, self.history_ = (
@@ -378,7 +402,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             pipeline.model.spec.config,
             pipeline.training["history"],
         )
-        self.validation_, classes = Validation(pipeline), pipeline.labels.classes
+        self.validation_, classes = Validation(pipeline, fresh), pipeline.labels.classes
         if not self.config_.labelled:
             logger.warning(
                 "This model has seen no labelled document, so its probabilities are not calibrated yet. "
@@ -396,9 +420,17 @@ class Classifier(ClassifierMixin, BaseEstimator):
         from skin_tf.pipeline import Cuts
 
         given = self._given() | checked({"read_threshold": read_threshold})
-        auto_from = self.validation_.auto_from(given.get("target_accuracy"))
-        runtime = self.pipeline_.runtime_for(given.get("dtype", Runtime.dtype), auto_from is not None)
-        return Cuts(given.get("read_threshold"), auto_from, runtime)
+        promise = self.validation_.promise(given)
+        runtime = self.pipeline_.runtime_for(given.get("dtype", Runtime.dtype), promise is not None)
+        cuts = Cuts(given.get("read_threshold"), runtime=runtime)
+        if promise is None:
+            return cuts
+        return dataclasses.replace(
+            cuts,
+            auto_from=math.inf if promise.cut is None else promise.cut,
+            ceilings=tuple(promise.ceilings.get(name, math.inf) for name in self.labels.names),
+            last_step=promise.last_step,
+        )
 
     def _table(self, texts: Any, output: str) -> np.ndarray:
         rows, truncated = [], 0

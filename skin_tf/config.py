@@ -9,7 +9,7 @@ import math
 import numbers
 import operator
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -136,6 +136,20 @@ class Config:
         below=1,
         stage="joint",
     )
+    target_recall: float | None = setting(
+        None,
+        "Send to review enough that this share of a label's true cases is found, such as 0.95.",
+        kind=float,
+        above=0,
+        below=1,
+        stage="joint",
+    )
+    recall_labels: Any = setting(
+        None,
+        "The labels of --target_recall: a,b. Default: all, less a single label's commonest.",
+        kind=str,
+        stage="joint",
+    )
     calibrate: bool = setting(True, "Fit the probabilities on held-out documents.")
     read_threshold: float | None = setting(
         None,
@@ -227,6 +241,7 @@ class Runtime:
 
 
 STAGE_PREFIXES = ("skim", "joint")
+TARGET_SETTINGS = ("target_accuracy", "target_recall", "recall_labels")
 _BOUNDS: dict[str, Any] = {
     "least": operator.ge,
     "most": operator.le,
@@ -252,6 +267,18 @@ def checked(given: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def recall_labels(given: dict[str, Any], names: Sequence[str]) -> tuple[str, ...]:
+    """The labels that `--recall_labels` names among a model's."""
+    asked = given.get("recall_labels") or []
+    if isinstance(asked, str):
+        asked = [asked] if asked in names else [each.strip() for each in asked.split(",")]
+    if asked and given.get("target_recall") is None:
+        raise UserError("--recall_labels needs --target_recall, such as 0.95.")
+    if unknown := [each for each in asked if each not in names]:
+        raise UserError(f"--recall_labels has {unknown[0]!r}, which is not among {', '.join(names[:20])}.")
+    return tuple(asked)
+
+
 def pick(group: type, given: dict[str, Any]) -> dict[str, Any]:
     return {spec.name: given[spec.name] for spec in settings_of(group) if spec.name in given}
 
@@ -265,6 +292,8 @@ def check_value(name: str, spec: dataclasses.Field, value: Any) -> Any:
         if isinstance(value, Mapping):
             return dict(value)
         raise UserError(f"label_descriptions must be a file or a dict, not a {type(value).__name__}.")
+    if name == "recall_labels" and isinstance(value, list | tuple):
+        return [str(label) for label in value]
     if name == "dtype" and value == "float32":
         value = "fp32"
     if kind is bool and type(value).__module__ == "numpy":

@@ -15,7 +15,6 @@ from skin_tf.data import LabelSet
 from skin_tf.encoders.encoder import running_on
 from skin_tf.ensemble.cascade import plan_steps
 from skin_tf.ensemble.model import Ensemble
-from skin_tf.errors import UserError
 from skin_tf.registry import PARTS
 from skin_tf.results.records import Evidence, Prediction, Segment
 from skin_tf.text.batching import Batcher
@@ -30,6 +29,8 @@ class Cuts:
 
     read_threshold: float | None = None  # `None` is the fitted one.
     auto_from: float | None = None  # The confidence from which an answer stands unchecked, if any.
+    ceilings: tuple[float, ...] = ()  # These two are as in `Promise`, with a ceiling for each class.
+    last_step: int | None = None
     runtime: str | None = None  # See `encoder.running_on`.
 
 
@@ -43,6 +44,7 @@ class Pipeline:
     ngrams: dict[str, np.ndarray]  # The sorted hashes of each kind.
     training: dict[str, Any] = field(default_factory=dict)  # The data's fingerprints, the history, the time.
     held_out: dict[str, np.ndarray] = field(default_factory=dict)  # See `training.stages.Stage`.
+    fingerprints: dict[str, np.ndarray] = field(default_factory=dict)  # The fields of a `Fingerprints`.
 
     @functools.cached_property
     def featurizer(self) -> Featurizer:
@@ -73,12 +75,14 @@ class Pipeline:
             self, model=Ensemble(spec, self.model), vocabularies=vocabularies, ngrams=ngrams
         )
 
-    def constants(self, cuts: Cuts) -> dict[str, float]:
+    def constants(self, cuts: Cuts) -> dict[str, Any]:
         """The features that `answer` needs beside those of the text."""
         fitted = float(tf.convert_to_tensor(self.model.cascade.read_threshold))
         return {
             "read_threshold": fitted if cuts.read_threshold is None else cuts.read_threshold,
             "auto_from": math.inf if cuts.auto_from is None else cuts.auto_from,
+            "ceilings": np.array(cuts.ceilings or [math.inf], "float32"),
+            "last_step": math.inf if cuts.last_step is None else float(cuts.last_step),
         }
 
     def runtime_for(self, dtype: str, decides: bool = False) -> str | None:
@@ -87,10 +91,6 @@ class Pipeline:
         It also leaves alone a model that `decides` what may go unchecked. The cut was fitted on exact
         answers, and the export gives those, so a rounded one could fall on the other side of it.
         """
-        if decides and dtype == "int8":
-            raise UserError(
-                f"--dtype={dtype} changes answers, so a target would not hold. Leave out one of them."
-            )
         spec = self.model.spec
         suits = spec.shows_sentences and spec.config.model in ("skin", "linear") and not decides
         automatic = dtype == "auto" and suits and not tf.config.get_visible_devices("GPU")
@@ -101,12 +101,18 @@ class Pipeline:
         with running_on(runtime):
             outputs, task = self.model(features, training=False), self.model.task
         confidence = task.confidence(outputs["probabilities"], self.model.thresholds)
+        predicted = task.decide(outputs["probabilities"], self.model.thresholds)
+        is_clear = tf.reduce_all(
+            predicted | (outputs["probabilities"] < features.get("ceilings", math.inf)), axis=1
+        )
+        is_vouched_for = outputs["step"] <= features.get("last_step", math.inf)
+        is_sure = is_clear & is_vouched_for & (confidence >= features.get("auto_from", math.inf))
         answers = {
             **{f"{name}_logits": outputs[f"{name}_logits"] for name in self.model.parts},
             **{name: outputs[name] for name in ("probabilities", "read", "unfamiliar")},
-            "predicted": task.decide(outputs["probabilities"], self.model.thresholds),
+            "predicted": predicted,
             "confidence": confidence,
-            "automatic": (confidence >= features.get("auto_from", math.inf)) & ~outputs["unfamiliar"],
+            "automatic": is_sure & ~outputs["unfamiliar"],
             "tokens": features["tokens"],
             "truncated": features["truncated"],
         }

@@ -9,7 +9,7 @@ import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skin_tf import Classifier, UserError
+from skin_tf import Classifier
 from skin_tf.cli.main import main
 from skin_tf.ensemble.evidence import sentence_evidence
 from skin_tf.models.frozen_reader import FrozenReader
@@ -171,8 +171,8 @@ def test_a_target_that_cannot_be_shown_sends_everything_to_review(model, tmp_pat
     strict = Classifier.load(tmp_path, target_accuracy=0.999)
     assert "cannot be shown from 200" in caplog.text
     assert {each.decision for each in strict.explain(notes(9, seed=3)[0])} == {"review"}
-    with pytest.raises(UserError, match="Train it again"):
-        Classifier.load(toy.ROOT / "tests/fixtures/format_1/run", target_accuracy=0.9)
+    old = Classifier.load(toy.ROOT / "tests/fixtures/format_1/run", target_accuracy=0.9)
+    assert "kept no answers" in old.promise.describe()
 
 
 def test_the_commands_from_cross_validation_to_a_card_and_drift(tmp_path, capsys, caplog):
@@ -203,7 +203,8 @@ def test_the_commands_from_cross_validation_to_a_card_and_drift(tmp_path, capsys
     card = (tmp_path / "card.html").read_text()
     assert "linear" in card and "can stand unchecked" in card and "MRN" not in card and "berry" not in card
 
-    assert main([run, "--stage=eval", f"--input={data}", f"--predictions={tmp_path}/eval.csv"]) == 0
+    fresh = toy.write_csv(tmp_path / "fresh.csv", *toy.notes(30, seed=1))
+    assert main([run, "--stage=eval", f"--input={fresh}", f"--predictions={tmp_path}/eval.csv"]) == 0
     assert (tmp_path / "eval.csv").read_text().splitlines()[0].endswith("read,unfamiliar,decision")
     assert "More documents are unfamiliar" not in caplog.text
     assert main([run, "--stage=predict", f"--input={toy.write_csv(tmp_path / 'new.csv', *notes(40))}"]) == 0

@@ -56,6 +56,10 @@ def cross_validate(options: Options) -> None:
         baseline=None,
         parts={},
         folds=int(count),
-        data=[DataSet("Cross-validation", len(examples), examples.fingerprint())],
+        data=[
+            DataSet(
+                "Cross-validation", len(examples), examples.fingerprint(), chosen=sum(examples.chosen or ())
+            )
+        ],
     )
     publish_scores(classifier, examples, [predictions[row] for row in range(len(examples))], about, options)

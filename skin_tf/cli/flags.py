@@ -150,7 +150,7 @@ _MAIN_FLAGS = (
     *("patient_column", "date_column", "evidence_column", "unlabelled_file", "label_descriptions"),
     *("recipe", "skim_encoder", "read_encoder", "num_train_epochs", "train_batch_size", "learning_rate"),
     *("class_weight", "read_threshold", "seed", "overwrite", "input", "predictions", "metrics", "report"),
-    *("card", "target_accuracy", "export_dir", "models", "checkpoints_dir"),
+    *("card", "target_accuracy", "target_recall", "export_dir", "models", "checkpoints_dir"),
 )
 _OWN = {spec.name: spec for spec in settings_of(Options)}
 _READ = {spec.name: spec for spec in dataclasses.fields(ReadOptions)}

@@ -14,6 +14,7 @@ from skin_tf.errors import UserError
 from skin_tf.progress import progress_bar
 from skin_tf.results.records import Prediction
 from skin_tf.results.writer import PredictionWriter, check_predictions_count, check_predictions_path
+from skin_tf.storage.fresh_answers import targets_in_force
 
 logger = logging.getLogger(__name__)
 
@@ -40,23 +41,22 @@ def predict(options: Options) -> None:
         with without_warnings():
             sources = [file.stamp() for file in files_of(pattern, reading)]
         job = (
-            model.snapshot,
+            model.folder.state(),
             options.settings,
             reading,
             options.shard_index,
             options.num_shards,
             sources,
         )
-        stored = model.description
-        labels = LabelSet.from_json(stored["labels"])
+        labels = LabelSet.from_json(model.description["labels"])
+        targets = model.description["spec"]["config"] | targets_in_force(options.settings, model.fresh)
         writer = PredictionWriter(
             target,
             labels,
             reading.keep_columns,
             hashlib.sha256(repr(job).encode()).hexdigest(),
             patients=bool(reading.patient_column),
-            decisions=options.settings.get("target_accuracy", stored["spec"]["config"]["target_accuracy"])
-            is not None,
+            decisions=bool(targets["target_accuracy"] or targets["target_recall"]),
         )
         with writer, without_warnings():  # The first pass gave them.
             if total or options.report:

@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING
 
 from skin_tf.cli.flags import Options
 from skin_tf.cli.inputs import check_outputs, check_report_size, input_files
+from skin_tf.config import TARGET_SETTINGS, checked
 from skin_tf.data import Examples, LabelSet, load_examples
 from skin_tf.files import check_writable, write_json
 from skin_tf.progress import progress_bar
 from skin_tf.results.records import Prediction
 from skin_tf.results.writer import check_predictions_count, check_predictions_path, write_predictions
-from skin_tf.storage.run_folder import METRICS
+from skin_tf.storage.fresh_answers import CUT, write_fresh
+from skin_tf.storage.run_folder import METRICS, RunFolder
 
 if TYPE_CHECKING:
     from skin_tf.classifier import Classifier
@@ -35,8 +37,11 @@ def evaluate(options: Options) -> None:
     from skin_tf.classifier import Classifier
 
     classifier = Classifier.load(model, **options.settings)
-    predictions = score_examples(classifier, examples, options, files[0].name if len(files) == 1 else None)
+    scored = classifier.validation_.unseen(examples)
+    predictions = score_examples(classifier, scored, options, files[0].name if len(files) == 1 else None)
     if target:
+        if scored.left_out:  # Every row gets its result.
+            predictions = _predict(classifier, examples, "predicting", keep_text=True)
         write_predictions(target, examples, predictions, classifier.labels, reading.keep_columns)
         logger.info("%d predictions are in %s.", len(predictions), target)
 
@@ -46,13 +51,33 @@ def score_examples(
 ) -> list[Prediction]:
     from skin_tf.report.about import DataSet
 
-    about = classifier.about(DataSet("Test", len(examples), examples.fingerprint(), source))
-    _announce(about)
     predictions = _predict(
         classifier, examples, "scoring", keep_text=bool(options.report or options.predictions)
     )
+    before, role = classifier.promise, _learn_from(classifier, examples, predictions, options)
+    if classifier.promise != before:
+        predictions = classifier.validation_.decided(predictions, classifier.promise)
+    data = DataSet(
+        "Test", len(examples), examples.fingerprint(), source, examples.left_out, sum(examples.chosen or ())
+    )
+    about = dataclasses.replace(classifier.about(data), chose_cut=role == CUT)
+    _announce(about)
     publish_scores(classifier, examples, predictions, about, options)
     return predictions
+
+
+def _learn_from(
+    classifier: "Classifier", examples: Examples, predictions: list[Prediction], options: Options
+) -> str | None:
+    """`eval` with a target finds the cut on the examples. Else they test it, and may have it withdrawn."""
+    folder, validation, before = RunFolder(options.run_folder), classifier.validation_, classifier.promise
+    is_eval = options.stage == "eval"
+    choose = is_eval and not options.settings.keys().isdisjoint(TARGET_SETTINGS)
+    role = validation.take_in(predictions, examples, checked(classifier.get_params()), choose)
+    # A plain eval may be of another site, which says nothing until it breaks a promise.
+    if role == CUT or (role and (not is_eval or classifier.promise != before)):
+        write_fresh(folder, options.stored_model.snapshot if is_eval else folder.latest(), validation.fresh)
+    return role
 
 
 def score_held_out(classifier: "Classifier", options: Options) -> None:
@@ -110,6 +135,15 @@ def publish_scores(
 def _announce(about: "About") -> None:
     if promise := about.promise:
         logger.log(logging.WARNING if promise.cut is None else logging.INFO, "%s", promise.describe())
+    if about.chose_cut:
+        logger.info(
+            "The cut is stored for predict, export and serve. These documents chose it, so the share coded "
+            "and its accuracy below are no independent check of it."
+        )
+    if about.data and (chosen := about.data[-1].chosen):
+        logger.warning(
+            "A model chose %d of these documents for labelling, so they are no random sample.", chosen
+        )
 
 
 def _write_scores(scores: dict, about: "About", options: Options) -> None:

@@ -30,7 +30,7 @@ def serve(options: Options) -> None:
     folder.latest()  # A wrong folder is reported before the slow imports.
 
     with web.listen(host, DEFAULT_PORT if options.port is None else options.port) as listener:
-        versions = Versions(folder.latest, lambda: load_signatures(folder.path, options.settings))
+        versions = Versions(folder.state, lambda: load_signatures(folder.path, options.settings))
         address = web.address_of(listener)
         print(f"Serving {address}/v1/models/{name}, with docs at {address}/docs", flush=True)
         web.run(create_app(versions, name, token), listener)

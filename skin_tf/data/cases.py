@@ -176,6 +176,7 @@ def _merged(rows: Sequence[Document], starts: Sequence[int], text: str, conflict
         parts=[],
         label=label,
         typed=source.typed,
+        chosen=any(row.chosen for row in rows),
         group=last(row.group for row in rows),
         date=last(row.date for row in reversed(rows)),
         kept={name: last(row.kept.get(name) for row in rows) for name in rows[0].kept},

@@ -31,6 +31,7 @@ Row = tuple[str, dict[Column, object]]  # Where it is, for messages, and its wan
 VERDICT = Column("", ("answer",), required=False)
 FROM_PRODIGY = Column("", ("_task_hash", "_input_hash"), required=False)
 FROM_REVIEW = Column("", ("spot_check",), required=False)  # Marks a download of the review app.
+CHOSEN_BY = Column("", ("chosen_by",), required=False)  # "model" or "random".
 
 
 class MissingColumnError(UserError):
@@ -64,7 +65,7 @@ def wanted_columns(options: ReadOptions, *, labelled: bool) -> list[Column]:
     if labelled:
         columns += named("group_column", "evidence_column", "subgroup_columns")
         used = {fold(name) for column in columns if column.flag != "keep_columns" for name in column.names}
-        columns += [VERDICT, FROM_PRODIGY] * ("answer" not in used)
+        columns += [VERDICT, FROM_PRODIGY] * ("answer" not in used) + [CHOSEN_BY]
     texts = {fold(name) for name in (*columns[0].names, *options.text_parts)}
     for column in columns:
         if labelled and column.holds_labels and fold(column.names[0]) in texts:

@@ -1,7 +1,7 @@
 """Copies and near-copies, such as a preliminary report and the final one. They are not independent."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -25,11 +25,15 @@ def copy_groups(texts: Sequence[str], groups: Sequence[Any] | None = None) -> np
     sketched = np.array([sketches.sketch(sketches.word_hashes(text)) for text in texts], "uint32")
     links = [sketches.near_pairs(sketched.reshape(-1, sketches.SIZE))]
     links.append((rows, _first_alike([_whole(text) if text.strip() else None for text in texts])))
-    if groups is not None:
-        links.append((rows, _first_alike([identity(each) for each in groups])))
+    links.append((rows, group_numbers(groups, len(texts))))
     first, second = np.concatenate(links, axis=1)
     graph = sparse.coo_array((np.ones(len(first)), (first, second)), (len(rows), len(rows)))
     return csgraph.connected_components(graph, directed=False)[1]
+
+
+def group_numbers(groups: Sequence[Any] | None, count: int) -> np.ndarray:
+    """A number for each of `count` rows, the same within a group."""
+    return np.arange(count) if groups is None else _first_alike([identity(each) for each in groups])
 
 
 def with_copies(texts: Sequence[str], groups: list[Any] | None) -> tuple[list[Any] | None, int]:
@@ -56,7 +60,9 @@ class Fingerprints:
     def of(cls, texts: Sequence[str], groups: np.ndarray) -> Self:
         """`groups` numbers each text's patient."""
         words = [np.unique(sketches.word_hashes(text)) for text in texts]
-        pairs = [each.astype("int64") << 31 | group for each, group in zip(words, groups.tolist(), strict=True)]
+        pairs = [
+            each.astype("int64") << 31 | group for each, group in zip(words, groups.tolist(), strict=True)
+        ]
         hashes, holders = np.unique(np.unique(np.concatenate(pairs)) >> 31, return_counts=True)
         common = hashes[holders >= FEWEST_PATIENTS].astype("uint32")
         exact, bare, sketched = _describe(texts, common)
@@ -72,10 +78,6 @@ class Fingerprints:
         stored = len(self.sketches)
         known[second[(first < stored) & (second >= stored)] - stored] = True
         return known
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self | None:
-        return cls(**arrays) if arrays else None
 
 
 def _describe(texts: Sequence[str], common: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from skin_tf.data import label_checks
+from skin_tf.data.copies import with_copies
 from skin_tf.data.descriptions import Descriptions
 from skin_tf.data.documents import Document, read_documents
 from skin_tf.data.highlights import Highlight, HighlightFinder
@@ -41,6 +42,8 @@ class Examples:
     notes: list[list[Note]] | None = None  # Where each note lies in a patient's text; None without patients.
     columns: dict[str, list[Any]] = field(default_factory=dict)  # Kept and subgroup columns, by name.
     own_ids: bool = False  # Whether the ids name documents, and do not just count a file's rows.
+    chosen: list[bool] | None = None  # Whether a model chose each for labelling. None if it chose none.
+    left_out: int = 0  # How many more there were before `without_known`.
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -75,7 +78,19 @@ class Examples:
             pick(self.notes),
             {name: pick(values) for name, values in self.columns.items()},
             self.own_ids,
+            pick(self.chosen),
         )
+
+    def without_known(self, known: np.ndarray) -> "Examples":
+        """The examples to score, given which a model trained on. Copies among them count as one group."""
+        if count := int(known.sum()):
+            logger.warning(
+                "%d of %d documents are training documents or their copies, and are left out of the scores.",
+                count,
+                len(self),
+            )
+        rest = self.subset(~known)
+        return replace(rest, groups=with_copies(rest.texts, rest.groups)[0], left_out=self.left_out + count)
 
     def joined(self, other: "Examples") -> "Examples":
         """Returns these rows and then `other`'s. Where only one set has groups, the other's rows are apart.
@@ -108,6 +123,7 @@ class Examples:
                 for name in self.columns | other.columns
             },
             self.own_ids and other.own_ids,
+            join(self.chosen, other.chosen, lambda row: False),
         )
 
 
@@ -195,6 +211,7 @@ def collect(
             for name in (everything[0].kept if everything else ())
         },
         own_ids=(patients and everything[0].own_id) or not _count_rows(everything),
+        chosen=[each.chosen for each in chosen] if any(each.chosen for each in chosen) else None,
     )
     return examples, labels
 

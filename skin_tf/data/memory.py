@@ -58,8 +58,8 @@ def iter_cases(texts: Any) -> Iterator[Case]:
     )
 
 
-def examples_from_memory(texts: Any, raw_labels: Any, labels: LabelSet) -> Examples:
-    return _examples(texts, raw_labels, labels, "labels")[0]
+def examples_from_memory(texts: Any, raw_labels: Any, labels: LabelSet, groups: Any = None) -> Examples:
+    return _examples(texts, raw_labels, labels, "labels", groups=groups)[0]
 
 
 def splits_from_memory(
@@ -72,6 +72,7 @@ def splits_from_memory(
     seed: int,
     weights: Any = None,
     evidence: Any = None,
+    chosen_by: Any = None,
     unlabelled: Any = None,
     descriptions: Any = None,
     multi_label: bool | None = None,
@@ -90,6 +91,7 @@ def splits_from_memory(
         groups=groups,
         weights=weights,
         evidence=evidence,
+        chosen_by=chosen_by,
     )
     if unlabelled is not None:
         more, notes = as_cases(unlabelled, "unlabelled")
@@ -135,7 +137,7 @@ def _examples(
     extras: TrainingExtras | None = None,
     **given: Any,
 ) -> tuple[Examples, LabelSet]:
-    """`given` may hold `groups`, `weights` and `evidence`, with a value for each text."""
+    """`given` may hold `groups`, `weights`, `evidence` and `chosen_by`, with a value for each text."""
     written = list(_values(texts, "texts")) if given.get("evidence") is not None else None
     texts, notes = as_cases(texts if written is None else written)
     rows, class_order = ([None] * len(texts), None) if raw is None else _label_rows(raw, labels, name)
@@ -167,6 +169,7 @@ def _examples(
                 if marked is None
                 else [Marking(marked, f"row {row} of evidence", 0, len(text), body)],
                 weight=own.get("weights"),
+                chosen=own.get("chosen_by") == "model",
             )
         if fault := survey.fault_of_most():
             raise UserError(fault)
@@ -189,6 +192,8 @@ def _cells(values: Any, name: str) -> list[Any]:
     cells = [plain(value) for value in _values(values, name)]
     if name == "weights" and not all(isinstance(cell, int | float) and 0 <= cell < 1e30 for cell in cells):
         raise UserError("sample_weight must hold a finite number, 0 or more, for each text.")
+    if name == "chosen_by" and not all(is_missing(cell) or cell in ("model", "random") for cell in cells):
+        raise UserError('chosen_by must hold "model" or "random" for each text.')
     return cells
 
 

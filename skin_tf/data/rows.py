@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from skin_tf.data import limits
-from skin_tf.data.columns import FROM_REVIEW, Column, MissingColumnError, Row
+from skin_tf.data.columns import CHOSEN_BY, FROM_REVIEW, Column, MissingColumnError, Row
 from skin_tf.data.highlights import Marking
 from skin_tf.data.ids import joining_key
 from skin_tf.data.label_cells import unpack_label_cell
@@ -51,6 +51,7 @@ class Document:
     weight: float | None = None
     as_written: bool = False  # Whether its text and labels are taken as they stand, however odd.
     from_review: bool = False  # Whether it is from a download of the review app.
+    chosen: bool = False  # Whether a model chose it for labelling, so that it is no random sample.
     file: Path | None = None
     # Only until the rows are gathered into notes and patients:
     only_labels: bool = False  # Whether the row has no text column, being from a table of labels.
@@ -98,6 +99,10 @@ def as_document(
     typed = file.format not in _UNTYPED_FORMATS and not options.label_separator
     document = Document(id=number, text="", where=where, typed=typed, file=file.path)
     document.from_review = FROM_REVIEW in cells
+    if CHOSEN_BY in cells:
+        document.chosen = str(cells[CHOSEN_BY]).strip().lower() == "model"
+    else:  # A download that says only whether a case was a spot check.
+        document.chosen = str(cells.get(FROM_REVIEW)).lower() in ("false", "0")
     document.as_written = options.as_written or document.from_review or file.format == "xml"
     for column in columns:
         value = cells.get(column)

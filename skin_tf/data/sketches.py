@@ -44,7 +44,9 @@ def near_pairs(sketches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     held = sparse.csr_array((np.sqrt(weights).ravel(), (rows, ids.ravel())), (len(sketches), len(hashes)))
     held.eliminate_zeros()
     pairs = sparse.triu(held @ held.T, 1, "coo")
-    first, second, shared = (each[pairs.data >= _FEWEST_SAMPLES] for each in (pairs.row, pairs.col, pairs.data))
+    first, second, shared = (
+        each[pairs.data >= _FEWEST_SAMPLES] for each in (pairs.row, pairs.col, pairs.data)
+    )
 
     # Both sketches are complete up to this hash, so they can be compared that far.
     limit = np.minimum(sketches[first, -1], sketches[second, -1])

@@ -3,13 +3,14 @@
 import hashlib
 import itertools
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from skin_tf.data.columns import MissingColumnError
+from skin_tf.data.copies import Fingerprints, group_numbers, with_copies
 from skin_tf.data.descriptions import read_descriptions
 from skin_tf.data.documents import check_input, files_of, fit_options, read_documents, without_warnings
 from skin_tf.data.examples import Examples, TrainingExtras, collect, load_examples
@@ -149,6 +150,10 @@ def complete_splits(
         raise UserError(f"--test_fraction must be at least 0 and below 1, but is {test_fraction}.")
     if dev is None and not 0 < dev_fraction < 1:
         raise UserError(f"With no dev set, --dev_fraction must be between 0 and 1, but is {dev_fraction}.")
+    _warn_of_overlap({"train": train, "dev": dev, "test": test})
+    train, dev = _with_copies_together(train, dev)
+    if test is not None and len(train):
+        test = _unseen(test, train if dev is None else train.joined(dev))
     if test is not None and test_fraction:
         logger.warning("There is a test set already, so --test_fraction is not used.")
     elif test_fraction:
@@ -164,16 +169,38 @@ def complete_splits(
             "Too few rows or groups to hold any out: train is also dev, so dev scores will flatter."
         )
     splits = Splits(labels, train, train if dev is None else dev, test, patients=extras.patients)
-    parts = {name: part for name, part in splits.named().items() if name != "dev" or dev is not None}
-    digests = {name: {_digest(text) for text in part.texts if text.strip()} for name, part in parts.items()}
     _warn_of_absent_classes(splits)
-    _warn_of_overlap(parts, digests)
-    unlabelled = _not_among(extras.unlabelled, set().union(*digests.values()))
+    unlabelled = _not_among(extras.unlabelled, splits.named().values())
     return replace(splits, unlabelled=unlabelled, descriptions=_in_class_order(extras, labels))
 
 
-def _not_among(texts: Sequence[str], labelled: set[bytes]) -> Sequence[str]:
+def _with_copies_together(train: Examples, dev: Examples | None) -> tuple[Examples, Examples | None]:
+    """Copies join one group, so that no split or fold parts them, and no promise counts them twice."""
+    both = train if dev is None else train.joined(dev)
+    groups, copies = with_copies(both.texts, both.groups)
+    if not copies or groups is None:
+        return train, dev
+    logger.info(
+        "%d of the %d labelled documents are copies or near-copies of others. They stay together in every "
+        "split and fold.",
+        *(copies, len(both)),
+    )
+    return replace(train, groups=groups[: len(train)]), dev and replace(dev, groups=groups[len(train) :])
+
+
+def _unseen(test: Examples, training: Examples) -> Examples | None:
+    known = Fingerprints.of(training.texts, group_numbers(training.groups, len(training))).knows(test.texts)
+    if known.all():
+        logger.warning(
+            "Every test document is a training document, or a copy of one, so there is no test set."
+        )
+        return None
+    return test.without_known(known)
+
+
+def _not_among(texts: Sequence[str], parts: Iterable[Examples]) -> Sequence[str]:
     """A pile of documents often holds the labelled ones too, and training must not see test's."""
+    labelled = {_digest(text) for part in parts for text in part.texts} if len(texts) else set()
     rows = [row for row, text in enumerate(texts) if _digest(text) not in labelled]
     if len(rows) < len(texts):
         logger.info(
@@ -210,7 +237,8 @@ def _warn_of_absent_classes(splits: Splits) -> None:
             )
 
 
-def _warn_of_overlap(parts: dict[str, Examples], texts: dict[str, set[bytes]]) -> None:
+def _warn_of_overlap(given: dict[str, Examples | None]) -> None:
+    parts = {name: part for name, part in given.items() if part is not None}
     ids = {
         name: {id_key(each) for each in part.ids if part.own_ids and not is_missing(each)}
         for name, part in parts.items()
@@ -220,7 +248,7 @@ def _warn_of_overlap(parts: dict[str, Examples], texts: dict[str, set[bytes]]) -
         for name, part in parts.items()
     }
     unit = "id" if parts["train"].notes is None else "patient"
-    for kind, values in (("text", texts), ("group", groups), (unit, ids)):
+    for kind, values in (("group", groups), (unit, ids)):
         for first, second in itertools.combinations(parts, 2):
             if count := len(values[first] & values[second]):
                 logger.warning(

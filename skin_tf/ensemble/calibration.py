@@ -4,8 +4,8 @@ import functools
 import logging
 from collections.abc import Collection
 
+import keras
 import numpy as np
-from keras import ops
 
 from skin_tf.ensemble.blending import Blended, HeldOut, Logits, covered
 from skin_tf.ensemble.cascade import SENTENCE, Cascade, plan_steps
@@ -21,19 +21,15 @@ READ_TOLERANCE = 0.03  # Skipping a dearer step may add this much to the loss, a
 LEAST_GAIN = 0.01  # A part with an encoder stays only if it takes this share off the loss.
 _SENTENCE_TOLERANCE = 0.02  # The sentence step takes short texts if it scores within this of all the parts.
 _RARE_SIZES = 0.02  # The share of training's documents that count as short, and of its patients as long.
+_FAR_SHORTER, _FAR_LONGER = 10, 3  # Times training's shortest and longest: then a text is unfamiliar.
 _LONG_FACTOR = 1.5  # The sentence step takes a patient with this many times the text of a long one.
 
 
 class Calibration:
-    """Fits a cascade to held-out documents.
+    """Fits a cascade to held-out documents. `logits` has an entry for each of `spec.parts`."""
 
-    Args:
-        logits: An entry for each of `spec.parts`.
-        features: Each document's `size` and `truncated`, which gates look at.
-    """
-
-    def __init__(self, spec: ModelSpec, held_out: HeldOut, logits: Logits, features: Features) -> None:
-        self._spec, self._held_out, self._logits, self._features = spec, held_out, logits, features
+    def __init__(self, spec: ModelSpec, held_out: HeldOut, logits: Logits) -> None:
+        self._spec, self._held_out, self._logits = spec, held_out, logits
         self._blend = functools.cache(self._fit_blend)
 
     def useful_parts(self, required: Collection[str]) -> tuple[str, ...]:
@@ -56,20 +52,26 @@ class Calibration:
             else:  # It may count in a step that leaves out the dearer parts.
                 steps = plan_steps(spec, names).values()
                 heard = any(np.any(self._blend(each).weights[name]) for each in steps if name in each)
-                names = names if heard else rest
+                names = names if heard and np.ptp(self._logits[name], axis=0).any() else rest
         return names
 
     def decisions_of(self, parts: tuple[str, ...]) -> np.ndarray:
         """The labels that a model of only these parts gives."""
         return self._held_out.decide(self._blend(parts).logits, self._thresholds(parts))
 
-    def fit(self, cascade: Cascade) -> dict[str, np.ndarray]:
+    def fit(self, cascade: Cascade, features: Features) -> dict[str, np.ndarray]:
         """Fits `cascade`, which may have fewer parts, and returns what it says of the documents.
 
+        Args:
+            features: Each document's `size` and `truncated`, which gates look at.
+
         Returns:
-            `probabilities`, and `served`: whether they are what a new document would get. They are not if a
-            part trained on the document without holding it out. Then it stops at the last step before that.
+            probabilities: If a document needs a part that did not hold it out, those of the step before.
+            served: Whether every part held the document out.
+            settling_steps: How many of the first steps have only parts that held out every document.
+            settled: Whether one of those answered it.
         """
+        self._features = features
         for step in cascade.steps:
             blended = self._blend(step.parts)
             scale = [np.broadcast_to(blended.weights[name], blended.bias.shape) for name in step.parts]
@@ -82,19 +84,30 @@ class Calibration:
         self._fit_sizes(cascade)
         served = ~np.isnan(sum(self._logits[name][:, 0] for name in parts))
         stopped_early = self._fit_gates(cascade, np.flatnonzero(served))
-        logits = self._answer(cascade)
+        answer = self._answer(cascade)
+        logits = answer["logits"]
         for cheaper in stopped_early:
             logits = np.where(np.isnan(logits), cheaper, logits)
-        return {"probabilities": self._held_out.probabilities(logits), "served": served}
+        whole = sum(
+            not any(np.isnan(self._logits[name]).any() for name in step.parts) for step in cascade.steps
+        )
+        return {
+            "probabilities": self._held_out.probabilities(logits),
+            "served": served,
+            "settling_steps": np.array(whole),
+            "settled": answer["step"] < whole,
+        }
 
-    def _answer(self, cascade: Cascade) -> np.ndarray:
-        """The cascade's logits, with its gates as they stand. NaN where it asks a part that has none."""
+    def _answer(self, cascade: Cascade) -> dict[str, np.ndarray]:
+        """The cascade's answer, with its gates as they stand. NaN where it asks a part that has none."""
         said = {name: {"logits": logits} for name, logits in self._logits.items()}
-        return ops.convert_to_numpy(cascade.answer(lambda *_: said, self._features)["logits"])
+        return keras.tree.map_structure(np.asarray, cascade.answer(lambda *_: said, self._features))
 
     def _fit_sizes(self, cascade: Cascade) -> None:
         short, long = np.quantile(self._features["size"], [_RARE_SIZES, 1 - _RARE_SIZES])
         cascade.short_size.assign(short * self._spec.config.calibrate)
+        cascade.least_size.assign(self._features["size"].min() / _FAR_SHORTER)
+        cascade.most_size.assign(self._features["size"].max() * _FAR_LONGER)
         if (step := cascade.step(SENTENCE)) is None:
             return
         parts = cascade.steps[-1].parts
@@ -106,17 +119,17 @@ class Calibration:
 
     def _fit_gates(self, cascade: Cascade, judges: np.ndarray) -> list[np.ndarray]:
         """Sets each gate, dearest first, and returns the logits that come of stopping at each."""
-        everything, stopped = self._answer(cascade), []  # The gates start shut.
+        everything, stopped = self._answer(cascade)["logits"], []  # The gates start shut.
         for step in reversed(cascade.gates):
             step.sure_above.assign(0.0)
-            stopped.append(self._answer(cascade))
+            stopped.append(self._answer(cascade)["logits"])
         cut, asked = 0.0, self._spec.config.read_threshold
         for step, cheap in zip(reversed(cascade.gates), stopped, strict=True):
             if step is cascade.before_reading and asked is not None:
                 cut = asked
             else:
                 answers = cheap[judges], everything[judges], cascade.thresholds.numpy()
-                cut = max(cut, fit_read_threshold(self._held_out.subset(judges), *answers))
+                cut = max(cut, fit_gate(self._held_out.subset(judges), *answers))
             step.sure_above.assign(cut)
             share = 100 * np.mean(np.asarray(cascade.confidence(cheap[judges])) <= cut)
             verb = "reads" if step is cascade.before_reading else "skims"
@@ -139,9 +152,7 @@ class Calibration:
         return Blended(weights, np.zeros(spec.num_classes), np.mean([logits[name] for name in heard], axis=0))
 
 
-def fit_read_threshold(
-    held_out: HeldOut, skimmed: np.ndarray, read: np.ndarray, thresholds: np.ndarray
-) -> float:
+def fit_gate(held_out: HeldOut, skimmed: np.ndarray, read: np.ndarray, thresholds: np.ndarray) -> float:
     """The lowest threshold from which on the score is as good as when all is read, given both sets of logits.
 
     A few hundred labels say little about rare changes of mind, so the probabilities must stay close too.
@@ -157,8 +168,8 @@ def fit_read_threshold(
         for each in (read, skimmed)
     )
     total = full.sum(axis=1, keepdims=True)
-    gated = total + np.cumsum((quick - full)[:, order], axis=1)
-    allowed = np.flatnonzero(close & ~(f1(gated) < f1(total)))
+    counts = total + np.cumsum((quick - full)[:, order], axis=1)
+    allowed = np.flatnonzero(close & ~(f1(counts) < f1(total)))
     if not len(allowed):
         return 1.0
     skipped = allowed[-1] + 1

@@ -85,6 +85,7 @@ class Cascade(keras.layers.Layer):
     Attributes:
         thresholds: For each label of a multi-label task, the probability from which it is given.
         short_size: A text with fewer characters is shorter than nearly all of training's.
+        least_size, most_size: A text outside these is far outside training's lengths.
     """
 
     def __init__(self, spec: ModelSpec, **kwargs: Any) -> None:
@@ -93,12 +94,15 @@ class Cascade(keras.layers.Layer):
         self.steps = [Step(name, parts, spec.num_classes) for name, parts in spec.steps.items()]
         self.thresholds = _constant(self, "thresholds", 0.5, spec.num_classes)
         self.short_size = _constant(self, "short_size", 0.0)
+        self.least_size = _constant(self, "least_size", 0.0)
+        self.most_size = _constant(self, "most_size", math.inf)
         widest = _WIDEST_MARGIN if spec.config.calibrate else math.inf
         self.widest_margin = _constant(self, "widest_margin", widest)
         self.built = True
 
     def answer(self, ask: Ask, features: Features) -> Features:
-        """Gives `logits`, any `contributions`, and `read`: whether the readers were asked.
+        """Gives `logits`, any `contributions`, the number of the `step` that answered, and
+        `read`: whether the readers were asked.
 
         Args:
             features: Each document's `size` and `truncated`. A `read_threshold` overrules the fitted one.
@@ -107,10 +111,11 @@ class Cascade(keras.layers.Layer):
         is_open = ops.ones_like(features["truncated"])
         answer: Features = {}
         own: Features = {}
-        for step in self.steps:
+        for number, step in enumerate(self.steps):
             wanted = ops.logical_or(is_open, read_threshold >= 1)  # 1 reads even what is answered already.
             own = step.blended(ask(step, wanted, own))
             own["logits"] = self._tempered(own["logits"], features["size"])
+            own["step"] = ops.full_like(features["size"], number, "float32")
             answer = _either(is_open, own, answer)
             # No step may keep from the readers what they should read.
             bar = (
@@ -120,7 +125,12 @@ class Cascade(keras.layers.Layer):
             )
             settled = ops.logical_or(step.must_answer(features), self.confidence(own["logits"]) > bar)
             is_open = ops.logical_and(is_open, ops.logical_not(settled))
+        # The readers are in the last step, which `wanted` is now for.
         return answer | {"read": ops.logical_and(wanted, self.before_reading is not None)}
+
+    def has_strange_size(self, features: Features) -> Tensor:
+        size = ops.cast(features["size"], "float32")
+        return ops.logical_or(size < self.least_size, size > self.most_size)
 
     def confidence(self, logits: Tensor) -> Tensor:
         return self.task.confidence(self.task.probabilities(logits), self.thresholds)

@@ -60,9 +60,11 @@ class Ensemble(keras.Model):
         answer = self.cascade.answer(asked, features)
         probabilities = self.task.probabilities(answer["logits"])
         outputs = {"logits": answer["logits"], "probabilities": probabilities, "read": answer["read"]}
+        outputs["step"] = answer["step"]
         outputs |= {f"{name}_logits": said["logits"] for name, said in asked.said.items()}
         outputs |= {name: value for name, value in asked.context.items() if name.startswith("read_")}
-        outputs["unfamiliar"] = features.get("blank", ops.equal(features["length"], 0))
+        is_blank = features.get("blank", ops.equal(features["length"], 0))
+        outputs["unfamiliar"] = ops.logical_or(is_blank, self.cascade.has_strange_size(features))
         if self.familiarity is not None:
             outputs["unfamiliar"] = ops.logical_or(outputs["unfamiliar"], self.familiarity(features))
         if self.skimmer is not None:

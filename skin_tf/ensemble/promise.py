@@ -1,170 +1,205 @@
-"""The confidence above which answers can stand unchecked, with a promised accuracy.
-
-This is Learn then Test (Angelopoulos et al., 2021). Each candidate cut is a hypothesis, "accuracy above this
-cut is under the target", which an exact binomial test may reject. The cuts are tested in an order that
-depends on the confidences alone, never on which answers were right, so trying many of them costs nothing.
-"""
+"""Which answers can stand unchecked, and what is promised of them."""
 
 import functools
-import itertools
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
-from typing import Any, Self
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy import special
 
-from skin_tf.errors import UserError
+from skin_tf.ensemble.accuracy_cut import RankedAnswers
+from skin_tf.ensemble.binomial import RISK, chance_of_so_many, fewest_documents, independent_count
+from skin_tf.ensemble.recall_ceiling import fit_ceiling
+from skin_tf.evaluation.outcomes import UNSEEN_CLASS, Outcomes
+from skin_tf.evaluation.tables import printable
 
-RISK = 0.1  # The chance that a promise is made and is false.
-_CANDIDATES = 50  # A cut for every 2% of the documents.
-# The shares of the documents at which runs of tests begin, and their parts of the risk. A run needs a few
-# hundred documents to survive its mistakes, and one that passes goes on through the later starts anyway.
-_STARTS = {1 / 16: 1, 1 / 8: 1, 1 / 4: 4, 1 / 2: 3, 1: 1}
+_FALSE_WITHDRAWALS = 0.05  # The chance that documents contradict a promise that is true.
+_LABELS_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Target:
+    accuracy: float | None = None  # Of the answers that stand unchecked.
+    recall: float | None = None  # The share of a label's true cases that get it, or go to review.
+    recall_labels: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Promise:
-    """With 90% certainty, at least `target` of the answers whose confidence reaches `cut` are right."""
+    """An answer stands if its confidence reaches `cut`, and each label that it lacks is under its ceiling."""
 
-    target: float
-    cut: float | None  # None if the documents cannot show the target: then everything goes to review.
-    documents: int  # The held-out documents behind the promise,
-    coded: int  # how many of them the cut keeps,
-    share: float  # as a share,
-    accuracy: float | None  # and how many of those were right.
-    best_target: float | None = None  # When refused: the highest whole percent that can be shown,
-    best_share: float | None = None  # and the share that it would code.
+    target: Target
+    documents: int  # Those behind the promise,
+    source: str  # and what they are, such as "held-out".
+    cut: float | None = None  # `None` sends everything to review.
+    ceilings: Mapping[str, float] = field(default_factory=dict)
+    last_step: int | None = None  # If set, no answer from a later step of the cascade stands.
+    coded: int = 0  # How many of the documents it lets stand,
+    accuracy: float | None = None  # and how many of those were right.
+    lacking: Mapping[str, int] = field(default_factory=dict)  # The further true cases that labels need.
+    refusal: str | None = None  # Why `cut` is `None`.
 
-    def automatic(self, confidence: ArrayLike, unfamiliar: ArrayLike = False) -> np.ndarray:
-        """Whether each answer can stand unchecked. An unfamiliar document never can."""
-        cut = math.inf if self.cut is None else self.cut
-        return (np.asarray(confidence, np.float64) >= cut) & ~np.asarray(unfamiliar, bool)
-
-    def describe(self) -> str:
-        target = _percent(self.target)
-        if self.cut is not None:
-            kept = f"with a confidence of {_percent(self.cut)} or more" if self.cut else "of any confidence"
-            return (
-                f"Answers {kept} can stand unchecked: with {1 - RISK:.0%} confidence, at least {target} of "
-                f"them are right. Of {self.documents:,} held-out documents, that codes {self.coded:,} "
-                f"({self.share:.1%}), and {self.accuracy:.1%} of those were right. "
-                "This holds only for documents like those, from the same sources."
-            )
-        words = (
-            f"An accuracy of {target} cannot be shown from {self.documents:,} held-out "
-            f"document{'' if self.documents == 1 else 's'}, so every document goes to review."
-        )
-        if self.documents < (fewest := fewest_documents(self.target)):
-            words += f" It takes at least {fewest:,}, even with no mistake."
-        if self.best_target is None:
-            return f"{words} No target of 50% or more can be shown either."
-        return (
-            f"{words} The best target that can be shown is {_percent(self.best_target)}, "
-            f"which would code {self.best_share:.1%} of them."
-        )
+    def allows(self, outcomes: Outcomes, confidence: np.ndarray) -> np.ndarray:
+        """Whether each answer is sure enough. It may yet go to review for being unfamiliar."""
+        ceilings = [self.ceilings.get(name, math.inf) for name in outcomes.names]
+        is_clear = (outcomes.predicted | (outcomes.probabilities < ceilings)).all(axis=1)
+        return is_clear & (np.asarray(confidence, float) >= (math.inf if self.cut is None else self.cut))
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        targets = {"target": self.target.accuracy, "target_recall": self.target.recall}
+        share = self.coded / max(self.documents, 1)
+        return asdict(self) | targets | {"recall_labels": list(self.target.recall_labels), "share": share}
 
-    @classmethod
-    def from_json(cls, fields: Mapping[str, Any]) -> Self:
-        return cls(**fields)
-
-
-class HeldOutAnswers:
-    """Answers for documents that the model did not train on, ranked once so that any target is quick."""
-
-    def __init__(self, confidence: ArrayLike, right: ArrayLike, unfamiliar: ArrayLike = False) -> None:
-        confidence, right = np.asarray(confidence, np.float64), np.asarray(right, bool)
-        if confidence.ndim != 1 or confidence.shape != right.shape or not np.isfinite(confidence).all():
-            raise ValueError(
-                f"Expected one finite confidence for each flag. Received: {confidence.shape}, {right.shape}"
+    def describe(self) -> str:
+        if self.cut is None:
+            return " ".join(filter(None, [self.refusal, self._lacking_words()]))
+        target, kept = self.target, "of any confidence"
+        if self.cut:
+            kept = f"with a confidence of {_percent(self.cut)} or more"
+        but = ", unless they leave out a label that may be true" if self.ceilings else ""
+        claims = [f"at least {_percent(target.accuracy)} of them are right"] if target.accuracy else []
+        if target.recall:
+            claims.append(
+                f"at most {_percent(1 - target.recall)} of the true cases of {_each(target.recall_labels)} "
+                "are coded without it"
             )
-        self._documents = len(right)
-        familiar = ~np.broadcast_to(np.asarray(unfamiliar, bool), right.shape)
-        order = np.argsort(-confidence[familiar])
-        self._ranked = confidence[familiar][order]
-        self._mistakes = np.cumsum(~right[familiar][order])
-        self.coded = functools.cache(self._coded)  # Every refusal asks for the same lower targets.
+        right = "" if self.accuracy is None else f", and {self.accuracy:.1%} of those were right"
+        sentences = [
+            f"Answers {kept} can stand unchecked{but}.",
+            "An answer that needed a trained encoder cannot." if self.last_step is not None else "",
+            f"With {1 - RISK:.0%} certainty, {', and '.join(claims)}.",
+            f"Of the {self.documents:,} {self.source} documents that chose this cut, it codes {self.coded:,} "
+            f"({self.coded / self.documents:.1%}){right}.",
+            self._lacking_words(),
+            "This holds only for documents like those, from the same sources.",
+        ]
+        return " ".join(filter(None, sentences))
 
-    def promise(self, target: float) -> Promise:
-        if not 0 < target < 1:
-            raise UserError(f"--target_accuracy must lie between 0 and 1, such as 0.95. Received: {target}")
-        target = float(target)
-        if coded := self.coded(target):
-            accuracy = 1 - int(self._mistakes[coded - 1]) / coded
-            return Promise(
-                target, self._cut(coded), self._documents, coded, coded / self._documents, accuracy
-            )
-        for lower in (percent / 100 for percent in range(99, 49, -1)):
-            if lower < target and (coded := self.coded(lower)):
-                return Promise(target, None, self._documents, 0, 0.0, None, lower, coded / self._documents)
-        return Promise(target, None, self._documents, 0, 0.0, None)
-
-    def _coded(self, target: float) -> int:
-        """The most documents, surest first, whose accuracy is shown to reach the target."""
-        total, fewest = len(self._ranked), fewest_documents(target)
-        if total < fewest:
-            return 0
-        stakes = _stakes(total, fewest)
-        sizes = np.union1d(np.ceil(np.linspace(0, total, _CANDIDATES + 1)[1:]).astype(int), list(stakes))
-        # No cut can part documents that tie.
-        whole = np.searchsorted(-self._ranked, -self._ranked[sizes - 1], "right")
-        p_values = special.bdtr(self._mistakes[whole - 1], whole, 1 - target)
-        # Wiens's fallback procedure: each start has its part of the risk. A test that passes hands what it
-        # holds to the next, and one that fails loses it.
-        risk, coded = 0.0, 0
-        for candidate, size, p_value in zip(sizes, whole, p_values, strict=True):
-            risk += stakes.get(candidate, 0.0)
-            if risk and p_value <= risk:
-                coded = int(size)
-            else:
-                risk = 0.0
-        return coded
-
-    def _cut(self, coded: int) -> float:
-        """The shortest decimal that keeps just these documents, so that the printed cut is the real one."""
-        if coded == len(self._ranked):
-            return 0.0
-        lowest_kept, highest_left = self._ranked[coded - 1 : coded + 1].tolist()
-        rounded = (math.floor(lowest_kept * 10**places) / 10**places for places in range(2, 16))
-        return next(
-            each for each in itertools.chain(rounded, [lowest_kept]) if highest_left < each <= lowest_kept
-        )
+    def _lacking_words(self) -> str:
+        if not self.lacking:
+            return ""
+        needs = [f"{printable(name)} needs {count:,} more" for name, count in self.lacking.items()]
+        others = len(needs) - _LABELS_NAMED
+        named = ", ".join(needs[:_LABELS_NAMED]) + f", and so do {others} others" * (others > 0)
+        return f"An answer goes to review if it leaves out a label with too few true cases to judge: {named}."
 
 
-def fit_promise(
-    confidence: ArrayLike, right: ArrayLike, target: float, unfamiliar: ArrayLike = False
-) -> Promise:
-    """Finds the cut for a target accuracy.
+class Trial:
+    """A model's answers for a random sample of documents that it did not train on.
 
     Args:
-        confidence: Of each answer, for independent documents that the model did not train on.
-        right: Whether each answer was right. For multi-label, whether all of its labels were.
-        unfamiliar: Marks the documents that go to review whatever their confidence.
+        outcomes: Their `automatic` marks the answers that could stand at all, given a low enough target.
     """
-    return HeldOutAnswers(confidence, right, unfamiliar).promise(target)
+
+    def __init__(self, outcomes: Outcomes, confidence: np.ndarray, source: str) -> None:
+        assert outcomes.automatic is not None
+        self.outcomes, self.confidence, self.source = outcomes, np.asarray(confidence, float), source
+        self._eligible, self._groups = outcomes.automatic, outcomes.units()
+        # An answer with an unknown label may be wrong in that one, so it cannot show accuracy.
+        self._judged = outcomes.known.all(axis=1)
+        rows = self._judged & self._eligible
+        self._ranked = RankedAnswers(self.confidence[rows], outcomes.right[rows], self._groups[rows])
+        self._attempt = functools.cache(self._fit)  # Every refusal tries the same lower targets.
+
+    @property
+    def independent(self) -> float:
+        return independent_count(self._groups)
+
+    def promise(self, target: Target) -> Promise:
+        promise = self._attempt(target)
+        return promise if promise.coded else replace(promise, cut=None, refusal=self._refusal(promise))
+
+    def contradiction(self, promise: Promise) -> str | None:
+        """Words what these documents show to be false of `promise`, beyond chance."""
+        outcomes, target = self.outcomes, promise.target
+        coded = self._eligible & promise.allows(outcomes, self.confidence)
+        claims = []
+        if target.accuracy:
+            claims.append(
+                (coded & self._judged, ~outcomes.right, target.accuracy, "the coded answers were wrong")
+            )
+        for column, name in enumerate(outcomes.names):
+            if share := _recall_of(name, target):
+                words = f"the true cases of {printable(name)} were coded without it"
+                claims.append(
+                    (outcomes.positive[:, column], coded & ~outcomes.predicted[:, column], share, words)
+                )
+        for among, wrong, share, words in claims:
+            mistakes, total = int((among & wrong).sum()), int(among.sum())
+            independent = independent_count(self._groups[among])
+            if mistakes and chance_of_so_many(mistakes, total, independent, share) < _FALSE_WITHDRAWALS / len(
+                claims
+            ):
+                return f"{mistakes / total:.1%} of {words} ({mistakes:,} of {total:,})"
+        return None
+
+    def _fit(self, target: Target) -> Promise:
+        outcomes = self.outcomes
+        promise = Promise(target, len(self.confidence), self.source)
+        cut = self._ranked.cut(target.accuracy) if target.accuracy else 0.0
+        coded = self._eligible & replace(promise, cut=cut).allows(outcomes, self.confidence)
+        ceilings, lacking = {}, {}
+        # Rare labels first: what they send to review is no loss to the others.
+        for column in np.argsort(outcomes.positive.sum(axis=0), kind="stable") if cut is not None else ():
+            name, true = outcomes.names[column], outcomes.positive[:, column]
+            given, chances = outcomes.predicted[:, column], outcomes.probabilities[:, column]
+            lost_at = np.where(coded & ~given, chances, math.inf)[true]
+            fits = [
+                fit_ceiling(lost_at, self._groups[true], share, certain)
+                for share, certain in _recall_targets(name, target)
+            ]
+            ceiling, more = min(fits, key=lambda fit: (fit[0], -fit[1]), default=(math.inf, 0))
+            coded &= given | (chances < ceiling)
+            ceilings |= {name: ceiling} if ceiling < math.inf else {}
+            lacking |= {name: more} if more else {}
+        judged = coded & self._judged
+        accuracy = float(outcomes.right[judged].mean()) if judged.any() else None
+        return replace(
+            promise, cut=cut, ceilings=ceilings, lacking=lacking, coded=int(coded.sum()), accuracy=accuracy
+        )
+
+    def _refusal(self, failed: Promise) -> str:
+        target, documents = failed.target, len(self.confidence)
+        asked = [f"an accuracy of {_percent(target.accuracy)}"] if target.accuracy else []
+        asked += [f"a recall of {_percent(target.recall)}"] if target.recall else []
+        words = (
+            f"{' with '.join(asked).capitalize()} cannot be shown from {documents:,} {self.source} "
+            f"document{'' if documents == 1 else 's'}, so every document goes to review."
+        )
+        if not target.accuracy:
+            return words
+        if unknown := int((~self._judged).sum()):
+            words += f" {unknown:,} of them have an unknown label, and cannot show accuracy."
+        if (usable := independent_count(self._groups[self._judged])) < (
+            fewest := fewest_documents(target.accuracy)
+        ):
+            units = " patients or groups" * (usable < self._judged.sum())
+            words += f" It takes at least {fewest:,}{units}, even with no mistake."
+        for lower in (percent / 100 for percent in range(99, 49, -1)):
+            if lower < target.accuracy and (coded := self._attempt(replace(target, accuracy=lower)).coded):
+                return (
+                    f"{words} The best accuracy that can be shown is {_percent(lower)}, which would code "
+                    f"{coded / documents:.1%} of them."
+                )
+        return f"{words} No accuracy of 50% or more can be shown either."
 
 
-def fewest_documents(target: float) -> int:
-    """How many right answers in a row it takes to show the target."""
-    return math.ceil(math.log(RISK) / math.log(target))
+def _recall_targets(label: str, target: Target) -> list[tuple[float, bool]]:
+    """A target for accuracy holds for each label's recall too, on average. Else "always no" meets it."""
+    targets = [(target.accuracy, False)] if target.accuracy and label != UNSEEN_CLASS else []
+    return targets + ([(target.recall, True)] if target.recall and label in target.recall_labels else [])
 
 
-def _stakes(total: int, fewest: int) -> dict[int, float]:
-    """The numbers of documents at which a run of tests begins, and the risk that each is given.
+def _recall_of(label: str, target: Target) -> float | None:
+    return target.recall if label in target.recall_labels else None
 
-    One run from the very surest documents would end at its first unlucky mistake, so several begin, each
-    large enough to survive one. Few documents cannot afford to divide the risk, and get a single run.
-    """
-    parts = {math.ceil(total * share): part for share, part in _STARTS.items() if total * share >= 2 * fewest}
-    if len(parts) < 3:
-        return {max(fewest, total // 3): RISK}
-    return {size: RISK * part / sum(parts.values()) for size, part in parts.items()}
+
+def _each(labels: tuple[str, ...]) -> str:
+    if len(labels) > _LABELS_NAMED:
+        return f"each of {len(labels)} labels"
+    return ("each of " if len(labels) > 1 else "") + ", ".join(map(printable, labels))
 
 
 def _percent(fraction: float) -> str:
-    return f"{100 * fraction:.14g}%"
+    return f"{100 * fraction:.12g}%"

@@ -100,7 +100,8 @@ def _shares(outcomes: Outcomes) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     shares, everything = {}, np.ones(len(outcomes.targets), bool)
     if outcomes.automatic is not None:
         shares["share_auto"] = outcomes.automatic, everything
-        shares["auto_accuracy"] = outcomes.automatic & outcomes.right, outcomes.automatic
+        judged = outcomes.automatic & outcomes.known.all(axis=1)  # An unknown label may be a wrong one.
+        shares["auto_accuracy"] = judged & outcomes.right, judged
     if outcomes.unfamiliar is not None:
         shares["share_unfamiliar"] = outcomes.unfamiliar, everything
     return shares

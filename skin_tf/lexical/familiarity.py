@@ -50,21 +50,24 @@ class Familiarity(keras.layers.Layer):
         """Sets the cut from documents that were held out, and returns which of those it flags."""
         counted = corpus.counts(self.kind)
         counts, unseen, shares = counted.documents, counted.unseen, np.zeros(len(folds))
+        fewest = counts.getnnz(axis=0).min()
         for fold in range(folds.max() + 1) if folds.any() else ():
             held_out = folds == fold
-            topics, idf, unseen_idf = _fit_topics(counts[~held_out], seed)
+            topics, idf, unseen_idf = _fit_topics(counts[~held_out], fewest, seed)
             vectors, lengths = tfidf_matrix(counts[held_out], idf)
             known = lengths**2 / np.maximum(lengths**2 + unseen[held_out] * unseen_idf**2, 1e-9)
             shares[held_out] = ((vectors @ topics) ** 2).sum(axis=1) * known
         # Just under the quantile: rounding must not flag documents that tie with it.
         cut = 0.999 * np.quantile(shares, _FLAGGED_SHARE, method="lower")
-        self.set_weights([*_fit_topics(counts, seed), np.array(cut)])
+        self.set_weights([*_fit_topics(counts, fewest, seed), np.array(cut)])
         return shares < cut
 
 
-def _fit_topics(counts: sparse.csr_matrix, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _fit_topics(
+    counts: sparse.csr_matrix, fewest: int, seed: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     documents, (total, stems) = counts.getnnz(axis=0), counts.shape
-    documents[documents < 2] = 0  # A vocabulary of these rows alone would not have it.
+    documents[documents < fewest] = 0  # A vocabulary of these rows alone would not have it.
     idf, topics = idf_of(documents, total), np.zeros((stems, _TOPICS), "float32")
     vectors = svms.scale_columns(tfidf_matrix(counts, idf)[0], documents > 0)
     count = max(1, min(_TOPICS, total // _DOCUMENTS_PER_TOPIC, stems))

@@ -30,4 +30,4 @@ def tfidf_values(features: Features, kind: str, idf: Tensor) -> tuple[Tensor, Te
 
 
 def sum_by_document(values: Tensor, features: Features, kind: str) -> Tensor:
-    return ops.segment_sum(values, features[f"{kind}_rows"], num_segments=ops.shape(features["length"])[0])
+    return ops.segment_sum(values, features[f"{kind}_rows"], num_segments=ops.shape(features["size"])[0])

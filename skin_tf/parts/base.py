@@ -30,11 +30,12 @@ class Part(keras.layers.Layer):
 
     A part needs `fit` and `call`, and `inputs` if it wants n-grams. It is cross-validated: for each fold,
     `fit` gets the other rows, and `call` gets `Corpus.features` of the fold. Then it is fitted on all rows.
-    The other methods are for a part with a pretrained encoder.
+    `corpus.targets` are 1, 0, or -1 for unknown. The other methods are for a part with a pretrained encoder.
 
     Call arguments:
-        features: What `inputs` asked for, and what every `Featurizer` gives, such as `size`.
-        context: What the earlier parts gave beside their logits. A gated part also finds `read`, `[batch]`,
+        features: What `inputs` asked for, `size` in characters, and `sentence_starts`, `_ends` and `_ages`.
+        context: What the earlier parts gave beside their logits. In a fold it is empty.
+            A gated part also finds `read`, `[batch]`,
             and `leads`, `[batch, sentences]`: how much each sentence has spoken for any class so far.
     """
 

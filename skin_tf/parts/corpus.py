@@ -9,9 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from skin_tf.data import Examples
+from skin_tf.data.copies import group_numbers
 from skin_tf.data.highlights import Highlight
 from skin_tf.parts.counts import Counts
 from skin_tf.parts.encoding import Encoding
+from skin_tf.parts.privacy import widely_held
 from skin_tf.text.batching import as_tensor, chunks
 from skin_tf.text.cases import sentences_of, spellings
 from skin_tf.text.inputs import Features
@@ -36,6 +38,7 @@ class Corpus:
 
     Attributes:
         leads: For each sentence, how much it spoke for any class when its document was held out.
+        groups: A number for each document, the same for a patient's and for copies.
         counts: Gives the `Counts` of a kind of n-gram.
         encodings: By the setting that names each encoder.
         precomputed: What each part's `precompute` gave, by the part's name.
@@ -47,6 +50,7 @@ class Corpus:
             self.weights = examples.weights / examples.weights[examples.weights > 0].mean()
             examples = replace(examples, weights=self.weights)
         self.examples, self.targets, self._patients = examples, examples.targets, patients
+        self.groups = group_numbers(examples.groups, len(examples))
         self.leads = np.zeros(0, "float32")
         self.encodings: dict[str, Encoding] = {}
         self.unlabelled: Sequence[str] = ()
@@ -91,7 +95,7 @@ class Corpus:
         return sentences[self._marks[sentences].any(axis=1)]
 
     def features(self, rows: np.ndarray, kinds: Iterable[str]) -> Features:
-        """What a `Featurizer` with no tokens gives for these documents, from the counts made already."""
+        """A `Featurizer`'s n-grams, sentences and `size` for these documents, from counts made already."""
         each = [self.sentences_of(row) for row in rows]
         sentences, width = np.concatenate(each), max(map(len, each))
         slots = np.concatenate([place * width + np.arange(len(own)) for place, own in enumerate(each)])
@@ -99,10 +103,7 @@ class Corpus:
         table[slots] = self._sentences[1][sentences]
         starts, ends, ages = table.T.reshape(3, len(rows), width)
         features = {"sentence_starts": starts, "sentence_ends": ends, "sentence_ages": ages}
-        features |= {
-            "size": self.sizes[rows],
-            "length": np.array([len(text.split()) for text in self.texts(rows)]),
-        }
+        features["size"] = self.sizes[rows]
         for kind in kinds:
             features |= self.counts(kind).features(rows, sentences, slots, width)
         return features
@@ -182,9 +183,16 @@ class Corpus:
         return np.searchsorted(self._sentences[0], sentences, "right") - 1
 
     def _count(self, kind: str) -> Counts:
-        documents = ([*self.sentence_texts(self.sentences_of(row))] for row in range(len(self.targets)))
+        def documents() -> Iterator[list[str]]:
+            return ([*self.sentence_texts(self.sentences_of(row))] for row in range(len(self.targets)))
+
         most = min(MAX_NGRAMS, MAX_WEIGHTS // self.targets.shape[1])
-        return Counts(kind, chunks(documents, "".join, _CHUNK_CHARACTERS), most)
+        counts = Counts(kind, chunks(documents(), "".join, _CHUNK_CHARACTERS), most)
+        if len(self.targets):
+            counts.keep(
+                widely_held(counts, lambda: map(" ".join, documents()), self.examples.texts, self.groups)
+            )
+        return counts
 
     def _count_highlights(self, kind: str) -> sparse.csr_matrix:
         marked = (

@@ -10,6 +10,8 @@ from skin_tf.text.batching import as_tensor
 from skin_tf.text.inputs import Features
 from skin_tf.text.ngrams import KINDS, find_ngrams
 
+_NO_NGRAM = -1  # No text has this hash, which stands in for an empty vocabulary.
+
 
 class _Bags(NamedTuple):
     hashes: np.ndarray
@@ -43,6 +45,23 @@ class Counts:
         self.sentences = self._within_vocabulary(bags)
         self.documents = _sum_runs(self.sentences, sizes)
         self.unseen = np.array(distinct) - self.documents.getnnz(axis=1)
+
+    @property
+    def splits_words(self) -> bool:
+        return "characters" in self._kind
+
+    def keep(self, kept: np.ndarray) -> None:
+        """Leaves the n-grams that `kept` does not mark out of the vocabulary."""
+        self.unseen += self.documents[:, ~kept].getnnz(axis=1)
+        self.hashes, self.documents, self.sentences = (
+            self.hashes[kept],
+            self.documents[:, kept],
+            self.sentences[:, kept],
+        )
+        if not kept.any():
+            self.hashes = np.array([_NO_NGRAM])
+            self.documents.resize(self.documents.shape[0], 1)
+            self.sentences.resize(self.sentences.shape[0], 1)
 
     def of(self, chunks: Iterable[list[str]]) -> sparse.csr_matrix:
         """The counts of other texts, such as highlights."""
@@ -92,7 +111,8 @@ def _sum_runs(counts: sparse.csr_matrix, sizes: list[int]) -> sparse.csr_matrix:
 
 def _commonest(holders: list[tuple[np.ndarray, np.ndarray]], most: int) -> np.ndarray:
     """`holders` has, for each chunk, its hashes and how many documents hold each."""
-    hashes, ids = np.unique(np.concatenate([[-1], *(each for each, _ in holders)]), return_inverse=True)
+    hashes, ids = np.unique(
+        np.concatenate([[_NO_NGRAM], *(each for each, _ in holders)]), return_inverse=True
+    )
     documents = np.bincount(ids, np.concatenate([[1.5], *(each for _, each in holders)]))
-    # No text has the hash -1, which stands in if no n-gram is in two documents.
     return np.sort(hashes[np.argsort(-documents, kind="stable")[: np.clip((documents >= 2).sum(), 1, most)]])

@@ -24,15 +24,21 @@ class Encoding:
 
     def embed(self, sentences: Sequence[str], function: Callable[..., Any], title: str) -> np.ndarray:
         """`function(token_ids, lengths)` for each sentence."""
-        return self.cached(sentences, lambda some: self._graph_of(function)(as_tensor(some)), title)
 
-    def cached(self, keys: Sequence[str], run: Callable[[list[str]], Any], title: str) -> np.ndarray:
-        """A row of `run`'s result for each key. It is given only the keys that the cache lacks."""
+        def run(some: list[str]) -> Any:
+            return self._graph_of(function)(as_tensor(some))
+
+        return self.cached(sentences, run, title, function.__qualname__)
+
+    def cached(
+        self, keys: Sequence[str], run: Callable[[list[str]], Any], title: str, kind: str = ""
+    ) -> np.ndarray:
+        """A row of `run`'s result for each key. It gets only those that the cache lacks, of this `kind`."""
 
         def compute(missing: Iterable[str]) -> Iterator[dict[str, np.ndarray]]:
             return ({"value": row} for some in chunks(missing, str) for row in run(some).numpy())
 
-        with closing(FeatureCache(compute, self._key, self._path, lasting=True)) as cache:
+        with closing(FeatureCache(compute, self._key + kind, self._path, lasting=True)) as cache:
             cache.fill(list(dict.fromkeys(keys)), title)
             return cache.batch(keys)["value"] if keys else np.zeros(0, "float32")
 

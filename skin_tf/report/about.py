@@ -14,6 +14,8 @@ class DataSet:
     documents: int
     fingerprint: str | None = None  # A hash of the texts and labels.
     source: str | None = None  # The file's name.
+    left_out: int = 0  # Further documents, which the model trained on, or on copies of them.
+    chosen: int = 0  # How many of `documents` a model chose for labelling.
 
 
 @dataclass(frozen=True)
@@ -40,9 +42,10 @@ class About:
     data: Sequence[DataSet] = ()  # The last is the one that was scored.
     folds: int | None = None  # Set if the scores are from cross-validation, and not from a separate set.
     promise: Promise | None = None
+    chose_cut: bool = False  # Whether the documents that were scored also chose the promise's cut.
     parts: Mapping[str, float] = field(default_factory=dict)  # Each part's weight in the blend.
     baseline: Baseline | None = None
     calibrated: bool = False
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return asdict(self) | {"promise": self.promise and self.promise.to_json()}

@@ -1,12 +1,13 @@
 """What the report says about a model when the true labels are known."""
 
+import dataclasses
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from skin_tf.ensemble.promise import HeldOutAnswers
+from skin_tf.ensemble.promise import Target, Trial
 from skin_tf.evaluation.curves import handover_curve, reliability
 from skin_tf.evaluation.metrics import score
 from skin_tf.evaluation.outcomes import Outcomes
@@ -37,12 +38,17 @@ def describe_performance(
 
 def _promises(outcomes: Outcomes, confidences: Sequence[float]) -> dict[int, dict[str, Any]]:
     """Every target is fitted here, so that the page cannot disagree with `--target_accuracy`."""
-    rows = outcomes.known.any(axis=1)
-    unfamiliar = False if outcomes.unfamiliar is None else outcomes.unfamiliar[rows]
-    answers = HeldOutAnswers(np.asarray(confidences)[rows], outcomes.right[rows], unfamiliar)
-    promises = {target: answers.promise(target / 1000) for target in _TARGETS}
+    rows = np.flatnonzero(outcomes.known.any(axis=1))
+    familiar = np.ones(len(confidences), bool) if outcomes.unfamiliar is None else ~outcomes.unfamiliar
+    sample = dataclasses.replace(outcomes, automatic=familiar).subset(rows)
+    trial = Trial(sample, np.asarray(confidences)[rows], "scored")
+    promises = {target: trial.promise(Target(target / 1000)) for target in _TARGETS}
     return {
-        target: {"cut": each.cut, "coded": each.coded, "accuracy": each.accuracy, "words": each.describe()}
+        target: {
+            **{name: getattr(each, name) for name in ("cut", "coded", "accuracy")},
+            "words": each.describe(),
+            "byConfidence": not each.ceilings,  # Else no filter of the page lists just those coded.
+        }
         for target, each in promises.items()
     }
 

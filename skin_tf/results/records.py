@@ -50,7 +50,12 @@ class Prediction:
     segments: list[Segment]  # In document order; empty for a baseline other than `linear`.
     excerpts: tuple[tuple[int, int], ...] = ()  # Start and end of each stretch that the reader read.
     unfamiliar: bool = False  # Whether the document is unlike the training data.
-    decision: str | None = None  # "auto" or "review", where there is a target accuracy.
+    decision: str | None = None  # "auto" or "review", where there is a target.
+
+    @property
+    def may_stand(self) -> bool:
+        """Whether the answer could go unchecked, were it sure enough."""
+        return not self.unfamiliar
 
     def to_json(self) -> dict[str, Any]:
         """Returns the record that `--stage=predict` writes."""

@@ -7,7 +7,9 @@ import numpy as np
 
 from skin_tf.config import Config
 from skin_tf.registry import PARTS, PartEntry, parts_for
+from skin_tf.storage import format_2
 
+_SKIN_PARTS = ("skimmer", "paper_skimmer", "reader", "paper_reader")
 PART_NAMES = ("tfidf", "presence", "numbers")
 PARTS.update(
     {name: PartEntry(f".storage.format_1_parts:{name.title()}", lambda config: False) for name in PART_NAMES}
@@ -61,7 +63,8 @@ def migrate_spec(old: dict[str, Any], kind: str) -> dict[str, Any]:
         "presence": sizes[kind] and config["naive_bayes"],
         "numbers": sizes["quantities"],
     }
-    neural = parts_for(Config.from_json(config | {"lexical": False}), old["stages"])
+    used = parts_for(Config.from_json(format_2.migrate_config(config) | {"lexical": False}), old["stages"])
+    neural = [name for name in used if name in (*_SKIN_PARTS, config["model"])]
     return {
         **{name: old[name] for name in ("num_classes", "multi_label", "stages", "encoders")},
         "config": config,

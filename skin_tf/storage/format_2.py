@@ -14,6 +14,7 @@ _TAKE_TOKENS = ("skimmer", "paper_skimmer", *MODELS)
 
 def migrate_spec(old: dict[str, Any]) -> dict[str, Any]:
     spec = {name: value for name, value in old.items() if name != "by_sentence"}
+    spec["config"] = migrate_config(old["config"])
     spec["shows_sentences"] = old["by_sentence"] and old["config"]["recipe"] != "paper"
     parts = list(old["parts"])
     skim = [name for name in parts if name not in _READERS]
@@ -26,6 +27,11 @@ def migrate_spec(old: dict[str, Any]) -> dict[str, Any]:
         "read": parts != skim and parts,
     }
     return spec | {"steps": {name: heard for name, heard in steps.items() if heard}}
+
+
+def migrate_config(old: dict[str, Any]) -> dict[str, Any]:
+    """A later setting gets its default, so that the command that made the run still matches it."""
+    return {"target_recall": None, "recall_labels": None} | old
 
 
 def blend_names(steps: dict[str, Any]) -> dict[str, str]:
@@ -43,6 +49,8 @@ def migrate_weights(old: dict[str, np.ndarray], spec: dict[str, Any]) -> dict[st
     is_tempered = spec["config"]["calibrate"] and "short_size" in old
     new = {
         "thresholds": old["thresholds"],
+        "least_size": 0.0,
+        "most_size": math.inf,
         "short_size": old["short_size"] if is_tempered else 0.0,
         "widest_margin": 12.0 if is_tempered else math.inf,
     }
@@ -58,7 +66,8 @@ def migrate_weights(old: dict[str, np.ndarray], spec: dict[str, Any]) -> dict[st
         }
     values = old | {f"cascade/{name}": np.asarray(value, "float32") for name, value in new.items()}
     if "held_out/probabilities" in old:
-        values["held_out/served"] = ~np.isnan(old["held_out/probabilities"][:, 0])
+        served = ~np.isnan(old["held_out/probabilities"][:, 0])
+        values |= {"held_out/served": served, "held_out/settled": served}
     return values
 
 

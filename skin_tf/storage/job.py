@@ -10,7 +10,7 @@ from skin_tf.config import Config
 from skin_tf.errors import UserError
 from skin_tf.files import remove, write_json
 from skin_tf.registry import encoders_for, resolve
-from skin_tf.storage.format_1 import migrate_config
+from skin_tf.storage import format_1, format_2
 from skin_tf.storage.run_folder import DamagedRun, RunFolder
 
 logger = logging.getLogger(__name__)
@@ -47,7 +47,8 @@ class Job:
             return None
         try:
             stored = json.loads(path.read_bytes())
-            return cls(folder, **{**stored, "config": Config.from_json(migrate_config(stored["config"]))})
+            config = format_2.migrate_config(format_1.migrate_config(stored["config"]))
+            return cls(folder, **{**stored, "config": Config.from_json(config)})
         except (ValueError, KeyError, TypeError):
             raise DamagedRun(path, f"Remove {folder.work} to start the stage again.") from None
 

@@ -95,6 +95,15 @@ class RunFolder:
             stored = format_1.migrate_description(stored)
         return format_2.migrate_description(stored) if stored["format_version"] <= 2 else stored
 
+    def fresh_answers(self, snapshot: str) -> Path:
+        """The one file of a snapshot that may change: what `--stage=eval` has learnt of it."""
+        return self.path / snapshot / "fresh-answers.safetensors"
+
+    def state(self) -> str:
+        """Changes whenever the folder's answers do: with a new model, or a new cut."""
+        fresh = self.fresh_answers(snapshot := self.latest())
+        return f"{snapshot} {_checksum(fresh)}" if fresh.exists() else snapshot
+
     def add_snapshot(self, stage: str, write: Callable[[Path], None]) -> str:
         """Stores what `write` puts in a folder. It is not the folder's model until it is published."""
         name = f"model-{stage}-{uuid.uuid4().hex[:8]}"

@@ -15,6 +15,7 @@ from skin_tf.keras_internals import without_random_weights
 from skin_tf.parts.spec import ModelSpec
 from skin_tf.parts.weights import assign, named_weights, values_of
 from skin_tf.pipeline import Pipeline
+from skin_tf.registry import PARTS
 from skin_tf.storage import format_1, format_2, keras_files  # noqa: F401  (Importing it registers it.)
 from skin_tf.storage.run_folder import DESCRIPTION, FORMAT_VERSION, RunFolder
 from skin_tf.storage.weights import read_arrays, write_arrays
@@ -22,7 +23,7 @@ from skin_tf.text.vocabulary import Vocabulary
 
 VOCABULARIES = "vocabularies.json"
 WEIGHTS = "weights.safetensors"
-_ARRAYS = ("ngrams", "held_out")  # Fields of `Pipeline` that are stored beside the weights.
+_ARRAYS = ("ngrams", "held_out", "fingerprints")  # Fields of `Pipeline` that are stored beside the weights.
 
 
 def save_snapshot(pipeline: Pipeline, folder: RunFolder, earlier: Sequence[str] = ()) -> str:
@@ -56,6 +57,8 @@ def load_snapshot(folder: RunFolder, snapshot: str, precision: str = "fp32") -> 
     if description["format_version"] <= 2:
         training = format_2.migrate_training(description, values)
         values = format_2.migrate_weights(values, description["spec"])
+    if unknown := [name for name in description["spec"]["parts"] if name not in PARTS]:
+        raise UserError(f"The model in {folder.path} has a part {unknown[0]!r}, which registry.PARTS lacks.")
     with without_random_weights():
         model = Ensemble(ModelSpec.from_json(description["spec"]), precision=precision)
     assign(named_weights(model), values)
@@ -111,10 +114,12 @@ def save_model(pipeline: Pipeline, folder: RunFolder, overwrite: bool) -> None:
         folder.publish({pipeline.model.spec.stages[-1]: names[0]})
         remove(folder.work)
         return
-    if folder.published():  # Stored afresh, as it may be in an older format.
-        names.append(save_snapshot(load_snapshot(folder, folder.latest()), folder))
-    unchanged = len(names) == 2 and folder.checksums(names[0]) == folder.checksums(names[1])
-    for name in names:
-        remove(folder.path / name)
+    try:
+        if folder.published():  # Stored afresh, as it may be in an older format.
+            names.append(save_snapshot(load_snapshot(folder, folder.latest()), folder))
+        unchanged = len(names) == 2 and folder.checksums(names[0]) == folder.checksums(names[1])
+    finally:
+        for name in names:
+            remove(folder.path / name)
     if not unchanged:
         raise UserError(f"{folder.path} holds another model or run. Pass overwrite=True to replace it.")

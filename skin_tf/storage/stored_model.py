@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from skin_tf.errors import UserError
+from skin_tf.storage.fresh_answers import read_fresh
 from skin_tf.storage.job import Job
 from skin_tf.storage.run_folder import DamagedRun, RunFolder
 
@@ -18,6 +19,7 @@ class StoredModel:
     Attributes:
         snapshot: Its name in the folder.
         description: Its settings, its labels and how it was trained.
+        fresh: Its answers for later labelled documents, which choose or check its cut.
     """
 
     def __init__(self, path: str | Path) -> None:
@@ -25,6 +27,7 @@ class StoredModel:
         self.snapshot = self.folder.latest()
         with self.reading():
             self.description = self.folder.description(self.snapshot)
+            self.fresh = read_fresh(self.folder, self.snapshot)
 
     @property
     def is_current(self) -> bool:

@@ -85,7 +85,7 @@ class Batcher:
         self._graph: Callable[[Features], Features] | None = None
         self._may_skip_tracing = may_skip_tracing
 
-    def __call__(self, texts: Iterable[str], **extras: float) -> Iterator[dict[str, np.ndarray]]:
+    def __call__(self, texts: Iterable[str], **extras: Any) -> Iterator[dict[str, np.ndarray]]:
         """Yields one dictionary for each text, in order. `extras` join the features, and are always named."""
         constants = {name: tf.constant(value, tf.float32) for name, value in extras.items()}
         return (result for chunk in chunks(texts, str) for result in self._run(chunk, constants))

@@ -18,7 +18,9 @@ class Inputs:
         tail: How many of those come from the end of a longer document.
         second_encoder: If this setting's vocabulary is another, it gives `second_token_ids`, `second_length`
             and `second_owners`: the position of the first vocabulary's token in which each of these starts.
-        ngrams: Kinds of n-gram. Each gives `<kind>_slots` and the results of `ngrams.count_ngrams`.
+        ngrams: Kinds of n-gram. Document `<kind>_rows[i]` holds the n-gram `<kind>_ids[i]`,
+            `<kind>_counts[i]` times. Each of those occurrences `j` has `<kind>_entries[j] == i`, and lies in
+            the sentence `<kind>_slots[j]`, which is what `sum_by_sentence` takes.
     """
 
     encoder: str | None = None

@@ -34,17 +34,17 @@ def cross_validate(
 
     present = np.unique(folds[rows])
     with progress_bar("cross-validating", (len(present) + 1) * len(parts), "fit") as bar:
-        for fold in [*present, -1]:
-            held_out = rows[folds[rows] == fold]
-            for part in parts.values():  # With one group alone, nothing can be left out.
-                part.fit(corpus, np.setdiff1d(rows, held_out) if len(present) > 1 else rows)
+        for fold in [*present, -1]:  # No row is in fold -1, so the last fit has them all.
+            left_out = rows[folds[rows] == fold]
+            for part in parts.values():  # With one document alone, nothing can be left out.
+                part.fit(corpus, np.setdiff1d(rows, left_out) if len(present) > 1 else rows)
                 bar.update()
-            for batch in of_like_length(corpus.sizes[held_out].tolist()):
-                for name, said in _ask(parts, corpus, held_out[batch]).items():
-                    logits[name][held_out[batch]] = said["logits"]
+            for batch in of_like_length(corpus.sizes[left_out].tolist()):
+                for name, said in _ask(parts, corpus, left_out[batch]).items():
+                    logits[name][left_out[batch]] = said["logits"]
                     if with_contributions and "contributions" in said:
                         for row, values in zip(
-                            held_out[batch], np.asarray(said["contributions"]), strict=True
+                            left_out[batch], np.asarray(said["contributions"]), strict=True
                         ):
                             sentences = corpus.sentences_of(row)
                             contributions[name][sentences] = values[: len(sentences)]

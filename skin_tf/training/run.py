@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
-from skin_tf.config import Config, Runtime, pick
+from skin_tf.config import Config, Runtime, pick, recall_labels
 from skin_tf.data import Splits
 from skin_tf.data.texts import encode
 from skin_tf.encoders import Checkpoint, locate
@@ -50,6 +50,7 @@ def train(
     job = configure(folder, given, stage, overwrite)
     splits = splits(job.config) if callable(splits) else splits
     job.config = _with_descriptions(job.config, splits)
+    recall_labels(vars(job.config), splits.labels.names)
     with ExitStack() as held:
         if chief:
             job.data = _fingerprints(splits)
@@ -147,7 +148,7 @@ def _run(
             runtime, devices, folder.work / stage if folder else None, encoders, show_history
         )
         pipeline = Stage(stage, job.config, splits, checkpoints, workspace).run(pipeline)
-        pipeline.training["data"] = job.data
+        pipeline.training |= {"data": job.data, "precision": runtime.precision}
         pipeline.training["version"] = version_of(
             pipeline.model.spec.to_json(), job.data, pipeline.model.part_weights
         )

@@ -2,6 +2,7 @@
 
 import dataclasses
 import datetime
+import functools
 import logging
 import time
 from collections.abc import Mapping
@@ -11,8 +12,8 @@ import numpy as np
 
 from skin_tf.config import Config
 from skin_tf.data import Splits
+from skin_tf.data.copies import Fingerprints
 from skin_tf.data.holdout import assign_folds
-from skin_tf.data.values import id_key
 from skin_tf.encoders import Checkpoint
 from skin_tf.ensemble.blending import HeldOut
 from skin_tf.ensemble.calibration import Calibration
@@ -41,9 +42,9 @@ logger = logging.getLogger(__name__)
 class Stage:
     """Train and dev together are the corpus. Gradient parts hold out dev, and the others each fold in turn.
 
-    It leaves in `Pipeline.held_out`, with a row for each document: `targets`, `groups`, `unfamiliar`,
-    `linear_predicted`, and the results of `Calibration.fit`. Until the last stage, each part's logits and the
-    `leads` stay too.
+    It leaves in `Pipeline.held_out`, with a row for each document: `targets`, `groups`, `chosen`,
+    `unfamiliar`, `linear_predicted`, and the results of `Calibration.fit`. Until the last stage, each part's
+    logits and the `leads` stay too. A stage that adds no part still calibrates: the last one drops parts.
     """
 
     name: str
@@ -66,17 +67,17 @@ class Stage:
             favoured = (name for name, part in model.parts.items() if part.favoured_by_highlights)
             self.held_out = dataclasses.replace(self.held_out, favoured=next(favoured, None))
         if earlier is None and len(self.rows):
-            if groups := self.corpus.examples.groups:
-                pipeline.held_out["groups"] = np.unique(
-                    [id_key(each) for each in groups], return_inverse=True
-                )[1]
+            pipeline.fingerprints = vars(Fingerprints.of(self.corpus.examples.texts, self.corpus.groups))
+            if self.corpus.examples.groups:
+                pipeline.held_out["groups"] = self.corpus.groups
+            if chosen := self.corpus.examples.chosen:
+                pipeline.held_out["chosen"] = np.array(chosen)
             assert model.familiarity is not None
             pipeline.held_out["unfamiliar"] = model.familiarity.fit(self.corpus, self.folds, self.config.seed)
 
-        self.truncated = self._truncated(is_news=earlier is None)
         new = {name: model.parts[name] for name in parts_for(self.config, [self.name])}
-        if quick := {name: part for name, part in new.items() if not isinstance(part, GradientPart)}:
-            pipeline.held_out |= self._cross_validated(quick)
+        if folded := {name: part for name, part in new.items() if not isinstance(part, GradientPart)}:
+            pipeline.held_out |= self._cross_validated(folded)
         for part in (part for part in new.values() if isinstance(part, GradientPart)):
             self._descend(part)
         if len(self.rows):
@@ -98,10 +99,14 @@ class Stage:
         self.corpus = Corpus(splits.train.joined(dev), splits.patients)
         self.corpus.unlabelled = splits.unlabelled
         self.rows = np.arange(len(self.corpus.targets))
-        self.folds = assign_folds(self.corpus.targets, self.corpus.examples.groups, config.folds, config.seed)
+        groups = self.corpus.examples.groups if self.corpus.groups.any() else None  # One group has no folds.
+        self.folds = assign_folds(self.corpus.targets, groups, config.folds, config.seed)
+        train, dev_rows = self.rows[: len(splits.train)], self.rows[len(self.rows) - len(dev) :]
+        # A dev set that was given may share patients or copies with train. Those rows are not held out.
+        apart = dev_rows[~np.isin(self.corpus.groups[dev_rows], self.corpus.groups[train])]
+        self.dev_is_apart = bool(len(apart))
         self.train_rows, self.dev_rows = (
-            self.rows[: len(splits.train)],
-            self.rows[len(self.rows) - len(dev) :],
+            (np.setdiff1d(self.rows, apart), apart) if len(apart) else (train, dev_rows)
         )
 
     def _sample(self, rows: np.ndarray, most: int) -> np.ndarray:
@@ -202,6 +207,8 @@ class Stage:
 
     def _descend(self, part: GradientPart) -> None:
         pipeline, (train_rows, dev_rows) = self.pipeline, self._readers_rows()
+        if not part.gated:
+            self._describe_lengths()
         pipeline.training["seconds"] += time.monotonic() - self._started
         position = Trainer(
             part,
@@ -220,8 +227,7 @@ class Stage:
         model, stored = pipeline.model, pipeline.held_out
         logits = {name: stored[name] for name in model.parts if name in stored}
         logits |= self._on_dev([name for name in model.parts if name not in stored])
-        features = {"size": self.corpus.sizes, "truncated": self.truncated}
-        calibration = Calibration(model.spec, self.held_out, logits, features)
+        calibration = Calibration(model.spec, self.held_out, logits)
         if config.model != "linear" and all(name in logits for name in LINEAR_PARTS):
             stored["linear_predicted"] = calibration.decisions_of(LINEAR_PARTS)
 
@@ -238,7 +244,12 @@ class Stage:
             )
             with self.workspace.devices.strategy.scope():
                 self.pipeline = pipeline = pipeline.with_only(kept)
-        stored |= calibration.fit(pipeline.model.cascade)
+        features = {"size": self.corpus.sizes, "truncated": self._truncated()}
+        stored |= calibration.fit(pipeline.model.cascade, features)
+        if not self.dev_is_apart and any(
+            isinstance(part, GradientPart) for part in pipeline.model.parts.values()
+        ):
+            stored["served"][:] = False
         stored["targets"] = self.corpus.targets
         for name in [*model.parts, "leads"] if is_last else ():
             stored.pop(name, None)
@@ -255,21 +266,21 @@ class Stage:
                     logits[name][row] = answer[f"{name}_logits"]
         return logits
 
-    def _truncated(self, is_news: bool) -> np.ndarray:
+    def _truncated(self) -> np.ndarray:
         """Whether each document has more tokens than the model's encoder is given."""
-        featurizer = self.pipeline.featurizer
-        if not (limit := featurizer.inputs.max_tokens):
-            return np.zeros(len(self.rows), bool)
-        texts = self.corpus.examples.texts
-        lengths = np.concatenate(
-            [featurizer.tokens(as_tensor(some))["tokens"] for some in chunks(texts, str)]
+        limit = self.pipeline.featurizer.inputs.max_tokens
+        return self._lengths > limit if limit else np.zeros(len(self.rows), bool)
+
+    @functools.cached_property
+    def _lengths(self) -> np.ndarray:
+        tokens_of, texts = self.pipeline.featurizer.tokens, self.corpus.examples.texts
+        return np.concatenate([tokens_of(as_tensor(some))["tokens"] for some in chunks(texts, str)])
+
+    def _describe_lengths(self) -> None:
+        lengths, cut = self._lengths, int(self._truncated().sum())
+        logger.log(
+            logging.WARNING if cut else logging.INFO,
+            "Lengths in tokens: median %d, longest %d. Truncated: %d (%.1f%%)%s.",
+            *(np.median(lengths), lengths.max(), cut, 100 * cut / len(lengths)),
+            f", at {self.pipeline.featurizer.inputs.max_tokens} tokens" if cut else "",
         )
-        if is_news:
-            cut = int((lengths > limit).sum())
-            logger.log(
-                logging.WARNING if cut else logging.INFO,
-                "Lengths in tokens: median %d, longest %d. Truncated: %d (%.1f%%)%s.",
-                *(np.median(lengths), lengths.max(), cut, 100 * cut / len(lengths)),
-                f", at {limit} tokens" if cut else "",
-            )
-        return lengths > limit

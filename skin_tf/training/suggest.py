@@ -1,5 +1,6 @@
 """Which documents to label next."""
 
+import dataclasses
 import hashlib
 from collections.abc import Sequence
 
@@ -9,11 +10,30 @@ from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
+from skin_tf.data import Examples
 from skin_tf.data.texts import TextSelection, encode
 
 ENOUGH_POSITIVES = 5  # A label with fewer is rare.
 ENOUGH_LABELS = 50  # With fewer, the model's doubts are a poor guide, and variety is a better one.
 _CHARACTERS = 20_000  # Of each text, to judge variety by. The last, which are a patient's latest notes.
+
+
+# What this process has suggested, so that a later fit knows those texts for no random sample.
+_suggested: set[bytes] = set()
+
+
+def remember(texts: Sequence[str], positions: list[int]) -> list[int]:
+    _suggested.update(_digest(texts[position]) for position in positions)
+    return positions
+
+
+def marked_as_suggested(examples: Examples) -> Examples:
+    chosen = [_digest(text) in _suggested for text in examples.texts] if _suggested else []
+    return dataclasses.replace(examples, chosen=chosen) if any(chosen) else examples
+
+
+def _digest(text: str) -> bytes:
+    return hashlib.sha256(encode(" ".join(text.lower().split()))).digest()
 
 
 def varied(texts: Sequence[str], count: int, seed: int) -> list[int]:
@@ -27,8 +47,8 @@ def _worth_labelling(texts: Sequence[str]) -> list[int]:
     """A copy, or a blank, would teach nothing."""
     distinct: dict[bytes, int] = {}
     for position, text in enumerate(texts):
-        if words := text.lower().split():
-            distinct.setdefault(hashlib.sha256(encode(" ".join(words))).digest(), position)
+        if text.strip():
+            distinct.setdefault(_digest(text), position)
     return list(distinct.values())
 
 

@@ -44,7 +44,7 @@ def layout(tmp_path, monkeypatch):
     """What the run folder remembers."""
     stored = {}
     description = {"labels": {"classes": ["a", "b"], "multi_label": False}, "training": {"layout": stored}}
-    description["spec"] = {"config": {"target_accuracy": None}}
+    description["spec"] = {"config": {"target_accuracy": None, "target_recall": None}}
     monkeypatch.setattr(RunFolder, "latest", lambda self: "model")
     monkeypatch.setattr(RunFolder, "description", lambda self, snapshot: description)
     monkeypatch.setitem(sys.modules, "skin_tf.classifier", SimpleNamespace(Classifier=FindsFever))

@@ -3,7 +3,7 @@ import pytest
 from scipy import special
 
 from skin_tf.ensemble.blending import HeldOut, fit_blend, fit_weights
-from skin_tf.ensemble.calibration import fit_read_threshold
+from skin_tf.ensemble.calibration import fit_gate
 from skin_tf.evaluation.curves import read_curve
 from skin_tf.results.records import Prediction
 from skin_tf.task import make_task
@@ -77,9 +77,9 @@ def test_the_threshold_reads_just_the_documents_that_need_it():
     held_out = HeldOut(make_task(2, False), np.eye(2, dtype="int8")[[0, 0, 0, 0]])
     skimmed = np.log(np.array([[0.99, 0.01], [0.9, 0.1], [0.3, 0.7], [0.6, 0.4]], "float32"))
     read = np.log(np.array([[0.99, 0.01], [0.9, 0.1], [0.8, 0.2], [0.6, 0.4]], "float32"))
-    assert fit_read_threshold(held_out, skimmed, read, 0.5) == pytest.approx(0.8)
-    assert fit_read_threshold(held_out, read, read, 0.5) == 0
-    assert fit_read_threshold(held_out, skimmed[:, ::-1], read, 0.5) == 1
+    assert fit_gate(held_out, skimmed, read, 0.5) == pytest.approx(0.8)
+    assert fit_gate(held_out, read, read, 0.5) == 0
+    assert fit_gate(held_out, skimmed[:, ::-1], read, 0.5) == 1
 
 
 def test_the_read_curve_reads_the_least_sure_first():

@@ -12,24 +12,24 @@ from skin_tf.registry import PARTS, PartEntry, resolve
 
 
 class Length(Part):
-    """Chooses the class whose documents have about as many words."""
+    """Chooses the class whose documents have about as many characters."""
 
     fitted_on = []
 
     def __init__(self, spec, **kwargs):
         super().__init__(spec, **kwargs)
-        self.usual = self.add_weight(name="usual", shape=(spec.num_classes,), trainable=False)
+        self.usual = self.new_weight("usual", spec.num_classes)
 
     def fit(self, corpus, rows):
         self.fitted_on.append({corpus.examples.ids[row] for row in rows})
-        words, targets = [len(text.split()) for text in corpus.texts(rows)], corpus.targets[rows]
-        self.usual.assign(words @ targets.astype(float) / targets.sum(axis=0))
+        targets = corpus.targets[rows]
+        self.usual.assign(corpus.sizes[rows] @ targets.astype(float) / targets.sum(axis=0))
 
     def call(self, features, context, training=False):
-        return {"logits": -ops.abs(ops.cast(features["length"], "float32")[:, None] - self.usual)}
+        return {"logits": -ops.abs(ops.cast(features["size"], "float32")[:, None] - self.usual)}
 
 
-TEXTS, LABELS = ["- " * (3 + 6 * (index % 2) + index % 3) for index in range(40)], ["short", "long"] * 20
+TEXTS, LABELS = ["-" * (50 + 100 * (index % 2) + index) for index in range(40)], ["short", "long"] * 20
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def test_a_new_part_is_one_class_and_one_line(registered, tmp_path):
     Classifier("linear").fit(TEXTS, LABELS).save(tmp_path)
     loaded = Classifier.load(tmp_path)
     assert loaded.model.part_weights["length"] > 0
-    assert loaded.predict(["+ " * 4, "+ " * 10]).tolist() == ["short", "long"]
+    assert loaded.predict(["+" * 60, "+" * 170]).tolist() == ["short", "long"]
 
 
 def test_folds_keep_groups_whole_and_the_last_fit_has_every_row(registered):
@@ -57,4 +57,4 @@ def test_a_part_is_fitted_on_given_rows_by_a_plain_call():
     examples = splits_from_memory(TEXTS, LABELS, dev=(TEXTS, LABELS), dev_fraction=0.1, seed=0).train
     part = Length(ModelSpec(resolve(checked({})), 2, False))
     part.fit(Corpus(examples), np.array([0, 1, 2]))
-    assert part.usual.numpy().tolist() == [10, 4]
+    assert part.usual.numpy().tolist() == [151, 51]

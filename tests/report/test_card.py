@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from pypdf import PdfReader
 
-from skin_tf.ensemble.promise import Promise
+from skin_tf.ensemble.promise import Promise, Target
 from skin_tf.evaluation.metrics import Outcomes, score
 from skin_tf.report.about import About, Baseline, DataSet
 from skin_tf.report.card import write_card
@@ -20,7 +20,8 @@ ABOUT = About(
     scored="2031-05-06",
     settings={"seed": 7},
     data=[DataSet("Training", 1128, "f" * 64, "train.csv"), DataSet("Test", 600, "e" * 64, "test.csv")],
-    promise=Promise(0.95, 0.875, 1128, 700, 700 / 1128, 0.97),
+    promise=Promise(Target(0.95), 1128, "fresh", 0.875, coded=700, accuracy=0.97),
+    chose_cut=True,
     parts={"words": 0.25, "reader": 0.75},
     baseline=Baseline("linear", 0.7, [0.65, 0.75], 0.0004),
     calibrated=True,
@@ -62,7 +63,8 @@ def test_the_card_says_what_was_validated(open_card, tmp_path):
         "S0 20 25.0% 11.2 to 46.9% Weak",
         "(4 pooled values) 80",
         "confidence of 87.5% or more",
-        "The promise does not hold",
+        "These documents chose the cut",
+        "Label Cases Precision Recall F1",
         "2.5% were unlike",
         "linear 70.0% 65.0 to 75.0% This model is better (p < 0.001)",
         "were calibrated",

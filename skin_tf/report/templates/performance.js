@@ -19,7 +19,7 @@ function showPromise() {
     ...figures.map(([term, value]) => element("div", "", element("dt", "", term), element("dd", "", value))),
   );
   byId("promise").textContent = promise?.words ?? "Type a target from 50 to 99.9, with at most one decimal place.";
-  byId("list-coded").hidden = coded === 0;
+  byId("list-coded").hidden = coded === 0 || !promise.byConfidence;
 }
 
 function sortTable(heading) {

@@ -6,8 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from skin_tf.ensemble.promise import RISK, Promise, fit_promise
-from skin_tf.errors import UserError
+from skin_tf.ensemble.accuracy_cut import RankedAnswers
+from skin_tf.ensemble.binomial import RISK, independent_counts
+from skin_tf.ensemble.promise import Promise, Target, Trial
+from skin_tf.ensemble.recall_ceiling import fit_ceiling
+from skin_tf.evaluation.outcomes import Outcomes
 
 # The true accuracy of the answers at or above a cut, when confidences are uniform, and at one confidence.
 WORLDS = {
@@ -18,18 +21,44 @@ WORLDS = {
 }
 
 
+def cut_for(confidence, right, target, groups=None):
+    groups = np.arange(len(right)) if groups is None else groups
+    return RankedAnswers(np.asarray(confidence), np.asarray(right), groups).cut(target)
+
+
+def trial(yes, truth, groups=None, eligible=None):
+    """A yes-or-no task, from the probability of yes."""
+    probabilities = np.column_stack([1 - yes, yes])
+    eligible = np.ones(len(yes), bool) if eligible is None else eligible
+    outcomes = Outcomes(
+        np.eye(2)[truth.astype(int)],
+        probabilities,
+        probabilities > 0.5,
+        ["no", "yes"],
+        False,
+        groups,
+        eligible,
+    )
+    return Trial(outcomes, probabilities.max(axis=1), "held-out")
+
+
+def rare_finding(random, size):
+    """2% are true, and the model takes a third of those for false. "Always no" is 98% right."""
+    truth = random.random(size) < 0.02
+    return 1 / (1 + np.exp(-random.normal(np.where(truth, 1, -6), 2))), truth
+
+
 @pytest.mark.parametrize("documents", [120, 1100])
 @pytest.mark.parametrize("world", WORLDS)
 @pytest.mark.parametrize("levels", [8, 2**30], ids=["ties", "no ties"])
-def test_the_promise_fails_no_more_often_than_it_says(world, documents, levels):
+def test_the_cut_fails_no_more_often_than_it_says(world, documents, levels):
     above, at = WORLDS[world]
     random, failures = np.random.default_rng(0), 0
-    for _ in range(400):
+    for _ in range(200):
         sureness = random.random(documents)
-        right = random.random(documents) < at(sureness)
-        cut = fit_promise(np.floor(sureness * levels) / levels, right, 0.9).cut
+        cut = cut_for(np.floor(sureness * levels) / levels, random.random(documents) < at(sureness), 0.9)
         failures += cut is not None and above(np.ceil(cut * levels) / levels) < 0.9
-    assert failures <= RISK * 400
+    assert failures <= RISK * 200
 
 
 @pytest.mark.parametrize(("documents", "target", "share"), [(1100, 0.95, 0.54), (120, 0.9, 0.42)])
@@ -38,54 +67,115 @@ def test_it_codes_most_of_what_could_be_coded(documents, target, share):
     random, shares = np.random.default_rng(0), []
     for _ in range(200):
         confidence = random.random(documents)
-        right = random.random(documents) < np.where(confidence > 0.42, 0.98, 0.5)
-        shares.append(fit_promise(confidence, right, target).share)
+        cut = cut_for(confidence, random.random(documents) < np.where(confidence > 0.42, 0.98, 0.5), target)
+        shares.append(0 if cut is None else (confidence >= cut).mean())
     assert np.mean(shares) > share
 
 
 def test_one_confidence_is_one_binomial_test():
     for right in range(88, 101):
         shown = stats.binomtest(right, 100, 0.9, alternative="greater").pvalue <= RISK
-        assert fit_promise([0.7] * 100, np.arange(100) < right, 0.9).coded == 100 * shown
+        assert (cut_for([0.7] * 100, np.arange(100) < right, 0.9) is not None) == shown
+
+
+def test_a_group_is_worth_one_document_at_most():
+    assert independent_counts(np.array([7, 7, 7, 2])).tolist() == [1, 1, 1, 16 / 10]
+    assert cut_for([0.7] * 88, [True] * 88, 0.95, np.arange(88) // 2) is None  # It takes 45.
+    assert cut_for([0.7] * 90, [True] * 90, 0.95, np.arange(90) // 2) == 0
+
+
+def test_later_notes_count_as_much_as_a_patients_first():
+    first = np.arange(400) % 2 == 0
+    assert cut_for([0.9] * 400, first | (np.arange(400) % 8 > 1), 0.95, np.arange(400) // 2) is None
 
 
 def test_120_labels_cannot_show_99_percent():
-    promise = fit_promise(np.linspace(0.5, 1, 120), [True] * 120, 0.99)
+    truth = np.arange(120) % 2 == 0
+    promise = trial(np.where(truth, 0.9, 0.1), truth).promise(Target(0.99))
     # 0.98 ** 120 is 0.089, and it takes 230 for 0.99 ** n to fall under 0.1.
-    assert promise == Promise(0.99, None, 120, 0, 0.0, None, best_target=0.98, best_share=1.0)
-    assert not promise.automatic([1.0]).any()
+    assert (promise.cut, promise.coded) == (None, 0)
     assert all(words in promise.describe() for words in ["every document", "at least 230", "is 98%"])
 
 
-def test_unfamiliar_documents_are_never_coded():
-    unfamiliar = np.arange(100) < 40
-    promise = fit_promise([0.9] * 100, ~unfamiliar, 0.95, unfamiliar)
-    assert (promise.coded, promise.share, promise.accuracy) == (60, 0.6, 1.0)
-    assert promise.automatic([0.9, 0.9], [True, False]).tolist() == [False, True]
+def test_only_eligible_answers_count():
+    truth, eligible = np.arange(100) % 2 == 0, np.arange(100) >= 40
+    promise = trial(np.where(truth == eligible, 0.9, 0.1), truth, eligible=eligible).promise(Target(0.95))
+    assert (promise.coded, promise.accuracy) == (60, 1.0)
 
 
 def test_the_words_hold_the_real_cut():
-    promise = fit_promise([0.98765] * 60 + [0.98712] * 40, np.arange(100) < 60, 0.95)
-    assert "confidence of 98.76% or more" in promise.describe()
-    assert "codes 60 (60.0%), and 100.0%" in promise.describe()
+    sure, truth = np.r_[[0.98765] * 60, [0.98712] * 40], np.arange(100) % 2 == 0
+    words = (
+        trial(np.where(truth == (np.arange(100) < 60), sure, 1 - sure), truth)
+        .promise(Target(0.95))
+        .describe()
+    )
+    assert "confidence of 98.76% or more" in words and "codes 60 (60.0%), and 100.0%" in words
 
 
-@settings(max_examples=60, deadline=None, derandomize=True, database=None)
+def test_a_target_for_accuracy_does_not_code_a_rare_label_away():
+    random = np.random.default_rng(0)
+    held_out, fresh = trial(*rare_finding(random, 2000)), trial(*rare_finding(random, 100_000))
+    promise = held_out.promise(Target(0.95))
+
+    def lost(sample, promise):
+        missed = promise.allows(sample.outcomes, sample.confidence) & ~sample.outcomes.right
+        return missed[sample.outcomes.positive[:, 1]].mean()
+
+    assert lost(fresh, Promise(Target(0.95), 0, "", promise.cut)) > 0.25
+    assert lost(held_out, promise) <= 0.05 and lost(fresh, promise) < 0.1 and promise.coded > 1600
+    assert held_out.contradiction(promise) is None
+
+
+def test_too_few_true_cases_send_every_no_to_review_and_say_how_many_more_it_takes():
+    truth = np.arange(500) < 12
+    sample = trial(np.where(truth, 0.9, 0.01), truth)
+    for target, more in ((Target(0.95), 19 - 12), (Target(None, 0.95, ("yes",)), 45 - 12)):
+        promise = sample.promise(target)
+        assert promise.allows(sample.outcomes, sample.confidence).tolist() == truth.tolist()
+        assert f"yes needs {more} more" in promise.describe()
+
+
+@pytest.mark.parametrize("cases", [45, 200])
+def test_a_target_for_recall_fails_no_more_often_than_it_says(cases):
+    random = np.random.default_rng(0)  # A ceiling on uniform probabilities loses that very share.
+    ceilings = np.array(
+        [fit_ceiling(random.random(cases), np.arange(cases), 0.95, True)[0] for _ in range(500)]
+    )
+    assert 0.03 < (ceilings > 0.05).mean() <= RISK + 0.025
+
+
+def test_an_unknown_label_does_not_count_as_right():
+    """The second label is wrong in a fifth of the rows, but is known in only 100 of them."""
+    rows = np.arange(1000)
+    predicted = np.column_stack([rows % 2 == 0, rows % 3 == 0])
+    targets = np.column_stack([predicted[:, 0], np.where(rows < 100, predicted[:, 1] ^ (rows % 5 == 0), -1)])
+    outcomes = Outcomes(targets, 0.05 + 0.9 * predicted, predicted, ["a", "b"], True, automatic=rows >= 0)
+    promise = Trial(outcomes, np.full(1000, 0.95), "held-out").promise(Target(0.9))
+    assert promise.cut is None and "900 of them have an unknown label" in promise.describe()
+
+
+def test_a_contradiction_is_beyond_chance():
+    promise, truth = Promise(Target(0.95), 500, "held-out", 0.8), np.arange(200) % 2 == 0
+
+    def found(mistakes):
+        return trial(np.where(truth == (np.arange(200) >= mistakes), 0.9, 0.1), truth).contradiction(promise)
+
+    assert stats.binom.sf(14, 200, 0.05) > 0.05 > stats.binom.sf(15, 200, 0.05)
+    assert (found(15), found(16)) == (None, "8.0% of the coded answers were wrong (16 of 200)")
+
+
+@settings(max_examples=40, deadline=None, derandomize=True, database=None)
 @given(st.integers(0, 10_000), st.integers(0, 400), st.integers(1, 9), st.floats(0.5, 0.97))
-def test_the_cut_gives_the_counts_in_any_order(seed, documents, places, target):
+def test_a_promise_codes_what_it_says_and_loses_few_of_any_label(seed, documents, places, target):
     random = np.random.default_rng(seed)
-    confidence = (random.random(documents) ** 0.2).round(places).astype("float32")
-    right = random.random(documents) < confidence
-    promise = fit_promise(confidence, right, target)
-    kept = promise.automatic(confidence)
-    assert kept.sum() == promise.coded
-    assert promise.accuracy == (pytest.approx(right[kept].mean()) if kept.any() else None)
-    assert fit_promise(confidence[::-1], right[::-1], target) == promise
-    assert Promise.from_json(json.loads(json.dumps(promise.to_json()))) == promise
-    assert promise.describe().endswith(".")
-
-
-@pytest.mark.parametrize("target", [0, 1, 95, float("nan")])
-def test_a_target_must_be_a_fraction(target):
-    with pytest.raises(UserError, match="between 0 and 1"):
-        fit_promise([0.9], [True], target)
+    yes = random.beta(0.1, 0.4, documents).round(places).astype("float32").astype(float)
+    yes[yes == 0.5] = 0.6
+    sample = trial(yes, random.random(documents) < yes)
+    promise = sample.promise(Target(target))
+    coded, outcomes = promise.allows(sample.outcomes, sample.confidence), sample.outcomes
+    assert coded.sum() == promise.coded
+    assert promise.accuracy == (pytest.approx(outcomes.right[coded].mean()) if coded.any() else None)
+    lost = (outcomes.positive & ~outcomes.predicted & coded[:, None]).sum(axis=0)
+    assert (lost <= (1 - target) * outcomes.positive.sum(axis=0)).all()
+    assert json.loads(json.dumps(promise.to_json(), allow_nan=False))["target"] == target

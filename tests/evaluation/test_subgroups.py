@@ -50,6 +50,35 @@ def test_one_patients_many_notes_are_never_named():
     assert named("Patient ID", "Smith") == named("town", "Ely", ["p"] * 12) == "(1 pooled value)"
 
 
+@pytest.mark.parametrize(
+    ("column", "value"),
+    [
+        *[
+            ("signed_by", "Okafor"),
+            ("Pathologist", "lindqvist"),
+            ("attendingProvider", "Ruiz"),
+            ("site", "Dr. Ng"),
+        ],
+        *[("x", "Imke Brandt"), ("x", "OKAFOR, ADA"), ("x", "J. O'Hara"), ("unit", "Ada Okafor, MD")],
+    ],
+)
+def test_a_clinician_is_never_named(column, value):
+    assert named(column, value) == "(1 pooled value)"
+
+
+@pytest.mark.parametrize(
+    ("column", "value"),
+    [
+        ("site", "Mount Pleasant"),
+        ("provider_type", "Nurse Practitioner"),
+        ("race", "Native Hawaiian"),
+        ("x", "Female"),
+    ],
+)
+def test_places_and_kinds_are_named(column, value):
+    assert named(column, value) == value
+
+
 def test_blanks_and_whole_numbers():
     assert [named("age", value) for value in (None, np.nan, " ", 60.0)] == ["(blank)"] * 3 + ["60"]
 

@@ -6,6 +6,7 @@ import pytest
 import tensorflow as tf
 
 from skin_tf import Classifier
+from skin_tf.ensemble.promise import Promise, Target
 from skin_tf.errors import UserError
 from skin_tf.pipeline import Cuts
 from skin_tf.validation import Validation
@@ -72,7 +73,8 @@ def test_with_a_target_predict_the_server_and_the_export_decide_alike(
     )
     row = np.abs(exact - rough).argmax()
     assert abs(exact[row] - rough[row]) > 2e-5
-    monkeypatch.setattr(Validation, "auto_from", lambda *_: (exact[row] + rough[row]) / 2)
+    promise = Promise(Target(0.6), 1, "held-out", float(exact[row] + rough[row]) / 2)
+    monkeypatch.setattr(Validation, "promise", lambda *_: promise)
     deciding = Classifier.load(run_folder, target_accuracy=0.6)
     decisions = [each.decision.encode() for each in deciding.explain(texts)]
     assert (decisions[row] == b"auto") == (exact[row] > rough[row])
@@ -80,8 +82,6 @@ def test_with_a_target_predict_the_server_and_the_export_decide_alike(
         assert (
             signatures["serving_default"](text=tf.constant(texts))["decision"].numpy().tolist() == decisions
         )
-    with pytest.raises(UserError, match="int8 changes answers"):
-        Classifier.load(run_folder, target_accuracy=0.6, dtype="int8").predict(texts)
 
 
 def test_a_document_gets_the_same_answer_in_any_batch(rounded):

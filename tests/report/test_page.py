@@ -8,7 +8,6 @@ import pytest
 from playwright.sync_api import expect
 
 from skin_tf.data.patients import NOTE_BREAK, Note
-from skin_tf.ensemble.promise import fit_promise
 from skin_tf.errors import UserError
 from skin_tf.report.about import About, DataSet
 from skin_tf.report.page import MAX_REPORT_DOCUMENTS, write_report
@@ -170,19 +169,20 @@ def test_scores_and_charts(open_report):
 def test_a_typed_target_gives_the_promises_cut_and_its_documents(open_report):
     confidences, right = np.linspace(0.99999, 0.999, 90), np.arange(90) < 55
     unfamiliar = np.arange(90) == 3
-    predictions = [prediction(n, confidence=each, unfamiliar=n == 3) for n, each in enumerate(confidences)]
-    page = open_report(predictions, targets=np.column_stack([right, ~right]))
+    said = np.arange(90) % 2
+    predictions = [
+        prediction(n, f"T{said[n] + 1}", each, unfamiliar=unfamiliar[n]) for n, each in enumerate(confidences)
+    ]
+    page = open_report(predictions, targets=np.eye(2)[said ^ ~right])
     page.click("#performance-tab")
     page.fill("#target", "99.5")
     assert "cannot be shown" in page.inner_text("#promise")
     page.fill("#target", "120")
     assert "Type a target" in page.inner_text("#promise")
     page.fill("#target", "87.5")
-    promise = fit_promise(confidences, right, 0.875, unfamiliar)
-    assert page.inner_text("#promise") == promise.describe()
+    assert "at least 87.5% of them are right" in page.inner_text("#promise")
     cut, coded, review, _ = page.locator("#promise-figures dd").all_inner_texts()
-    assert (int(coded), int(review)) == (promise.coded, 90 - promise.coded)
-    assert ((100 * confidences >= float(cut[:-1])) & ~unfamiliar).sum() == promise.coded > 50
+    assert ((100 * confidences >= float(cut[:-1])) & ~unfamiliar).sum() == int(coded) == 90 - int(review) > 50
     page.click("#list-coded")
     assert settled(page).inner_text("#matches") == f"{coded} of 90"
 

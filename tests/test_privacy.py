@@ -20,7 +20,7 @@ NUMBERS = [str(RANDOM.randrange(10**7, 10**8)) for _ in range(501)]
 
 
 def planted(count):
-    """Three patients share the first name and number, and one of them has six notes. The rest have their own."""
+    """Three patients share a name and a number, and one of them has six notes. The rest have their own."""
     texts, labels = reports(count)
     owners = [0] * 8 + list(range(1, count - 7))
     texts = [

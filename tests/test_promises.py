@@ -72,7 +72,7 @@ def test_eval_leaves_out_training_documents_and_refuses_if_none_is_left(run, cap
 
 
 def test_a_model_with_no_fingerprints_still_knows_its_training_file():
-    old = Classifier.load(toy.ROOT / "tests/fixtures/format_1/every_model/linear")
+    old = Classifier.load(toy.ROOT / "tests/fixtures/format_2/every_kind/unfinished_joint")
     with pytest.raises(UserError, match="trained on all 60"):
         old.evaluate(*toy.notes(60))
 
@@ -96,7 +96,7 @@ def test_a_cut_from_fresh_data_is_stored_used_everywhere_and_dropped_by_retraini
     assert Classifier.load(run).promise is None
 
 
-def test_a_test_set_that_contradicts_the_promise_withdraws_it(tmp_path, capsys):
+def test_a_test_set_that_contradicts_the_promise_withdraws_it(tmp_path, caplog):
     train, test = (
         toy.write_csv(tmp_path / name, *data)
         for name, data in (("train.csv", FRESH), ("test.csv", reports(60, seed=3, noise=0.4)))
@@ -114,7 +114,7 @@ def test_a_test_set_that_contradicts_the_promise_withdraws_it(tmp_path, capsys):
         )
         == 0
     )
-    assert "The promise is withdrawn" in capsys.readouterr().err
+    assert "The promise is withdrawn" in caplog.text
     assert json.loads((run / "metrics.json").read_text())["share_auto"] == 0
     assert (
         decisions(Classifier.load(run)) == decisions(Classifier.load(run, target_accuracy=0.85)) == {"review"}

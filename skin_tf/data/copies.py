@@ -6,9 +6,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
-from scipy import sparse
-from scipy.sparse import csgraph
 
 from skin_tf.data import sketches
 from skin_tf.data.labels import identity
@@ -21,6 +18,8 @@ _TELLING_WORDS = 40  # So many common words, in their order, tell a text from an
 
 def copy_groups(texts: Sequence[str], groups: Sequence[Any] | None = None) -> np.ndarray:
     """A number for each text, the same for copies and near-copies, and within each of `groups`."""
+    from scipy import sparse  # Slow to import, and checking a file does without.
+
     rows = np.arange(len(texts))
     sketched = np.array([sketches.sketch(sketches.word_hashes(text)) for text in texts], "uint32")
     links = [sketches.near_pairs(sketched.reshape(-1, sketches.SIZE))]
@@ -28,7 +27,7 @@ def copy_groups(texts: Sequence[str], groups: Sequence[Any] | None = None) -> np
     links.append((rows, group_numbers(groups, len(texts))))
     first, second = np.concatenate(links, axis=1)
     graph = sparse.coo_array((np.ones(len(first)), (first, second)), (len(rows), len(rows)))
-    return csgraph.connected_components(graph, directed=False)[1]
+    return sparse.csgraph.connected_components(graph, directed=False)[1]
 
 
 def group_numbers(groups: Sequence[Any] | None, count: int) -> np.ndarray:
@@ -66,7 +65,7 @@ class Fingerprints:
         hashes, holders = np.unique(np.unique(np.concatenate(pairs)) >> 31, return_counts=True)
         common = hashes[holders >= FEWEST_PATIENTS].astype("uint32")
         exact, bare, sketched = _describe(texts, common)
-        is_form = pd.Series(exact).groupby(bare).transform("nunique").to_numpy() > 1
+        is_form = np.isin(bare, bare[exact != exact[_first_alike(bare.tolist())]])
         order = np.lexsort(sketched.T)  # So that they cannot be matched to the stored labels.
         return cls(common, np.unique(np.where(is_form, exact, bare)), sketched[order])
 

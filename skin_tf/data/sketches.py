@@ -8,7 +8,6 @@ import re
 import zlib
 
 import numpy as np
-from scipy import sparse
 
 from skin_tf.data.texts import encode
 
@@ -17,7 +16,9 @@ _EMPTY = np.iinfo("uint32").max  # Pads the sketch of a text with fewer runs.
 _RUN = 6
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese and Chinese: each character is a word.
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
-_MOST_HOLDERS = 50  # A run that more texts hold counts for nothing, which bounds the number of pairs.
+# A run that an eighth of the texts hold is a template's, and counts for nothing. The upper limit on that
+# number bounds the pairs to compare.
+_MOST_HOLDERS = (5, 50)
 _FEWEST_SAMPLES, _FEWEST_RUNS = 6, 20  # That two texts must share, in their sketches and in all.
 # Two long texts are copies if they share half of the shorter one. Short ones must share nearly all of it.
 _LEAST_SHARE, _RUNS_FOR_LEAST_SHARE = 0.5, 200
@@ -37,8 +38,11 @@ def sketch(words: np.ndarray) -> np.ndarray:
 
 def near_pairs(sketches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rows of each pair of near-copies, the earlier first. One text may also be a part of the other."""
+    from scipy import sparse  # Slow to import, and checking a file does without.
+
     hashes, ids, holders = np.unique(sketches, return_inverse=True, return_counts=True)
-    worth = np.where((holders <= _MOST_HOLDERS) & (hashes != _EMPTY), 1 / np.maximum(holders - 1, 1), 0)
+    counts = (holders <= np.clip(len(sketches) // 8, *_MOST_HOLDERS)) & (hashes != _EMPTY)
+    worth = counts / np.sqrt(np.maximum(holders - 1, 1))
     ids = ids.reshape(sketches.shape)
     weights, rows = worth[ids], np.repeat(np.arange(len(sketches)), SIZE)
     held = sparse.csr_array((np.sqrt(weights).ravel(), (rows, ids.ravel())), (len(sketches), len(hashes)))

@@ -174,7 +174,7 @@ class Trial:
         if (usable := independent_count(self._groups[self._judged])) < (
             fewest := fewest_documents(target.accuracy)
         ):
-            units = " patients or groups" * (usable < self._judged.sum())
+            units = " patients or groups" if usable < self._judged.sum() else ""
             words += f" It takes at least {fewest:,}{units}, even with no mistake."
         for lower in (percent / 100 for percent in range(99, 49, -1)):
             if lower < target.accuracy and (coded := self._attempt(replace(target, accuracy=lower)).coded):

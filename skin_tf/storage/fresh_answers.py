@@ -1,14 +1,16 @@
 """A model's answers for labelled documents that came after its training. They hold no text and no ids."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import safetensors
 
 from skin_tf.config import TARGET_SETTINGS
-from skin_tf.evaluation.outcomes import Outcomes
 from skin_tf.storage.run_folder import DamagedRun, RunFolder
 from skin_tf.storage.weights import read_arrays, write_arrays
+
+if TYPE_CHECKING:
+    from skin_tf.evaluation.outcomes import Outcomes
 
 CUT, CHECK = "cut", "check"  # Their roles: to choose the cut, or to test one that others chose.
 _ARRAYS = ("targets", "probabilities", "predicted", "groups", "automatic")
@@ -16,7 +18,7 @@ _ARRAYS = ("targets", "probabilities", "predicted", "groups", "automatic")
 
 @dataclass(frozen=True)
 class FreshAnswers:
-    outcomes: Outcomes
+    outcomes: "Outcomes"
     answering: dict[str, Any]  # The settings that made them differ from the model's usual ones.
     targets: dict[str, Any]  # The settings of the target that they chose a cut for, if they did.
 
@@ -40,6 +42,8 @@ def write_fresh(folder: RunFolder, snapshot: str, fresh: dict[str, FreshAnswers]
 def read_fresh(folder: RunFolder, snapshot: str) -> dict[str, FreshAnswers]:
     if not (path := folder.fresh_answers(snapshot)).exists():
         return {}
+    from skin_tf.evaluation.outcomes import Outcomes  # It imports pandas, which --help does without.
+
     try:
         arrays, note = read_arrays(path)
         return {

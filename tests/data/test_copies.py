@@ -27,19 +27,20 @@ def test_a_copy_joins_its_original_and_no_other(change):
     assert (groups[:60] == groups[60:]).all() and len(set(groups)) == 60
 
 
-def test_twenty_versions_of_one_report_are_one_group():
-    assert distinct([*TEXTS, *(f"{TEXTS[0]} Printed for ward {ward}." for ward in range(20))]) == 60
+def test_many_versions_of_one_report_are_one_group():
+    assert distinct([*TEXTS, *(f"{TEXTS[0]} Printed for ward {ward}." for ward in range(6))]) == 60
 
 
 @pytest.mark.parametrize("sentences", [2, 60])
-def test_reports_that_only_share_a_template_are_not_copies(sentences):
+@pytest.mark.parametrize("count", [16, 80])
+def test_reports_that_only_share_a_template_are_not_copies(sentences, count):
     generator = random.Random(0)
     template = " ".join(
         f"Item {item} of the checklist was examined, and is normal." for item in range(sentences)
     )
-    texts = [f"Record {generator.randrange(10**7)}. {template} Weight {50 + row} kg." for row in range(80)]
-    assert distinct(texts) == 80
-    assert not Fingerprints.of(texts[:40], np.arange(40)).knows(texts[40:]).any()
+    texts = [f"Record {generator.randrange(10**7)}. {template} Weight {50 + row} kg." for row in range(count)]
+    assert distinct(texts) == count
+    assert not Fingerprints.of(texts[::2], np.arange(count // 2)).knows(texts[1::2]).any()
 
 
 def test_blanks_are_not_copies_and_given_groups_are_joined_by_copies():

@@ -102,7 +102,7 @@ def test_blank_labels_and_a_pile_are_unlabelled(tmp_path, caplog):
     path = save(tmp_path / "a.csv", "key,text,label\n1,x,a\n2,blank,\n3,y,b\n")
     test = save(tmp_path / "test.csv", "key,text,label\n4,held,a\n5,left, \n")
     pile = save(tmp_path / "pile.csv", 'text\nmore\nheld\nx\n""\n')
-    splits = load(path, test, test, {"unlabelled": str(pile)}, id_column="key")
+    splits = load(path, path, test, {"unlabelled": str(pile)}, id_column="key")
     assert (list(splits.unlabelled), splits.train.ids, splits.test.ids) == (
         ["blank", "more"],
         ["1", "3"],

@@ -81,10 +81,10 @@ def test_a_test_set_is_held_out_first(tmp_path):
 def test_overlap_is_counted_and_not_quoted(tmp_path, caplog):
     train = save(tmp_path / "train.csv", [("secret one", "a", 1), ("secret two", "b", 2), ("x", "a", 3)])
     dev = save(tmp_path / "dev.csv", [("secret  one", "a", 4), ("secret two", "b", "2.0")])
-    load_splits(
+    splits = load_splits(
         train, dev, None, ReadOptions(group_column="patient"), dev_fraction=0, test_fraction=0, seed=0
     )
-    assert "2 text(s) occur in both train and dev" in caplog.text
+    assert splits.dev.groups == splits.train.groups[:2]
     assert "1 group(s) occur in both train and dev" in caplog.text
     assert "secret" not in caplog.text
 

@@ -201,7 +201,7 @@ def test_a_class_that_training_never_saw_is_an_error_in_every_score():
     assert score(stored, intervals=True) == scores
 
 
-def test_what_is_coded_alone_needs_every_known_label_right():
+def test_what_is_coded_alone_needs_every_label_known_and_right():
     def answer(labels, decision, unfamiliar=False):
         return Prediction(
             "x", None, labels, {"a": 0.5, "b": 0.5}, 0.5, [], 3, False, True, [], (), unfamiliar, decision
@@ -210,9 +210,9 @@ def test_what_is_coded_alone_needs_every_known_label_right():
     predictions = [answer(["a"], "auto")] * 3 + [answer(["a"], "review", True), answer([], "auto")]
     targets = np.array([[1, 0], [1, -1], [1, 1], [1, 0], [-1, -1]])
     scores = score(Outcomes.from_predictions(predictions, targets), intervals=True)
-    assert (scores["share_auto"], scores["auto_accuracy"], scores["share_unfamiliar"]) == (0.75, 2 / 3, 0.25)
-    assert scores["intervals"]["auto_accuracy"] == pytest.approx([0.2077, 0.9385], abs=1e-4)
-    assert "Accuracy of those 0.667 0.208 to 0.939" in " ".join(format_scores(scores).split())
+    assert (scores["share_auto"], scores["auto_accuracy"], scores["share_unfamiliar"]) == (0.75, 0.5, 0.25)
+    assert scores["intervals"]["auto_accuracy"] == pytest.approx([0.0945, 0.9055], abs=1e-4)
+    assert "Accuracy of those 0.500 0.095 to 0.905" in " ".join(format_scores(scores).split())
     refused = score(Outcomes.from_predictions([answer([], "review")], targets[:1]), intervals=True)
     assert (refused["share_auto"], refused["auto_accuracy"], refused["intervals"]["auto_accuracy"]) == (
         0,

@@ -17,7 +17,7 @@ from skin_tf.text.features import Featurizer
 from skin_tf.training.fit import cross_validate
 from tests import toy
 
-TEXTS, LABELS = toy.notes(60, before=(1, 8), after=(1, 8), run=1)
+TEXTS, LABELS = toy.notes(60, before=(2, 8), after=(2, 8), run=1)
 NEW = [f"{text} {' '.join(toy.FILLER)}" for text in toy.notes(6, seed=1, before=(9, 9), after=(9, 9))[0]]
 
 
@@ -39,7 +39,7 @@ def each_against_the_rest(fit):
 
 
 def test_the_word_svm_equals_scikit_learns_pipeline():
-    tfidf = TfidfVectorizer(ngram_range=(1, 2), min_df=2, binary=True)  # Each text is one sentence.
+    tfidf = TfidfVectorizer(ngram_range=(1, 2), min_df=5, binary=True)  # Each text is one sentence.
     train, new = tfidf.fit_transform(TEXTS), tfidf.transform(NEW)
     theirs = each_against_the_rest(
         lambda answers: LinearSVC(class_weight="balanced").fit(train, answers).decision_function(new)
@@ -48,7 +48,7 @@ def test_the_word_svm_equals_scikit_learns_pipeline():
 
 
 def test_the_naive_bayes_svm_equals_one_built_from_scikit_learns_parts():
-    words = CountVectorizer(ngram_range=(1, 2), min_df=2, binary=True)
+    words = CountVectorizer(ngram_range=(1, 2), min_df=5, binary=True)
     train, new = words.fit_transform(TEXTS).toarray(), words.transform(NEW).toarray()
 
     def fit(answers):

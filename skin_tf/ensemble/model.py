@@ -42,7 +42,7 @@ class Ensemble(keras.Model):
     ) -> None:
         super().__init__(**{"name": spec.config.model, "dtype": "float32", **kwargs})
         self.spec = spec
-        self.parts = {
+        self.parts: dict[str, Part] = {
             name: earlier.parts[name]
             if earlier and name in earlier.parts
             else _new_part(name, spec, precision)

@@ -139,7 +139,8 @@ class Trial:
         promise = Promise(target, len(self.confidence), self.source)
         cut = self._ranked.cut(target.accuracy) if target.accuracy else 0.0
         coded = self._eligible & replace(promise, cut=cut).allows(outcomes, self.confidence)
-        ceilings, lacking = {}, {}
+        ceilings: dict[str, float] = {}
+        lacking: dict[str, int] = {}
         # Rare labels first: what they send to review is no loss to the others.
         for column in np.argsort(outcomes.positive.sum(axis=0), kind="stable") if cut is not None else ():
             name, true = outcomes.names[column], outcomes.positive[:, column]

@@ -35,7 +35,7 @@ def score(
     outcomes = outcomes.labelled()
     once_each = np.ones((len(outcomes.targets), 1))
     values = {name: each[..., 0] for name, each in WeightedScorer(outcomes)(once_each).items()}
-    per_class = {
+    per_class: dict[str, dict[str, Any]] = {
         name: {metric: _defined(values[metric][column]) for metric in CLASS_METRICS}
         | {"support": int(outcomes.positive[:, column].sum())}
         for column, name in enumerate(outcomes.names)

@@ -31,7 +31,8 @@ def targets_in_force(given: dict[str, Any], fresh: dict[str, FreshAnswers]) -> d
 
 def write_fresh(folder: RunFolder, snapshot: str, fresh: dict[str, FreshAnswers]) -> None:
     """They belong to `snapshot`, and go when it does."""
-    arrays, note = {}, {}
+    arrays: dict[str, Any] = {}
+    note = {}
     for role, each in fresh.items():
         values = vars(each.outcomes) | {"groups": each.outcomes.units()}
         arrays |= {f"{role}/{name}": values[name] for name in _ARRAYS}
@@ -45,6 +46,7 @@ def read_fresh(folder: RunFolder, snapshot: str) -> dict[str, FreshAnswers]:
     from skin_tf.evaluation.outcomes import Outcomes  # It imports pandas, which --help does without.
 
     try:
+        arrays: dict[str, Any]
         arrays, note = read_arrays(path)
         return {
             role: FreshAnswers(

@@ -28,10 +28,9 @@ def test_a_stored_model_gives_its_stored_predictions():
 def test_each_kind_gives_its_stored_answers_and_evidence(name):
     loaded, inputs = Classifier.load(KINDS / name), STORED["charts" if "patients" in name else "texts"]
     assert_same(records(loaded, inputs), STORED[name])
-    if f"{name}, reading all" in STORED:
-        assert_same(
-            records(Classifier.load(KINDS / name, read_threshold=1.0), inputs), STORED[f"{name}, reading all"]
-        )
+    if read := STORED.get(f"{name}, reading all"):  # No cut was found for these answers, so none stands.
+        expected = [each | {"decision": "review"} if "decision" in each else each for each in read]
+        assert_same(records(Classifier.load(KINDS / name, read_threshold=1.0), inputs), expected)
 
 
 def test_saving_it_in_todays_format_changes_neither_its_answers_nor_its_version(tmp_path):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from skin_tf.errors import UserError
+from skin_tf.serving.batches import BATCH_BYTES
 from skin_tf.serving.protocol import Signature
 
 _WARM_UP = b"This made-up text warms the model up. " * 40
@@ -23,9 +24,19 @@ def as_signature(name: str, function: Any) -> Signature:
     import tensorflow as tf
     from tensorflow.core.framework.types_pb2 import DataType
 
+    from skin_tf.text.batching import op_by_op
+
+    def outputs_of(batch: np.ndarray) -> dict[str, Any]:
+        if sum(map(len, batch.flat)) <= BATCH_BYTES:
+            return graph(tf.constant(batch, tf.string))
+        # In a graph, a huge text's ops would take all of TensorFlow's threads, which every request needs,
+        # and all their memory at once.
+        with op_by_op():
+            return function.python_function(tf.constant(batch, tf.string))
+
     def run(batch: np.ndarray) -> dict[str, np.ndarray]:
         try:
-            return {key: value.numpy() for key, value in graph(tf.constant(batch, tf.string)).items()}
+            return {key: value.numpy() for key, value in sorted(outputs_of(batch).items())}
         except tf.errors.InvalidArgumentError:  # Its message may quote the text.
             raise UserError("The model refused a text of this request. It may be too long.") from None
 

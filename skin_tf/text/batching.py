@@ -4,6 +4,7 @@ import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
@@ -63,6 +64,16 @@ def traced(function: Callable[..., Any], *signature: Any) -> Callable[..., Any]:
     return lambda *arguments: (function if _SKIPS_TRACING.get() else graph())(*arguments)
 
 
+@contextmanager
+def op_by_op() -> Iterator[None]:
+    """In the block, what `traced` gave runs as plain Python, and so each op on the caller's own thread."""
+    token = _SKIPS_TRACING.set(True)
+    try:
+        yield
+    finally:
+        _SKIPS_TRACING.reset(token)
+
+
 class Batcher:
     """Runs `function(featurize(batch))` over texts, and gives each document its own part of the result.
 
@@ -104,11 +115,8 @@ class Batcher:
         return results
 
     def _op_by_op(self, batches: Iterator[tf.Tensor], extras: Features) -> Iterable[Features]:
-        token = _SKIPS_TRACING.set(True)
-        try:
+        with op_by_op():
             return [self._function(self._featurize(batch) | extras) for batch in batches]
-        finally:
-            _SKIPS_TRACING.reset(token)
 
     def _as_graphs(self, batches: Iterator[tf.Tensor], extras: Features) -> Iterable[Features]:
         with ThreadPoolExecutor(1) as ahead:

@@ -65,7 +65,7 @@ def test_sigterm_finishes_the_requests_that_it_has():
             client = httpx2.Client(base_url=address, timeout=120, trust_env=False)
             body = {"instances": ["secret"] * 500}
             response = pool.submit(client.post, "/v1/models/m:predict", json=body)
-            wait_until(lambda: "skin_waiting_documents 372.0" in client.get("/metrics").text)
+            wait_until(lambda: "skin_waiting_documents 308.0" in client.get("/metrics").text)
             server.send_signal(signal.SIGTERM)
             with pytest.raises(httpx2.TransportError):
                 wait_until(lambda: not client.get("/health"))

@@ -9,6 +9,7 @@ from google.protobuf.json_format import MessageToDict
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from skin_tf import Classifier, UserError
+from skin_tf.serving.batches import BATCH_BYTES
 from skin_tf.serving.server import create_app
 from skin_tf.serving.signatures import as_signature, load_signatures
 from skin_tf.serving.versions import Versions
@@ -29,6 +30,7 @@ def test_answers_are_those_of_predict_before_and_after_a_new_model(trained, run_
     folder = RunFolder(shutil.copytree(run_folder, tmp_path / "run"))
     versions = Versions(folder.latest, lambda: load_signatures(folder.path, {"read_threshold": 1.0}))
     texts = [*toy.notes(6, seed=4)[0], *toy.AWKWARD[:-1], "The patient rested. " * 600]
+    huge = "The patient rested." + " " * BATCH_BYTES + texts[0]
     notes, labels = toy.notes(30)
     charts = [["Seen today."] * (row % 3) + [note] for row, note in enumerate(notes)]
     of_patients = Classifier(recipe="quick", frozen_reader=False).fit(charts, labels)
@@ -38,6 +40,7 @@ def test_answers_are_those_of_predict_before_and_after_a_new_model(trained, run_
             return client.post("/v1/models/skin:predict", json=body).json()
 
         assert_alike(ask(instances=texts)["predictions"], trained.explain(texts))
+        assert_alike(ask(instances=[huge])["predictions"], trained.explain([huge]))
         columns = ask(inputs=texts)["outputs"]  # They come from two batches, and must be one tensor.
         assert len(set(map(len, columns["evidence_start"]))) == 1
 
@@ -68,6 +71,15 @@ def test_metadata_is_what_a_saved_model_holds(tmp_path):
         for tensor in side["outputs"].values():
             tensor["name"] = tensor["name"].removeprefix("Stateful")
     assert definition | {"defaults": {}} == expected
+
+
+def test_a_huge_text_keeps_out_of_the_threads_that_graphs_share():
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.string, name="text")], autograph=False)
+    def where_it_runs(text):
+        return {"in_a_graph": tf.fill(tf.shape(text), not tf.executing_eagerly())}
+
+    answer = as_signature("serving_default", where_it_runs).answer
+    assert [answer([(b"x" * size,)])[0]["in_a_graph"] for size in (9, BATCH_BYTES + 1)] == [True, False]
 
 
 def test_tensorflows_message_does_not_pass_on_the_text():

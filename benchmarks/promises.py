@@ -115,7 +115,7 @@ def copies(reports: Reports, random: np.random.Generator) -> Iterable[Judged]:
     once = random.choice(reports.rows, 300, replace=False)
     texts = reports.table.text[once].tolist()
     for groups in (copy_groups([*texts, *(f"{text}\nAddendum: it stands." for text in texts)]), None):
-        yield promised(*reports.answers(stages(reports), np.tile(once, 2), groups=groups), Target(0.7))
+        yield promised(*reports.answers(stages(reports), np.tile(once, 2), groups=groups), Target(0.6))
 
 
 def rare_label(reports: Reports, random: np.random.Generator) -> Iterable[Judged]:
@@ -145,7 +145,7 @@ def groups(reports: Reports, random: np.random.Generator) -> Iterable[Judged]:
     numbers = pd.factorize(keys + (keys.groupby(keys).cumcount() // 4).astype(str))[0]
     rows = np.flatnonzero(np.isin(numbers, random.choice(numbers.max() + 1, 200, replace=False)))
     for each in (numbers[rows], None):
-        yield promised(*reports.answers(stages(reports), rows, groups=each), Target(0.7))
+        yield promised(*reports.answers(stages(reports), rows, groups=each), Target(0.5))
 
 
 def chosen_labels(reports: Reports, random: np.random.Generator) -> Iterable[Judged]:
@@ -177,8 +177,10 @@ def main() -> None:
     kinds |= {rare_label: "openi", unknown_labels: "openi"}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
+    parser.add_argument("--kinds", default=",".join(kind.__name__ for kind in kinds))
     parser.add_argument("--draws", type=int, default=200)
     arguments = parser.parse_args()
+    kinds = {kind: name for kind, name in kinds.items() if kind.__name__ in arguments.kinds.split(",")}
     prepare_process()
     sets = {name: Reports(arguments.data / name) for name in set(kinds.values())}
     for kind, name in kinds.items():

@@ -13,6 +13,7 @@ setup(
     packages=find_packages(include=["skin_tf", "skin_tf.*"]),
     package_data={
         "skin_tf": ["py.typed"],
+        "skin_tf.data": ["english_cues.ini"],
         "skin_tf.report": ["templates/*"],
         "skin_tf.review": ["schema.sql", "static/*"],
     },

@@ -63,6 +63,7 @@ class Config:
     label_descriptions: Any = setting(
         None, "A table of label and description: a sentence that is true of such a document.", kind=str
     )
+    cues: str = setting("english", "Words that deny or hedge others: english, none, a file, or english,FILE.")
     likeness_encoder: str = setting("minilm", "Finds the sentences that are most like a description.")
     entailment_encoder: str = setting("nli", "Judges whether those sentences bear the description out.")
     dev_fraction: float = setting(
@@ -126,7 +127,7 @@ class Config:
     )
     lexical: bool = setting(True, "Add the classifiers on n-grams to SkIn.")
     sentence_scorer: bool = setting(True, "Add a classifier that scores words a sentence at a time.")
-    naive_bayes: bool = setting(True, "Add an NB-SVM to the classifiers on n-grams.")
+    naive_bayes: bool = setting(True, "Add NB-SVMs to the classifiers on n-grams.")
     quantities: bool = setting(True, "Add a classifier of named numbers to them.")
     target_accuracy: float | None = setting(
         None,

@@ -51,7 +51,7 @@ class Pipeline:
         model, spec = self.model, self.model.spec
         extras = [part.own_features for part in model.parts.values()]
         inputs = model.inputs_of(spec.parts)
-        return Featurizer(inputs, self.vocabularies, spec.prefixes, self.ngrams, spec.patients, extras)
+        return Featurizer(inputs, self.vocabularies, spec.prefixes, self.ngrams, spec.rules, extras)
 
     def with_only(self, parts: tuple[str, ...]) -> "Pipeline":
         """Drops the other parts, and the vocabularies that only they used."""
@@ -107,12 +107,15 @@ class Pipeline:
         )
         is_vouched_for = outputs["step"] <= features.get("last_step", math.inf)
         is_sure = is_clear & is_vouched_for & (confidence >= features.get("auto_from", math.inf))
+        conflict = outputs.get("conflict", tf.zeros_like(outputs["unfamiliar"]))
         answers = {
+            **{name: value for name, value in outputs.items() if name.startswith(("rival_", "miss_"))},
+            "conflict": conflict,
             **{f"{name}_logits": outputs[f"{name}_logits"] for name in self.model.parts},
             **{name: outputs[name] for name in ("probabilities", "read", "unfamiliar")},
             "predicted": predicted,
             "confidence": confidence,
-            "automatic": is_sure & ~outputs["unfamiliar"],
+            "automatic": is_sure & ~outputs["unfamiliar"] & ~conflict,
             "tokens": features["tokens"],
             "truncated": features["truncated"],
         }
@@ -174,9 +177,15 @@ class Pipeline:
         classes, multi_label = self.labels.classes, self.labels.multi_label
         values = {name: value.tolist() for name, value in answer.items() if not name.startswith("read_")}
         chosen = list(itertools.compress(classes, values["predicted"]))
-        windows = zip(
-            *(values[f"evidence_{name}"] for name in ("start", "end", "score", "class")), strict=True
-        )
+
+        def passages(kind: str, labelled: bool = True) -> list[Evidence]:
+            columns = (values.get(f"{kind}_{name}", ()) for name in ("start", "end", "score", "class"))
+            return [
+                Evidence(start, end, text[start:end], score, classes[index] if labelled else None)
+                for start, end, score, index in zip(*columns, strict=True)
+                if start >= 0
+            ]
+
         unit = "sentence" if values["segment_start"][0] < 0 and "sentence_start" in values else "segment"
         segments = zip(*(values[f"{unit}_{name}"] for name in ("start", "end", "score")), strict=True)
         return Prediction(
@@ -185,11 +194,9 @@ class Pipeline:
             labels=chosen if multi_label else None,
             probabilities=dict(zip(classes, values["probabilities"], strict=True)),
             confidence=values["confidence"],
-            evidence=[
-                Evidence(start, end, text[start:end], score, classes[index] if multi_label else None)
-                for start, end, score, index in windows
-                if start >= 0
-            ],
+            evidence=passages("evidence", multi_label),
+            conflict=next(iter(passages("rival")), None),
+            nearest_misses=tuple(passages("miss")),
             tokens=values["tokens"],
             truncated=values["truncated"],
             read=values["read"],

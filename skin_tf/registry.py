@@ -58,7 +58,7 @@ class Entry:
 
 
 _SKIMMERS = ("skimmer", "paper_skimmer")
-LINEAR_PARTS = ("stems", "phrases", "characters")  # Those of `--model=linear`.
+LINEAR_PARTS = ("stems", "phrases", "words", "characters")  # Those of `--model=linear`.
 
 
 def _lexical(switch: str = "lexical") -> Callable[[Config], bool]:
@@ -85,11 +85,13 @@ def _baseline(name: str, path: str) -> dict[str, PartEntry]:
 PARTS: dict[str, PartEntry] = {
     "stems": PartEntry(".lexical.bags:Stems", _lexical()),
     "phrases": PartEntry(".lexical.bags:Phrases", _lexical()),
+    "words": PartEntry(".lexical.bags:WholeWords", _lexical()),
     "characters": PartEntry(".lexical.bags:Characters", _lexical()),
     "rare_characters": PartEntry(
         ".lexical.bags:RareCharacters", lambda config: config.lexical and config.model == "skin"
     ),
     "naive_bayes": PartEntry(".lexical.bags:NaiveBayes", _lexical("naive_bayes")),
+    "character_bayes": PartEntry(".lexical.bags:CharacterBayes", _lexical("naive_bayes")),
     "quantities": PartEntry(".lexical.bags:Quantities", _lexical("quantities")),
     "sentences": PartEntry(".lexical.sentence_scorer:SentenceScorer", _lexical("sentence_scorer")),
     "descriptions": PartEntry(

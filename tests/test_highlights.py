@@ -10,6 +10,7 @@ from skin_tf.data import splits_from_memory
 from skin_tf.data.highlights import Highlight
 from skin_tf.models.highlight_loss import PULL, stray_attention, token_marks
 from skin_tf.parts.corpus import Corpus
+from skin_tf.text.inputs import TextRules
 from tests import toy
 
 TELLING, DECOYS = {"A": "apple", "B": "berry"}, {"A": "cherry", "B": "well"}
@@ -83,6 +84,6 @@ def test_a_mark_teaches_the_label_that_it_names_or_else_all_that_the_document_ha
 def test_a_mark_on_a_copy_moves_to_the_sentence_that_counts():
     patients, labels = [["No calls. A new rash.", "No calls. A new rash. Home."], ["Well."]], ["A", "B"]
     given = {"dev": (patients, labels), "dev_fraction": 0.1, "seed": 0, "evidence": [[(40, 44)], None]}
-    corpus = Corpus(splits_from_memory(patients, labels, **given).train, patients=True)
+    corpus = Corpus(splits_from_memory(patients, labels, **given).train, TextRules(patients=True))
     assert corpus.examples.highlights == [[Highlight(16, 20)], []]
     assert list(corpus.sentence_texts(corpus.marked_sentences(0))) == ["A new rash."]

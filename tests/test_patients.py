@@ -20,6 +20,7 @@ from skin_tf.cli.main import main
 from skin_tf.data.patients import NOTE_BREAK
 from skin_tf.text import batching
 from skin_tf.text.cases import sentences_of
+from skin_tf.text.inputs import TextRules
 from tests import toy
 
 WHO = (
@@ -272,7 +273,7 @@ def test_copies_change_no_probability(model, multi_label, copied):
 
 def kept(notes):
     text = NOTE_BREAK.join(notes)
-    found = sentences_of(True)(batching.as_tensor([notes[-1], text]))
+    found = sentences_of(TextRules(patients=True))(batching.as_tensor([notes[-1], text]))
     table = zip(*(found[f"sentence_{name}"][1].numpy() for name in ("starts", "ends", "ages")), strict=True)
     return [(text[start:end], text[:start].count(NOTE_BREAK), age) for start, end, age in table if end]
 

@@ -119,13 +119,10 @@ class ClassFinder:
         for key, (label, _) in sorted(self._first.items(), key=lambda item: len(item[0])):
             spellings.setdefault(key if key in self._meant else identity(bare(label)), label)
         classes = list(spellings.values())
-        if len(classes) < (1 if self._described and self._multi_label else 2):
+        self._multi_label |= self._described and len(classes) == 1  # It is a question of yes or no.
+        if len(classes) < (1 if self._described else 2):
             found = f"only the class {show(classes[0])}" if classes else "no labels"
-            remedy = (
-                "Describe another, or give --multi_label"
-                if self._described
-                else "Label more rows, or give --label_descriptions"
-            )
+            remedy = "Label more rows, or give --label_descriptions"
             raise UserError(f"{source} has {found}. Training needs at least two classes. {remedy}.")
         if not (self._typed and all(isinstance(label, str) for label in classes)):
             classes = number_or_text(classes)

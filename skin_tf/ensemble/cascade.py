@@ -31,7 +31,7 @@ def plan_steps(spec: ModelSpec, parts: tuple[str, ...]) -> dict[str, tuple[str, 
     | skim     | The skimmer, or a baseline           | When it is sure                                |
     | read     | The readers                          | The rest                                       |
     """
-    kinds = {name: PARTS[name].load() for name in parts}
+    kinds = {name: spec.part_class(name) for name in parts}
     skim = tuple(name for name in parts if not kinds[name].gated)
     word = tuple(
         name for name in skim if spec.shows_sentences and not kinds[name].inputs(spec.config).max_tokens
@@ -66,12 +66,17 @@ class Step(keras.layers.Layer):
 
     def blended(self, said: Mapping[str, Features]) -> Features:
         answer = {"logits": self.blend(ops.stack([said[name]["logits"] for name in self.parts], 1))}
+        contributions = self.weighed(said, "contributions")
+        return answer | ({} if contributions is None else {"contributions": contributions})
+
+    def weighed(self, said: Mapping[str, Features], output: str) -> Tensor | None:
+        """The weighted sum of an output, over the parts that give it."""
         terms = [
-            self.blend.scale[index] * said[name]["contributions"]
+            self.blend.scale[index] * said[name][output]
             for index, name in enumerate(self.parts)
-            if "contributions" in said[name]
+            if output in said[name]
         ]
-        return answer | ({"contributions": sum(terms)} if terms else {})
+        return sum(terms) if terms else None
 
     def must_answer(self, features: Features) -> Tensor:
         size = ops.cast(features["size"], "float32")

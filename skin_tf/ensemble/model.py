@@ -10,16 +10,15 @@ import keras
 import numpy as np
 from keras import ops
 
-from skin_tf.config import Config
-from skin_tf.ensemble.cascade import Cascade, Step
+from skin_tf.ensemble.cascade import WORD, Cascade, Step
 from skin_tf.ensemble.evidence import leads_of, sentence_evidence, sentence_shares
+from skin_tf.ensemble.rivals import Rivals
 from skin_tf.errors import UserError
 from skin_tf.layers.masking import Tensor
 from skin_tf.lexical.familiarity import Familiarity
 from skin_tf.models.selection import window_evidence
 from skin_tf.parts.base import Part
 from skin_tf.parts.spec import ModelSpec
-from skin_tf.registry import PARTS
 from skin_tf.text.inputs import Features, Inputs
 
 _POLICIES = {"fp32": "float32", "bf16": "mixed_bfloat16", "fp16": "mixed_float16"}
@@ -30,7 +29,7 @@ class Ensemble(keras.Model):
     """Maps features to `logits` and `probabilities`, `[batch, classes]`, and to `read` and `unfamiliar`.
 
     Each part's own answer is `<name>_logits`. The evidence is that of `evidence.sentence_evidence` or
-    `selection.window_evidence`.
+    `selection.window_evidence`. `Rivals` adds `conflict` and the nearest misses.
 
     Args:
         earlier: A model to share parts with. The others are made, with seeded weights.
@@ -53,6 +52,7 @@ class Ensemble(keras.Model):
         self.familiarity: Familiarity | None = earlier.familiarity if earlier else None
         if not earlier and Familiarity.kind in spec.ngrams:
             self.familiarity = Familiarity(spec.ngrams[Familiarity.kind], name="familiarity")
+        self.rivals = Rivals(spec.num_classes, spec.multi_label, name="rivals") if spec.shows_rivals else None
         self.built = True
 
     def call(self, features: Features, training: bool = False) -> Features:
@@ -75,12 +75,19 @@ class Ensemble(keras.Model):
             outputs |= sentence_evidence(
                 answer["contributions"], predicted, features, spec.multi_label, spec.config.num_key_segments
             )
+            if self.rivals is not None and (word := self.cascade.step(WORD)):
+                # Always this step's, whichever answers: they are what training held out.
+                spoken, if_asserted = (
+                    word.weighed(asked.said, each) for each in ("contributions", "if_asserted")
+                )
+                given = {"predicted": predicted, "probabilities": probabilities}
+                outputs |= self.rivals(spoken, if_asserted, given, features)
         return outputs
 
     def inputs_of(self, parts: Iterable[str]) -> Inputs:
         """What a model with only these parts wants of a text."""
         own = Inputs(ngrams=frozenset([Familiarity.kind] if self.familiarity else []))
-        return inputs_of(parts, self.spec.config) | own
+        return inputs_of(parts, self.spec) | own
 
     @property
     def thresholds(self) -> keras.Variable:
@@ -132,13 +139,15 @@ class _PartsOnDemand:
             outputs = dict(part(features, context, training=self._training))
             self.said[name] = {"logits": ops.cast(outputs.pop("logits"), "float32")}
             if "contributions" in outputs:
-                self.said[name]["contributions"] = outputs.pop("contributions")
+                self.said[name]["contributions"] = own = outputs.pop("contributions")
+                self.said[name]["if_asserted"] = outputs.pop("if_asserted", own)
             self.context |= outputs
         return self.said
 
 
-def inputs_of(parts: Iterable[str], config: Config) -> Inputs:
-    return functools.reduce(operator.or_, (PARTS[name].load().inputs(config) for name in parts), Inputs())
+def inputs_of(parts: Iterable[str], spec: ModelSpec) -> Inputs:
+    each = (spec.part_class(name).inputs(spec.config) for name in parts)
+    return functools.reduce(operator.or_, each, Inputs())
 
 
 def _new_part(name: str, spec: ModelSpec, precision: str) -> Part:
@@ -147,7 +156,7 @@ def _new_part(name: str, spec: ModelSpec, precision: str) -> Part:
     keras.config.set_dtype_policy(_POLICIES[precision])
     random.seed(spec.config.seed)  # Keras draws its initializers' seeds from here.
     try:
-        return PARTS[name].load()(spec, name=name)
+        return spec.part_class(name)(spec, name=name)
     finally:
         keras.config.set_dtype_policy(policy)
         random.setstate(state)

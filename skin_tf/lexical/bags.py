@@ -1,11 +1,14 @@
 """Linear classifiers on a document's bag of n-grams."""
 
+import functools
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from keras import ops
+from sklearn.metrics import average_precision_score
 
 from skin_tf.config import Config
+from skin_tf.data.holdout import assign_folds
 from skin_tf.layers.masking import Tensor
 from skin_tf.lexical import svms
 from skin_tf.lexical.tfidf import idf_of, tfidf_matrix, tfidf_values
@@ -19,6 +22,8 @@ if TYPE_CHECKING:
 # A document's vector is scaled to length 1, which makes each word of a very short one shout. So lengths
 # count as no less than this quantile of training's.
 _SHORT_QUANTILE = 0.05
+_COSTS = (0.5, 2.0, 8.0, 32.0)
+_PATIENTS_FOR_COST = 30  # Fewer cannot tell one cost from another.
 
 
 class Bag(Part):
@@ -82,10 +87,43 @@ class Phrases(Stems):
     kind = "phrases"
 
 
-class Characters(Stems):
-    """An L1 penalty picks out a few exact strings, such as codes."""
+class WholeWords(Stems):
+    """An L1 penalty picks out a few words, such as a diagnosis. How few depends on the task."""
 
-    kind = "characters"
+    kind = "words"
+    cost = _COSTS[1]
+
+    def precompute(self, corpus: "Corpus", rows: np.ndarray) -> None:
+        """Raises the cost, or else lowers it, for as long as held-out documents are ranked better."""
+        if len(np.unique(corpus.groups[rows])) < _PATIENTS_FOR_COST:
+            return
+        folds = assign_folds(corpus.targets, corpus.examples.groups, 3, self.config.seed)[rows]
+        score, best = functools.cache(lambda at: self._ranking(corpus, rows, folds, _COSTS[at])), 1
+        for step in (1, -1):
+            while 0 <= best + step < len(_COSTS) and score(best + step) > score(best):
+                best += step
+        self.cost = _COSTS[best]
+
+    def _ranking(self, corpus: "Corpus", rows: np.ndarray, folds: np.ndarray, cost: float) -> float:
+        """Average precision, which unlike a loss needs no calibration first."""
+        self.cost, targets = cost, corpus.targets[rows]
+        margins = np.zeros(targets.shape)
+        for fold in np.unique(folds):
+            self.fit(corpus, rows[folds != fold])
+            kernel, bias, idf, _ = self.get_weights()
+            counts = corpus.counts(self.kind).documents[rows[folds == fold]]
+            margins[folds == fold] = tfidf_matrix(counts, idf)[0] @ kernel + bias
+        known = targets >= 0
+        return average_precision_score(targets[known], margins[known]) if (targets == 1).any() else 0.0
+
+    def solve(self, features: Any, lesson: "Lesson") -> svms.Weights:
+        return svms.fit_sparse(features, lesson.targets, lesson.weights, self.config.seed, self.cost)
+
+
+class Characters(Stems):
+    """An L1 penalty picks out a few exact strings, such as codes, or what a word's forms have in common."""
+
+    kind = "scoped_characters"
 
     def solve(self, features: Any, lesson: "Lesson") -> svms.Weights:
         return svms.fit_sparse(features, lesson.targets, lesson.weights, self.config.seed, cost=2.0)
@@ -110,10 +148,16 @@ class NaiveBayes(Bag):
         self.set_weights([kernel * lesson.emphasis[:, None], bias])
 
 
+class CharacterBayes(NaiveBayes):
+    """From two or three examples of a label, it learns every form of the word that they assert."""
+
+    kind = "scoped_characters"
+
+
 class Quantities(Bag):
     """Few of a document's numbers matter, hence the L1 penalty."""
 
-    kind = "quantities"
+    kind = "numbers"
 
     def fit(self, corpus: "Corpus", rows: np.ndarray) -> None:
         lesson = corpus.lesson(self.kind, rows)

@@ -15,8 +15,10 @@ from skin_tf.text.inputs import Features, Inputs
 
 if TYPE_CHECKING:
     from skin_tf.parts.corpus import Corpus
+    from skin_tf.text.features import Featurizer
 
-_KINDS = {"stems": 1.0, "quantities": 0.5}  # And how much the presence of each counts.
+# How much the presence of a claim and of a number counts. One of several labels more often rests on a word.
+_SHARES = {False: (1.0, 0.5), True: (2.0, 0.5)}
 _STEPS, _WARM_UP, _RATE, _MEMORY = 100, 20, 0.3, 0.9
 _HIGHLIGHT_PULL = 0.3
 _USUAL_QUANTILE = 0.75  # Of the numbers of sentences of training's patients.
@@ -25,18 +27,21 @@ _USUAL_QUANTILE = 0.75  # Of the numbers of sentences of training's patients.
 class SentenceScorer(Part):
     """The skimmer's idea without an encoder: the most telling sentence decides.
 
-        score  = (stems and quantities present) W · damping + recency R
+        score  = (claims and numbers present) W · damping + recency R
         logits = logsumexp(score over sentences) + b
 
     `recency` lets a patient's later notes count for more, or less. A history that is longer than training's
     has more idle sentences to add up, so all but its best are scaled down to as many as training had.
+    Each is also one more chance of a false alarm, so the odds fall with the square root of their number.
     """
 
     dilutes = False
+    kinds = ("claims", "numbers")
+    caution = 0.5  # At 1, the chance of a label would not grow with a history's length at all.
 
     def __init__(self, spec: ModelSpec, **kwargs: Any) -> None:
         super().__init__(spec, **kwargs | {"dtype": "float32"})
-        self.kernels = [self.new_weight(kind, spec.ngrams[kind], spec.num_classes) for kind in _KINDS]
+        self.kernels = [self.new_weight(kind, spec.ngrams[kind], spec.num_classes) for kind in self.kinds]
         self.recency = self.new_weight("recency", 2, spec.num_classes)
         self.bias = self.new_weight("bias", spec.num_classes)
         if spec.patients:
@@ -44,15 +49,20 @@ class SentenceScorer(Part):
 
     @classmethod
     def inputs(cls, config: Config) -> Inputs:
-        return Inputs(ngrams=frozenset(_KINDS))
+        return Inputs(ngrams=frozenset([*cls.kinds, "stems"]))
+
+    def own_features(self, featurizer: "Featurizer", sentences: Features, shared: Features) -> Features:
+        """The claims that each sentence would make if it asserted all its words."""
+        return featurizer.as_if_asserted(self.kinds[0], sentences) if self.spec.shows_rivals else {}
 
     def call(self, features: Features, context: Features, training: bool = False) -> Features:
-        words = 0.0
-        for kind, kernel in zip(_KINDS, self.kernels, strict=True):
+        sums = []
+        for kind, kernel in zip(self.kinds, self.kernels, strict=True):
             ids = ops.take(features[f"{kind}_ids"], features[f"{kind}_entries"])
-            words += sum_by_sentence(ops.take(kernel, ids, axis=0), features[f"{kind}_slots"], features)
+            sums.append(sum_by_sentence(ops.take(kernel, ids, axis=0), features[f"{kind}_slots"], features))
         slots = features["stems_slots"]
-        words *= _damping(sum_by_sentence(ops.ones_like(slots, dtype="float32")[:, None], slots, features))
+        damping = _damping(sum_by_sentence(ops.ones_like(slots, dtype="float32")[:, None], slots, features))
+        words = damping * sum(sums)
         ages = ops.cast(features["sentence_ages"], "float32")
         if self.spec.patients:
             ages = ops.minimum(ages, self.oldest)
@@ -64,29 +74,34 @@ class SentenceScorer(Part):
             best = ops.max(ops.where(mask, scores, VERY_LOW), axis=1)
             sentences = ops.sum(ops.cast(mask, "float32"), axis=1)
             share = self.usual_sentences / ops.maximum(ops.maximum(sentences, 1), self.usual_sentences)
-            pooled = best + ops.log1p(share * ops.expm1(pooled - best))
+            pooled = best + ops.log1p(share * ops.expm1(pooled - best)) + self.caution * ops.log(share)
         if not self.task.multi_label:
             words -= ops.mean(words, axis=2, keepdims=True)
-        return {
+        outputs = {
             "logits": ops.where(ops.any(mask, axis=1), pooled, 0.0) + self.bias,
             "contributions": masked_softmax(scores, mask, axis=1) * words,
         }
+        if "asserted_ids" in features:
+            terms = ops.take(self.kernels[0], features["asserted_ids"], axis=0)
+            gain = sum_by_sentence(terms, features["asserted_slots"], features) - sums[0]
+            outputs["if_asserted"] = outputs["contributions"] + damping * gain
+        return outputs
 
     def fit(self, corpus: "Corpus", rows: np.ndarray) -> None:
-        lessons = {kind: corpus.lesson(kind, rows) for kind in _KINDS}
-        scales = np.concatenate([lessons[kind].emphasis * share for kind, share in _KINDS.items()])
+        lessons, shares = [corpus.lesson(kind, rows) for kind in self.kinds], _SHARES[self.task.multi_label]
+        scales = np.concatenate([each.emphasis * share for each, share in zip(lessons, shares, strict=True)])
         sentences, sizes, marked = corpus.sentence_lesson(rows)
-        stems, quantities = (corpus.counts(kind).sentences[sentences] for kind in _KINDS)
+        claims, numbers, stems = (corpus.counts(kind).sentences[sentences] for kind in (*self.kinds, "stems"))
         damping = sparse.diags(_damping(stems.getnnz(axis=1)))
-        words = damping @ scale_columns(sparse.hstack([stems, quantities], "csr"), scales)
+        words = damping @ scale_columns(sparse.hstack([claims, numbers], "csr"), scales)
         recency = np.stack(_recency(corpus.sentence_ages[sentences], np), axis=1)
         features = sparse.hstack([words, sparse.csr_matrix(recency)], "csr", "float32")
 
-        lesson = lessons["stems"]
+        lesson = lessons[0]
         kernel, bias = fit_soft_maximum(
             features, sizes, lesson.targets, lesson.weights, marked, self.task.multi_label
         )
-        weights = [*np.split(kernel[:-2] * scales[:, None], [stems.shape[1]]), kernel[-2:], bias]
+        weights = [*np.split(kernel[:-2] * scales[:, None], [claims.shape[1]]), kernel[-2:], bias]
         if self.spec.patients:
             usual = np.quantile(sizes[: len(rows)], _USUAL_QUANTILE)
             weights += [np.array(usual), np.array(corpus.sentence_ages[sentences].max())]

@@ -1,10 +1,7 @@
-"""Labels from their descriptions: skim for the sentences most like each, and read only those."""
+"""Labels from their descriptions: asserted words settle what they can, and the encoders read the rest."""
 
 import dataclasses
 import functools
-import hashlib
-import heapq
-import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -12,7 +9,6 @@ import numpy as np
 import tensorflow as tf
 
 from skin_tf.data import Splits
-from skin_tf.data.texts import encode
 from skin_tf.encoders import Checkpoint
 from skin_tf.encoders.encoder import Encoder
 from skin_tf.encoders.entailment import Entailment, EntailmentSpec
@@ -24,28 +20,23 @@ from skin_tf.parts.corpus import Corpus
 from skin_tf.parts.encoding import Encoding
 from skin_tf.parts.spec import DescriptionSpec, ModelSpec
 from skin_tf.text.batching import TEXTS, as_tensor, chunks, traced
-from skin_tf.text.candidates import WORD_BUCKETS, candidates_for
+from skin_tf.text.candidates import MOST, candidates_for
 from skin_tf.text.cases import sentences_of
 from skin_tf.text.features import Featurizer, tokenizer
 from skin_tf.text.inputs import SENTENCE_TOKENS, Features
 
-# For each description, by whether a document is a patient, whose notes may deny a thing many times over.
-MOST_READ = {False: 2, True: 32}
-LEAST_LIKENESS = (
-    0.38  # A sentence that is less like the description is about something else, and is not read.
-)
-MOST_UNLABELLED = 300
-READINGS = ("places", "ages", "overlaps", "cosines", "words", "commas", "judged", "verdicts")
-_SUREST_VERDICT = 8.0
-_CLEAR_MENTION = 0.5  # The overlap from which a sentence is surely about what is described.
+MOST_READ = {False: 2, True: 8}  # For each description. True is for a patient.
+LEAST_LIKENESS = 0.3  # A passage that is less like the description is about something else.
+READINGS = ("places", "ages", "overlaps", "scopes", "settled", "contradicted", "cosines", "verdicts")
+_SUREST_NO, _SUREST_YES = -4.0, 3.0  # The bounds of a verdict.
 _BETWEEN = "\x1e"  # Parts a sentence from a description in a key of the cache. No sentence holds it.
 
 
 class Described(Part):
     """Scores a class by the two sentences that best bear out one of its descriptions.
 
-        likeness = (n-gram overlap + cosine) / 2, which chooses the sentences to read
-        logits   = max over the class's descriptions of logsumexp(the best two of cues · kernel) + bias
+        likeness = (overlap + cosine) / 2, which chooses among the sentences that words leave open
+        logits   = max over the class's descriptions of logsumexp(the best two of signs · kernel) + bias
 
     What the encoders make of a document is its `READINGS`, each `[batch, descriptions, sentences, ...]`.
     Features with those names stand in for the encoders.
@@ -60,10 +51,11 @@ class Described(Part):
         self.encoder = Encoder(spec.encoders["likeness_encoder"], trainable_layers=0, name="encoder")
         self.entailment = Entailment(EntailmentSpec.from_json(self.described.entailment), name="entailment")
         self.vectors = self.new_weight("vectors", len(self.described.sentences), self.encoder.width)
-        self.word_verdicts = self.new_weight("word_verdicts", WORD_BUCKETS)
-        self.verdict_line = self.new_weight("verdict_line", 2)
-        self.kernel = self.new_weight("kernel", len(described_weights.CUES))
+        self.add_scoring_weights()
         self.bias = self.new_weight("bias", spec.num_classes)
+
+    def add_scoring_weights(self) -> None:
+        self.kernel = self.new_weight("kernel", len(described_weights.SIGNS))
 
     @classmethod
     def extend_spec(cls, spec: ModelSpec, splits: Splits, checkpoints: Mapping[str, Checkpoint]) -> ModelSpec:
@@ -96,10 +88,8 @@ class Described(Part):
         return features
 
     def candidates(self, sentences: Features) -> Features:
-        described = self.described
-        return candidates_for(tuple(described.sentences), tuple(described.classes), self.spec.patients)(
-            sentences
-        )
+        described = tuple(self.described.sentences), tuple(self.described.classes)
+        return candidates_for(*described, self.spec.rules, not self.spec.multi_label)(sentences)
 
     def call(self, features: Features, context: Features, training: bool = False) -> Features:
         def tokens(setting: str) -> tuple[Tensor, Tensor]:
@@ -117,58 +107,61 @@ class Described(Part):
                 if name.startswith("candidate_")
             }
             readings = self.read(candidates, self.embed(*tokens("likeness_encoder")), judge)
-        return self._score(self.cues(readings), readings["places"], tf.shape(features["sentence_ends"])[1])
+        return self._score(readings, tf.shape(features["sentence_ends"])[1])
 
     def read(self, candidates: Features, vectors: Tensor, judge: Callable[..., Tensor]) -> Features:
-        """`vectors` has a row for each distinct candidate. `judge` gets each distinct pair once."""
-        count = len(self.described.sentences)
+        """`vectors` has a row for each of the candidates' `texts`. `judge` gets each distinct pair once."""
+        count, is_open = len(self.described.sentences), candidates["open"]
         pairs = candidates["indices"] * count + tf.range(count)[:, None]
         cosines = tf.gather(tf.reshape(tf.matmul(vectors, self.vectors.value, transpose_b=True), [-1]), pairs)
-        likeness = tf.where(candidates["places"] >= 0, (candidates["overlaps"] + cosines) / 2, -1.0)
-        likeness, best = tf.math.top_k(likeness, MOST_READ[self.spec.patients])
-        pairs = tf.gather(pairs, best, batch_dims=2)
-        readings = {
-            name: tf.gather((candidates | {"cosines": cosines})[name], best, batch_dims=2)
-            for name in ("places", "ages", "overlaps", "cosines")
-        }
-        readings |= {name: tf.gather(candidates[name], pairs // count) for name in ("words", "commas")}
-        read = likeness > LEAST_LIKENESS
+        cosines = tf.where(is_open, cosines, 0.0)
+        likeness = tf.where(is_open, (candidates["overlaps"] + cosines) / 2, -1.0)
+        best = tf.math.top_k(likeness, MOST_READ[self.spec.patients]).indices
+        read = tf.reduce_any(best[..., None] == tf.range(MOST[self.spec.patients]), axis=2)
+        read &= likeness > LEAST_LIKENESS
+
         wanted, positions = tf.unique(tf.boolean_mask(tf.reshape(pairs, [-1]), tf.reshape(read, [-1])))
         outcomes = tf.cond(
             tf.size(wanted) > 0, lambda: judge(wanted // count, wanted % count), lambda: tf.zeros((0, 3))
         )
-        verdicts = tf.clip_by_value(outcomes[:, 0] - outcomes[:, 2], -_SUREST_VERDICT, _SUREST_VERDICT)
-        verdicts = tf.scatter_nd(tf.where(read), tf.gather(verdicts, positions), tf.shape(read, tf.int64))
-        return readings | {"verdicts": verdicts, "judged": read}
+        odds = outcomes[:, 0] - tf.reduce_logsumexp(outcomes[:, 1:], axis=1)
+        verdicts = tf.gather(tf.clip_by_value(odds, _SUREST_NO, _SUREST_YES), positions)
+        verdicts = tf.scatter_nd(tf.where(read), verdicts, tf.shape(read, tf.int64))
+        verdicts = tf.where(is_open & ~read, _SUREST_NO, verdicts)
+        found = candidates | {"cosines": cosines, "verdicts": verdicts}
+        return {name: found[name] for name in READINGS}
 
-    def cues(self, readings: Features) -> Tensor:
-        """`described_weights.CUES`, on a new last axis. A verdict is the log odds of entailment to denial."""
-        overlaps, cosines, verdicts = (readings[name] for name in ("overlaps", "cosines", "verdicts"))
-        usual = tf.reduce_sum(tf.gather(self.word_verdicts.value, readings["words"]), axis=3)
-        usual += self.verdict_line.value[0] + self.verdict_line.value[1] * verdicts
-        commas, ages = (
-            tf.math.log1p(tf.cast(tf.minimum(readings[name], 15), tf.float32)) for name in ("commas", "ages")
-        )
-        # Entailment models give firm verdicts on sentences about other things, and lose a denial in a list.
-        bearing = tf.where(readings["judged"], tf.maximum(overlaps, (overlaps + cosines) / 2), 0.0)
-        cues = tf.stack([overlaps, cosines, *(bearing * each for each in (verdicts, usual, commas, ages))], 3)
-        return tf.where(readings["places"][..., None] >= 0, cues, 0.0)
+    def signs(self, readings: Features) -> Tensor:
+        """`described_weights.SIGNS`, on a new last axis. A verdict is the log odds of entailment."""
+        overlaps, settled, verdicts = (readings[name] for name in ("overlaps", "settled", "verdicts"))
+        # That a passage about something else does not bear a description out is no news.
+        verdicts = tf.where(settled, _SUREST_YES, tf.maximum(verdicts, overlaps * verdicts))
+        cosines = tf.where(settled, 1.0, readings["cosines"])
+        ages = overlaps * tf.math.log1p(tf.cast(tf.minimum(readings["ages"], 15), tf.float32))
+        signs = [overlaps, cosines, verdicts, tf.cast(readings["contradicted"], tf.float32), ages]
+        return tf.concat([tf.stack(signs, 3), readings["scopes"]], 3)
 
-    def _score(self, cues: Tensor, places: Tensor, width: Tensor | int) -> Features:
+    def _score(self, readings: Features, width: Tensor) -> Features:
         """`width` is the most sentences in a document."""
+        places, signs = readings["places"], self.signs(readings)
         batch, classes, owners = tf.shape(places)[0], self.spec.num_classes, self.described.classes
-        scores = tf.reduce_sum(cues * self.kernel.value, axis=3)
+        scores = tf.reduce_sum(signs * self.kernel.value, axis=3)
         pooled = described_weights.pool(scores, owners, classes)
 
         slots = (tf.range(batch)[:, None, None] * width + places) * classes + tf.constant(owners)[:, None]
-        scores = tf.math.unsorted_segment_max(
-            scores, tf.where(places >= 0, slots, -1), batch * width * classes
-        )
-        scores = tf.reshape(scores, [batch, width, classes])
+
+        def by_sentence(values: Tensor) -> Tensor:
+            best = tf.math.unsorted_segment_max(
+                values, tf.where(places >= 0, slots, -1), batch * width * classes
+            )
+            return tf.reshape(best, [batch, width, classes])
+
+        scores = by_sentence(scores)
         found = scores > VERY_LOW
         return {
             "logits": pooled + self.bias.value,
             "contributions": masked_softmax(scores, found, axis=1) * tf.where(found, scores, 0.0),
+            "if_asserted": tf.where(found, by_sentence(signs[..., 0] * self.kernel.value[0]), 0.0),
         }
 
     def embed(self, token_ids: Tensor, lengths: Tensor) -> Tensor:
@@ -186,38 +179,19 @@ class Described(Part):
         )
 
     def precompute(self, corpus: Corpus, rows: np.ndarray) -> Any:
-        """Reads the labelled documents, and a sample of the others."""
+        """Reads the labelled documents."""
         reader = CachedReader(self, corpus.encodings)
         self.vectors.assign(reader.embed(self.described.sentences))
-        # Chosen by their text, so that a refit with a few more of them labelled reads nearly the same ones.
-        sample = heapq.nsmallest(
-            MOST_UNLABELLED, corpus.unlabelled, key=lambda text: hashlib.sha256(encode(text)).digest()
-        )
-        readings = reader(itertools.chain(corpus.examples.texts, sample or [""]))  # There may be neither.
-        clear = readings["judged"] & (readings["overlaps"] > _CLEAR_MENTION)
-        weights, line = described_weights.fit_word_verdicts(
-            readings["words"][clear], readings["verdicts"][clear], WORD_BUCKETS
-        )
-        self.word_verdicts.assign(weights)
-        self.verdict_line.assign(line)
-        cues = self.cues(readings).numpy()
-        start = described_weights.prior(
-            cues, self.described.classes, self.spec.num_classes, self.spec.multi_label
-        )
-        return readings, cues, start
+        readings = reader(corpus.examples.texts if len(corpus.targets) else [""])
+        return readings, self.signs(readings).numpy()
 
     def stand_ins(self, corpus: Corpus, rows: np.ndarray) -> Features:
         return {name: values[rows] for name, values in corpus.precomputed[self.name][0].items()}
 
     def fit(self, corpus: Corpus, rows: np.ndarray) -> None:
-        _, cues, start = corpus.precomputed[self.name]
+        signs, multi_label = corpus.precomputed[self.name][1][rows], self.spec.multi_label
         kernel, bias = described_weights.fit(
-            cues[rows],
-            self.described.classes,
-            start,
-            corpus.targets[rows],
-            corpus.weights[rows],
-            self.spec.multi_label,
+            signs, self.described.classes, corpus.targets[rows], corpus.weights[rows], multi_label
         )
         self.kernel.assign(kernel)
         self.bias.assign(bias)
@@ -232,7 +206,7 @@ class CachedReader:
     def __call__(self, texts: Iterable[str]) -> dict[str, np.ndarray]:
         found = []
         for chunk in chunks(texts, str, 2**19):
-            candidates = self._part.candidates(sentences_of(self._part.spec.patients)(as_tensor(chunk)))
+            candidates = self._part.candidates(sentences_of(self._part.spec.rules)(as_tensor(chunk)))
             sentences = [each.decode() for each in candidates["texts"].numpy()]
             judge = functools.partial(self._judge, sentences)
             found.append(self._part.read(candidates, self.embed(sentences), judge))

@@ -26,7 +26,8 @@ if TYPE_CHECKING:  # They import TensorFlow, which a part on another backend doe
 class Part(keras.layers.Layer):
     """Maps features to `logits`, `[batch, classes]`, and to anything else that later parts can use.
 
-    With `contributions`, `[batch, sentences, classes]`, it also has a say in the evidence.
+    With `contributions`, `[batch, sentences, classes]`, it also has a say in the evidence. With
+    `if_asserted`, what those would be if no word were denied or set aside, it points out nearest misses.
 
     A part needs `fit` and `call`, and `inputs` if it wants n-grams. It is cross-validated: for each fold,
     `fit` gets the other rows, and `call` gets `Corpus.features` of the fold. Then it is fitted on all rows.

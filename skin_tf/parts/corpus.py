@@ -16,7 +16,8 @@ from skin_tf.parts.encoding import Encoding
 from skin_tf.parts.privacy import widely_held
 from skin_tf.text.batching import as_tensor, chunks
 from skin_tf.text.cases import sentences_of, spellings
-from skin_tf.text.inputs import Features
+from skin_tf.text.inputs import Features, TextRules
+from skin_tf.text.ngrams import source_of
 
 MAX_NGRAMS = 500_000
 MAX_WEIGHTS = 20_000_000  # N-grams times classes.
@@ -33,6 +34,12 @@ class Lesson(NamedTuple):
     emphasis: np.ndarray  # A factor for each n-gram.
 
 
+class _Sentences(NamedTuple):
+    firsts: np.ndarray  # Each document's first sentence.
+    places: np.ndarray  # Each sentence's start, end and age.
+    strings: dict[str, np.ndarray]  # Its `texts` and `marked`, in UTF-8.
+
+
 class Corpus:
     """Sentences are numbered through all documents. A blank document has one empty sentence.
 
@@ -44,20 +51,20 @@ class Corpus:
         precomputed: What each part's `precompute` gave, by the part's name.
     """
 
-    def __init__(self, examples: Examples, patients: bool = False) -> None:
+    def __init__(self, examples: Examples, rules: TextRules | None = None) -> None:
+        rules = rules or TextRules()
         self.weights = np.ones(len(examples), "float32")
         if examples.weights is not None and examples.weights.any():  # Only their ratios matter.
             self.weights = examples.weights / examples.weights[examples.weights > 0].mean()
             examples = replace(examples, weights=self.weights)
-        self.examples, self.targets, self._patients = examples, examples.targets, patients
+        self.examples, self.targets, self._rules = examples, examples.targets, rules
         self.groups = group_numbers(examples.groups, len(examples))
         self.leads = np.zeros(0, "float32")
         self.encodings: dict[str, Encoding] = {}
-        self.unlabelled: Sequence[str] = ()
         self.precomputed: dict[str, Any] = {}
         self.counts = functools.cache(self._count)
         self._highlight_counts = functools.cache(self._count_highlights)
-        if patients and examples.highlights:
+        if rules.patients and examples.highlights:
             moved = [self._in_kept_sentences(row, each) for row, each in enumerate(examples.highlights)]
             self.examples = replace(examples, highlights=moved)
 
@@ -67,28 +74,28 @@ class Corpus:
     @property
     def sentence_spans(self) -> np.ndarray:
         """`[sentences, 2]`: each one's start and end in its document."""
-        return self._sentences[1][:, :2]
+        return self._sentences.places[:, :2]
 
     @property
     def sentence_ages(self) -> np.ndarray:
-        return self._sentences[1][:, 2]
+        return self._sentences.places[:, 2]
 
     @functools.cached_property
     def sizes(self) -> np.ndarray:
         """Each document's characters. For a patient, those of its sentences, without copies."""
-        if not self._patients:
+        if not self._rules.patients:
             return np.array([len(text) for text in self.examples.texts])
-        return np.add.reduceat(np.diff(self.sentence_spans)[:, 0], self._sentences[0][:-1])
+        return np.add.reduceat(np.diff(self.sentence_spans)[:, 0], self.first_sentences)
+
+    @property
+    def first_sentences(self) -> np.ndarray:
+        return self._sentences.firsts[:-1]
 
     def sentences_of(self, row: int) -> np.ndarray:
-        return np.arange(*self._sentences[0][row : row + 2])
+        return np.arange(*self._sentences.firsts[row : row + 2])
 
-    def sentence_texts(self, sentences: np.ndarray) -> Iterator[str]:
-        text_of = functools.lru_cache(1)(self.examples.texts.__getitem__)
-        for row, (start, end) in zip(
-            self._rows_of(sentences).tolist(), self.sentence_spans[sentences], strict=True
-        ):
-            yield text_of(row)[start:end]
+    def sentence_texts(self, sentences: np.ndarray, source: str = "texts") -> Iterator[str]:
+        return (each.decode() for each in self._sentences.strings[source][sentences])
 
     def marked_sentences(self, row: int) -> np.ndarray:
         sentences = self.sentences_of(row)
@@ -100,7 +107,7 @@ class Corpus:
         sentences, width = np.concatenate(each), max(map(len, each))
         slots = np.concatenate([place * width + np.arange(len(own)) for place, own in enumerate(each)])
         table = np.zeros((len(rows) * width, 3), "int32")
-        table[slots] = self._sentences[1][sentences]
+        table[slots] = self._sentences.places[sentences]
         starts, ends, ages = table.T.reshape(3, len(rows), width)
         features = {"sentence_starts": starts, "sentence_ends": ends, "sentence_ages": ages}
         features["size"] = self.sizes[rows]
@@ -129,20 +136,24 @@ class Corpus:
     @functools.cached_property
     def highlight_targets(self) -> np.ndarray:
         """A document's highlights need not show those of its labels that none of them names."""
-        named = np.add.reduceat(self._marks.astype(int), self._sentences[0][:-1]) > 0
+        named = np.add.reduceat(self._marks.astype(int), self.first_sentences) > 0
         return np.where((self.targets == 1) & ~named, -1, self.targets)
 
     @functools.cached_property
-    def _sentences(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each document's first sentence, and each sentence's start, end and age."""
-        sizes, tables = [0], []
+    def _sentences(self) -> _Sentences:
+        sizes, tables = [0], [np.zeros((0, 3), "int32")]
+        strings = {source: [np.zeros(0, object)] for source in ("texts", "marked")}
         for chunk in chunks(self.examples.texts, str, _CHUNK_CHARACTERS):
-            found = sentences_of(self._patients)(as_tensor(chunk))
+            found = sentences_of(self._rules)(as_tensor(chunk))
             table = np.stack([found[f"sentence_{name}"] for name in ("starts", "ends", "ages")], axis=2)
             kept = (table[..., 1] > 0) | (np.arange(table.shape[1]) == 0)
             sizes += kept.sum(axis=1).tolist()
             tables.append(table[kept])
-        return np.cumsum(sizes), np.concatenate(tables or [np.zeros((0, 3), int)])
+            for source, each in strings.items():
+                each.append(np.full(kept.sum(), b"", object))
+                each[-1][tables[-1][:, 1] > 0] = found[source].numpy()
+        joined = {source: np.concatenate(each) for source, each in strings.items()}
+        return _Sentences(np.cumsum(sizes), np.concatenate(tables), joined)
 
     @functools.cached_property
     def _marks(self) -> np.ndarray:
@@ -160,11 +171,13 @@ class Corpus:
         """A patient's sentence counts in one place, and may have been marked in another."""
         if not highlights:
             return highlights
-        found, kept = sentences_of(False)(as_tensor([self.examples.texts[row]])), self.sentences_of(row)
-        spelled = spellings(as_tensor(self.sentence_texts(kept))).numpy()
+        found, kept = self._with_copies(as_tensor([self.examples.texts[row]])), self.sentences_of(row)
+        spelled = spellings(
+            *(as_tensor(self.sentence_texts(kept, each)) for each in ("texts", "marked"))
+        ).numpy()
         places = dict(zip(spelled, self.sentence_spans[kept].tolist(), strict=True))
         starts, ends = (found[f"sentence_{name}"].numpy()[0] for name in ("starts", "ends"))
-        spelled, moved = spellings(found["texts"]).numpy(), []
+        spelled, moved = spellings(found["texts"], found["marked"]).numpy(), []
         for start, end, index in highlights:
             for touched in np.flatnonzero((starts < end) & (ends > start)):
                 first, last = places[spelled[touched]]
@@ -179,12 +192,13 @@ class Corpus:
             return rows[:0]
         return np.array([row for row in rows if len(self.marked_sentences(row))], int)
 
-    def _rows_of(self, sentences: np.ndarray) -> np.ndarray:
-        return np.searchsorted(self._sentences[0], sentences, "right") - 1
+    def _with_copies(self, texts: Any) -> Features:
+        return sentences_of(replace(self._rules, patients=False))(texts)
 
     def _count(self, kind: str) -> Counts:
         def documents() -> Iterator[list[str]]:
-            return ([*self.sentence_texts(self.sentences_of(row))] for row in range(len(self.targets)))
+            sentences = map(self.sentences_of, range(len(self.targets)))
+            return ([*self.sentence_texts(each, source_of(kind))] for each in sentences)
 
         most = min(MAX_NGRAMS, MAX_WEIGHTS // self.targets.shape[1])
         counts = Counts(kind, chunks(documents(), "".join, _CHUNK_CHARACTERS), most)
@@ -195,8 +209,20 @@ class Corpus:
         return counts
 
     def _count_highlights(self, kind: str) -> sparse.csr_matrix:
-        marked = (
-            "\n".join(text[start:end] for start, end, _ in highlights)
-            for text, highlights in zip(self.examples.texts, self.examples.highlights or (), strict=False)
-        )
-        return self.counts(kind).of(chunks(marked, str, _CHUNK_CHARACTERS))
+        texts = self._highlighted_words if source_of(kind) == "marked" else self._highlighted_texts()
+        return self.counts(kind).of(chunks(texts, str, _CHUNK_CHARACTERS))
+
+    def _highlighted_texts(self) -> Iterator[str]:
+        for text, highlights in zip(self.examples.texts, self.examples.highlights or (), strict=False):
+            yield "\n".join(text[start:end] for start, end, _ in highlights)
+
+    @functools.cached_property
+    def _highlighted_words(self) -> list[str]:
+        """In the scopes that they have in their documents: a highlight may leave out the "no" before it."""
+        found = []
+        for row, text in enumerate(self._highlighted_texts()):
+            alone = b" ".join(self._with_copies(as_tensor([text]))["marked"].numpy()).decode() if text else ""
+            wanted = {word.split(":")[-1] for word in alone.split()}
+            around = " ".join(self.sentence_texts(self.marked_sentences(row), "marked")).split()
+            found.append(" ".join(word for word in around if word.split(":")[-1] in wanted))
+        return found

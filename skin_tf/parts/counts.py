@@ -8,7 +8,7 @@ from scipy import sparse
 
 from skin_tf.text.batching import as_tensor
 from skin_tf.text.inputs import Features
-from skin_tf.text.ngrams import KINDS, find_ngrams
+from skin_tf.text.ngrams import KINDS, find_ngrams, source_of
 
 _NO_NGRAM = -1  # No text has this hash, which stands in for an empty vocabulary.
 
@@ -49,6 +49,10 @@ class Counts:
     @property
     def splits_words(self) -> bool:
         return "characters" in self._kind
+
+    @property
+    def has_scopes(self) -> bool:
+        return source_of(self._kind) == "marked"
 
     def keep(self, kept: np.ndarray) -> None:
         """Leaves the n-grams that `kept` does not mark out of the vocabulary."""

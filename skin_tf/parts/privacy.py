@@ -13,6 +13,7 @@ from skin_tf.text.batching import chunks
 FEW_PATIENTS = 40  # With fewer, hardly a word is in `FEWEST_PATIENTS` patients' notes.
 _LONG_NUMBER = re.compile(r"\d(?:[-/]?\d){4,}")
 _LETTERS = re.compile(r"[^\W\d_]+")
+_SCOPES = re.compile(r"\d+:")  # See `scopes.mark_scopes`.
 _CHUNK_CHARACTERS = 1_000_000
 
 
@@ -40,6 +41,8 @@ def widely_held(
         kept = holders(without_numbers) >= FEWEST_PATIENTS
     else:
         kept = (members @ counts.documents).getnnz(axis=0) >= FEWEST_PATIENTS
+    if counts.has_scopes:  # A word that many notes deny is no secret where a few assert it.
+        kept |= holders(lambda text: _SCOPES.sub("", without_numbers(text))) >= FEWEST_PATIENTS
     if len(np.unique(groups)) >= FEW_PATIENTS:
         return kept
     ordinary = {word for text in texts for word in _LETTERS.findall(text) if word == word.lower()}

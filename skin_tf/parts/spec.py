@@ -8,6 +8,8 @@ from typing import Any
 
 from skin_tf.config import Config
 from skin_tf.encoders.spec import EncoderSpec
+from skin_tf.registry import PARTS
+from skin_tf.text.inputs import TextRules
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,17 @@ class ModelSpec:
     patients: bool = False  # Whether a document is a patient's notes, joined.
     shows_sentences: bool = True  # Whether the evidence is sentences, and not key windows.
     descriptions: DescriptionSpec | None = None
+    splitter: str = "passages"  # A name in `cases.SPLITTERS`.
+    cues: tuple[str, ...] | None = None  # The text of each cue file. `None` if no part asks for scopes.
+    shows_rivals: bool = False  # Whether it gives conflicts and nearest misses.
+    entries: dict[str, str] = field(default_factory=dict)  # A part's name in `PARTS`, if that is another.
+
+    @property
+    def rules(self) -> TextRules:
+        return TextRules(self.patients, self.cues, self.splitter)
+
+    def part_class(self, name: str) -> Any:
+        return PARTS[self.entries.get(name, name)].load()
 
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
@@ -47,6 +60,8 @@ class ModelSpec:
             "steps": {name: tuple(parts) for name, parts in stored["steps"].items()},
             "encoders": {name: EncoderSpec(**values) for name, values in stored["encoders"].items()},
         }
+        if stored["cues"] is not None:
+            nested["cues"] = tuple(stored["cues"])
         if stored.get("descriptions"):
             nested["descriptions"] = DescriptionSpec(**stored["descriptions"])
         return cls(**(stored | nested))

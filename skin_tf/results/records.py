@@ -21,6 +21,9 @@ class Evidence:
     note_id: Any = None  # For a patient, the note that `start` and `end` count in,
     date: str | None = None  # and its date in ISO form.
 
+    def to_json(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
 
 @dataclass(frozen=True)
 class Segment:
@@ -51,11 +54,13 @@ class Prediction:
     excerpts: tuple[tuple[int, int], ...] = ()  # Start and end of each stretch that the reader read.
     unfamiliar: bool = False  # Whether the document is unlike the training data.
     decision: str | None = None  # "auto" or "review", where there is a target.
+    conflict: Evidence | None = None  # A passage that says otherwise about its `label`. It bars "auto".
+    nearest_misses: tuple[Evidence, ...] = ()  # The best passage for each label that was not given.
 
     @property
     def may_stand(self) -> bool:
         """Whether the answer could go unchecked, were it sure enough."""
-        return not self.unfamiliar
+        return not (self.unfamiliar or self.conflict)
 
     def to_json(self) -> dict[str, Any]:
         """Returns the record that `--stage=predict` writes."""
@@ -63,10 +68,13 @@ class Prediction:
             "id": self.id,
             **({"label": self.label} if self.labels is None else {"labels": self.labels}),
             "probabilities": {str(label): value for label, value in self.probabilities.items()},
-            "evidence": [
-                {name: value for name, value in vars(window).items() if value is not None}
-                for window in self.evidence
-            ],
+            "evidence": [window.to_json() for window in self.evidence],
+            **({"conflict": self.conflict.to_json()} if self.conflict else {}),
+            **(
+                {"nearest_misses": [each.to_json() for each in self.nearest_misses]}
+                if self.nearest_misses
+                else {}
+            ),
             "tokens": self.tokens,
             "truncated": self.truncated,
             "read": self.read,
@@ -96,4 +104,9 @@ def in_notes(prediction: Prediction, notes: Sequence[Note] | None) -> Prediction
             window, start=start - note.start, end=end - note.start, text=text, note_id=note.id, date=note.date
         )
 
-    return replace(prediction, evidence=[placed(window) for window in prediction.evidence])
+    return replace(
+        prediction,
+        evidence=[placed(window) for window in prediction.evidence],
+        conflict=prediction.conflict and placed(prediction.conflict),
+        nearest_misses=tuple(map(placed, prediction.nearest_misses)),
+    )

@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 # A folder whose group may read what is put in it, and no more. It takes `install -m 2750` to ask for that.
 _FOR_A_SERVER = stat.S_ISGID | 0o750
 _PASSED_ON = (
-    *("probabilities", "predicted", "tokens", "truncated", "read", "unfamiliar"),
+    *("probabilities", "predicted", "tokens", "truncated", "read", "unfamiliar", "conflict"),
     *("evidence_start", "evidence_end", "evidence_score"),
 )
 
@@ -77,14 +77,21 @@ def serving_outputs(pipeline: Pipeline, cuts: Cuts, constants: dict[str, float],
     features = pipeline.featurizer(text) | tf.nest.map_structure(tf.constant, constants)
     answers = pipeline.answer(features, cuts.runtime)
     names = tf.constant(pipeline.labels.names)
-    start, end = answers["evidence_start"], answers["evidence_end"]
-    texts = tf.broadcast_to(text[:, None], tf.shape(start))
+
+    def quoted(kind: str) -> tuple[tf.Tensor, tf.Tensor]:
+        """The text and the label of each passage. Padding has neither."""
+        start, end = answers[f"{kind}_start"], answers[f"{kind}_end"]
+        texts = tf.broadcast_to(text[:, None], tf.shape(start))
+        labels = tf.where(start >= 0, tf.gather(names, answers[f"{kind}_class"]), "")
+        return tf.strings.substr(texts, tf.maximum(start, 0), end - start, unit="UTF8_CHAR"), labels
 
     outputs = {name: answers[name] for name in _PASSED_ON}
     outputs["classes"] = tf.tile(names[None], [tf.size(text), 1])
-    outputs["evidence_text"] = tf.strings.substr(texts, tf.maximum(start, 0), end - start, unit="UTF8_CHAR")
+    outputs["evidence_text"], evidence_labels = quoted("evidence")
+    if "rival_start" in answers:
+        outputs["conflict_text"], outputs["conflict_label"] = (each[:, 0] for each in quoted("rival"))
     if pipeline.labels.multi_label:
-        outputs["evidence_label"] = tf.where(start >= 0, tf.gather(names, answers["evidence_class"]), "")
+        outputs["evidence_label"] = evidence_labels
     else:
         outputs["label"] = tf.gather(names, tf.argmax(answers["probabilities"], axis=1))
     if cuts.auto_from is not None:

@@ -1,20 +1,37 @@
 """Opens what was stored in format 2, or was converted to it. The files stay as they are."""
 
+import dataclasses
 import math
 from typing import Any
 
 import numpy as np
 
 from skin_tf.parts.spec import version_of
-from skin_tf.registry import MODELS
+from skin_tf.registry import MODELS, PARTS
 
 _READERS = ("frozen_reader", "reader", "paper_reader")
 _TAKE_TOKENS = ("skimmer", "paper_skimmer", *MODELS)
+_FROZEN_PARTS = {
+    "characters": "format_2_parts:Characters",
+    "quantities": "format_2_parts:Quantities",
+    "sentences": "format_2_parts:SentenceScorer",
+    "descriptions": "format_2_described:Described",
+}
+PARTS.update(
+    {
+        f"format_2_{name}": dataclasses.replace(
+            PARTS[name], path=f".storage.{path}", used=lambda config: False
+        )
+        for name, path in _FROZEN_PARTS.items()
+    }
+)
 
 
 def migrate_spec(old: dict[str, Any]) -> dict[str, Any]:
     spec = {name: value for name, value in old.items() if name != "by_sentence"}
     spec["config"] = migrate_config(old["config"])
+    spec |= {"splitter": "format_2", "cues": None, "shows_rivals": False}
+    spec["entries"] = {name: f"format_2_{name}" for name in old["parts"] if name in _FROZEN_PARTS}
     spec["shows_sentences"] = old["by_sentence"] and old["config"]["recipe"] != "paper"
     parts = list(old["parts"])
     skim = [name for name in parts if name not in _READERS]
@@ -31,7 +48,7 @@ def migrate_spec(old: dict[str, Any]) -> dict[str, Any]:
 
 def migrate_config(old: dict[str, Any]) -> dict[str, Any]:
     """A later setting gets its default, so that the command that made the run still matches it."""
-    return {"target_recall": None, "recall_labels": None} | old
+    return {"target_recall": None, "recall_labels": None, "cues": "english"} | old
 
 
 def blend_names(steps: dict[str, Any]) -> dict[str, str]:

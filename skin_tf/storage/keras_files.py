@@ -10,7 +10,7 @@ from skin_tf.ensemble.model import Ensemble
 from skin_tf.keras_internals import load_layer
 from skin_tf.parts.spec import ModelSpec
 from skin_tf.parts.weights import assign, named_weights
-from skin_tf.storage import format_1, format_2
+from skin_tf.storage import format_1, format_2, format_2_parts  # noqa: F401  (It registers itself.)
 
 _FORMAT_1_CLASSES = (
     *("SkIn", "Linear", "TruncatedBert", "HeadTail", "SlideWindow", "Cnn", "CnnOnBertEmbeddings"),

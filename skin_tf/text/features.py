@@ -9,8 +9,9 @@ import tensorflow as tf
 
 from skin_tf.text.batching import TEXTS, traced
 from skin_tf.text.cases import sentences_of
-from skin_tf.text.inputs import SENTENCE_TOKENS, Features, Inputs
-from skin_tf.text.ngrams import KINDS, count_ngrams
+from skin_tf.text.inputs import SENTENCE_TOKENS, Features, Inputs, TextRules
+from skin_tf.text.ngrams import KINDS, count_ngrams, source_of
+from skin_tf.text.scopes import without_marks
 from skin_tf.text.tokenizer import Tokens, tokenizer_for, valid_utf8
 from skin_tf.text.vocabulary import Vocabulary
 
@@ -33,7 +34,7 @@ class Featurizer:
     vocabularies: Mapping[str, Vocabulary]
     prefixes: Mapping[str, str]
     ngrams: Mapping[str, np.ndarray]
-    patients: bool = False
+    rules: TextRules
     extras: Sequence[Callable[["Featurizer", Features, Features], Features]] = ()
 
     def __post_init__(self) -> None:
@@ -44,7 +45,7 @@ class Featurizer:
 
     def __call__(self, texts: tf.Tensor) -> Features:
         with tf.device("CPU"):
-            sentences = sentences_of(self.patients)(texts)
+            sentences = sentences_of(self.rules)(texts)
             features = self._shared(sentences)
             for extra in self.extras:
                 features |= extra(self, sentences, features)
@@ -53,10 +54,19 @@ class Featurizer:
     def tokens(self, texts: tf.Tensor) -> Features:
         """Only what gradient descent needs."""
         with tf.device("CPU"):
-            return self._tokens(sentences_of(True)(texts)["text"] if self.patients else texts)
+            return self._tokens(sentences_of(self.rules)(texts)["text"] if self.rules.patients else texts)
 
     def sentence_tokens(self, setting: str, sentences: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         return sentence_tokens(self.vocabularies[setting], self.prefixes[setting])(sentences)
+
+    def as_if_asserted(self, kind: str, sentences: Features) -> Features:
+        """`asserted_ids` and `_slots`: the n-grams that the sentences would hold if no word had a scope."""
+        plain, batch = without_marks(sentences["marked"]), tf.shape(sentences["sentence_ends"])[0]
+        counted = count_ngrams(KINDS[kind])(plain, sentences["rows"], batch, self.hashes[kind])
+        return {
+            "asserted_ids": tf.gather(counted["ids"], counted["entries"]),
+            "asserted_slots": tf.gather(sentences["slots"], counted["sentences"]),
+        }
 
     def _tokens(self, texts: tf.Tensor) -> Features:
         return dict(
@@ -67,10 +77,11 @@ class Featurizer:
         features = self._tokens(found["text"])
         features |= {name: found[name] for name in found if name.startswith("sentence_")}
         batch, width = tf.unstack(tf.shape(found["sentence_ends"]), 2)
-        if self.patients:  # Copies do not count.
+        if self.rules.patients:  # Copies do not count.
             features["size"] = tf.reduce_sum(found["sentence_ends"] - found["sentence_starts"], axis=1)
         for kind in sorted(self.inputs.ngrams):
-            counted = dict(count_ngrams(KINDS[kind])(found["texts"], found["rows"], batch, self.hashes[kind]))
+            texts = found[source_of(kind)]
+            counted = dict(count_ngrams(KINDS[kind])(texts, found["rows"], batch, self.hashes[kind]))
             counted["slots"] = tf.gather(found["slots"], counted.pop("sentences"))
             features |= {f"{kind}_{name}": value for name, value in counted.items()}
         if "token_starts" in features:

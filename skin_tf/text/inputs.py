@@ -8,6 +8,15 @@ SENTENCE_TOKENS = 96
 
 
 @dataclass(frozen=True)
+class TextRules:
+    """How a text becomes sentences and scopes. `ModelSpec` has the same fields."""
+
+    patients: bool = False
+    cues: tuple[str, ...] | None = ()
+    splitter: str = "passages"
+
+
+@dataclass(frozen=True)
 class Inputs:
     """The features that parts share. `features.Featurizer` makes each once for all of them.
 

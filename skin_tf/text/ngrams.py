@@ -10,11 +10,13 @@ import numpy as np
 import tensorflow as tf
 
 from skin_tf.text.batching import TEXTS, traced
+from skin_tf.text.scopes import in_scopes, standing, unmark
+from skin_tf.text.words import NUMBER, UNSPACED, Words, with_plain_numbers
 
 _STEM_LETTERS = 6  # Stands in for a stemmer, in any language.
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"  # Written without spaces, so each is a word.
 _TOKEN_OR_GAP = r"([\pL\pM]+\pN*|\pN+|[<>=+≤≥±])|[^\pL\pM\pN<>=+≤≥±]+"
 _STEPS_PER_DOUBLING = 6  # Fine enough to tell the whole numbers up to 10 apart.
+_STEPS_TO_NEGATIVE = 1000  # More than lie between any two sizes.
 MODULUS = 2**42 - 11  # A prime, small enough that a hash times the multiplier fits int64.
 _MULTIPLIER = 1_114_117  # More than any code point.
 
@@ -23,70 +25,102 @@ _MULTIPLIER = 1_114_117  # More than any code point.
 Finder = Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor, tf.Tensor]]
 
 
-def _once_a_text(rows: tf.Tensor, found: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+def once_a_text(rows: tf.Tensor, found: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     hashes, ids = tf.unique(found)
     rows, ids = _distinct_pairs(rows, ids)[:2]
     return rows, ids, hashes
 
 
 def _every_character_ngram(texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-    words = _Words(texts)
-    owners, found = _characters(words.distinct)
+    words = Words(texts)
+    return _at_each_occurrence(words, *_characters(words.distinct, range(2, 6)))
+
+
+def _scoped_character_ngrams(marked: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    words = Words(marked)
+    plain, bits = unmark(words.distinct)
+    owners, found = _characters(plain, range(3, 6))
+    return _at_each_occurrence(words, owners, _tagged(found, tf.gather(standing(bits), owners)))
+
+
+def _at_each_occurrence(words: Words, owners: tf.Tensor, found: tf.Tensor) -> tuple[tf.Tensor, ...]:
     (rows, places), (hashes, ids) = words.spread(owners), tf.unique(found)
     return tf.cast(rows, tf.int32), tf.gather(ids, places), hashes
 
 
 KINDS: dict[str, Finder] = {
     # Each word's first letters.
-    "stems": lambda texts: _once_a_text(*_stems(_Words(texts), pairs=False)),
+    "stems": lambda texts: once_a_text(*_stems(Words(texts), pairs=False)),
     # Those and their pairs.
-    "phrases": lambda texts: _once_a_text(*_stems(_Words(texts), pairs=True)),
+    "phrases": lambda texts: once_a_text(*_stems(Words(texts), pairs=True)),
     # A word, and the rough size of a number that follows it.
-    "quantities": lambda texts: _once_a_text(*_quantities(_Words(texts))),
+    "numbers": lambda texts: once_a_text(*_numbers(Words(texts))),
     # scikit-learn's `char_wb` 2- to 5-grams.
     "characters": _every_character_ngram,
+    # The 3- to 5-grams of each word, apart by whether it is asserted, denied or otherwise set aside.
+    "scoped_characters": _scoped_character_ngrams,
+    # Whole words in their scopes, and their pairs.
+    "words": lambda marked: once_a_text(*_whole_words(Words(marked))),
+    # Whole words and stems in their scopes, and the scopes alone.
+    "claims": lambda marked: once_a_text(*_claims(Words(marked))),
 }
 
 
-class _Words:
-    """What stands between spaces. Patterns are slow and most words recur, so each is worked on once."""
-
-    def __init__(self, texts: tf.Tensor) -> None:
-        # Lower-casing would stop at a NUL.
-        split = tf.raw_ops.StringSplitV2(input=tf.strings.regex_replace(texts, r"\x00", " "), sep="")
-        distinct, self._which = tf.unique(split.values)
-        self.distinct, self._rows = tf.strings.lower(distinct, encoding="utf-8"), split.indices[:, 0]
-
-    def spread(self, owners: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """For things that the `distinct` words hold, in order: each occurrence's row, and which it is."""
-        bounds = tf.searchsorted(tf.cast(owners, tf.int32), tf.range(tf.size(self.distinct) + 1))
-        starts, stops = tf.gather(bounds, self._which), tf.gather(bounds, self._which + 1)
-        splits, places = tf.raw_ops.RaggedRange(starts=starts, limits=stops, deltas=1, Tsplits=tf.int32)
-        words = tf.cumsum(tf.math.unsorted_segment_sum(tf.ones_like(starts), splits[1:], tf.size(places) + 1))
-        return tf.gather(self._rows, words[:-1]), places
-
-    def tokens(self, spaced: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """The tokens of `distinct`, given with spaces between them, and `spread` of those."""
-        split = tf.raw_ops.StringSplitV2(input=spaced, sep="")
-        return split.values, *self.spread(split.indices[:, 0])
+def source_of(kind: str) -> str:
+    """Which of the results of `cases.sentences_of` this kind is found in."""
+    return "marked" if kind in ("words", "claims", "scoped_characters") else "texts"
 
 
-def _stems(words: _Words, pairs: bool) -> tuple[tf.Tensor, tf.Tensor]:
-    spaced = tf.strings.regex_replace(words.distinct, _UNSPACED, r" \0 ")
+def _stems(words: Words, pairs: bool) -> tuple[tf.Tensor, tf.Tensor]:
+    spaced = tf.strings.regex_replace(words.distinct, UNSPACED, r" \0 ")
     tokens, rows, places = words.tokens(tf.strings.regex_replace(spaced, _TOKEN_OR_GAP, r"\1 "))
     stems = tf.strings.substr(tokens, 0, _STEM_LETTERS, unit="UTF8_CHAR")
     units = tf.gather(tf.strings.to_hash_bucket_fast(stems, MODULUS), places)
     return rolling_hashes(units, rows, rows, range(1, 2 + pairs))
 
 
-def _characters(texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+def _whole_words(words: Words) -> tuple[tf.Tensor, tf.Tensor]:
+    plain, bits = unmark(words.distinct)
+    units = tf.strings.to_hash_bucket_fast(plain, MODULUS)
+    owners, tags = _claim_tags(bits)
+    rows, places = words.spread(owners)
+    singles = tf.gather(_tagged(tf.gather(units, owners), tags), places)
+    each = tf.gather(_tagged(units, standing(bits)), words.ids)
+    pair_rows, pairs = rolling_hashes(each, words.rows, words.rows, range(2, 3))
+    return tf.concat([rows, pair_rows], 0), tf.concat([singles, pairs], 0)
+
+
+def _claims(words: Words) -> tuple[tf.Tensor, tf.Tensor]:
+    plain, bits = unmark(words.distinct)
+    stems = tf.strings.substr(plain, 0, _STEM_LETTERS, unit="UTF8_CHAR") + "-"
+    units = tf.strings.to_hash_bucket_fast(tf.stack([plain, stems, tf.zeros_like(plain)], axis=1), MODULUS)
+    owners, tags = _claim_tags(bits)
+    rows, places = words.spread(owners)
+    found = tf.gather(_tagged(tf.gather(units, owners), tags[:, None]), places)
+    return tf.repeat(rows, 3), tf.reshape(found, [-1])
+
+
+def _claim_tags(bits: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Pairs of a word and a tag: 0 if it is not set aside, and one more for each of its scopes.
+
+    So "history of asthma" shares what is learned of "asthma", and labels can still tell the two apart.
+    """
+    pairs = tf.where(tf.concat([standing(bits)[:, None] == 0, in_scopes(bits)], axis=1))
+    return pairs[:, 0], pairs[:, 1]
+
+
+def _tagged(hashes: tf.Tensor, tags: tf.Tensor) -> tf.Tensor:
+    return (hashes * _MULTIPLIER + tags) % MODULUS
+
+
+def _characters(texts: tf.Tensor, sizes: range) -> tuple[tf.Tensor, tf.Tensor]:
     """Every word gets a space of its own on each side, and no n-gram reaches into the next word."""
     spaced = tf.strings.regex_replace(tf.strings.join([" ", texts, " "]), r"[\s\pZ\x0b\x1c-\x1f\x85]+", "  ")
     characters = tf.strings.unicode_decode(spaced, "UTF-8")
     units = tf.cast(characters.values, tf.int64)
     is_space = units == ord(" ")
     words = tf.cumsum(tf.cast(is_space & tf.concat([[True], is_space], 0)[:-1], tf.int64))
-    return rolling_hashes(units + 1, characters.value_rowids(), words, range(2, 6))
+    return rolling_hashes(units + 1, characters.value_rowids(), words, sizes)
 
 
 @functools.cache
@@ -130,17 +164,23 @@ def _distinct_pairs(rows: tf.Tensor, ids: tf.Tensor) -> tuple[tf.Tensor, ...]:
     return tf.cast(pairs // 2**31, tf.int32), tf.cast(pairs % 2**31, tf.int32), which, counts
 
 
-def _quantities(words: _Words) -> tuple[tf.Tensor, tf.Tensor]:
-    """Pairs each number with any word among the two tokens before it."""
-    word_or_number = r"([\pL\pM]+|[0-9]+(?:\.[0-9]+)?)|[^\pL\pM0-9]+"
-    tokens, rows, places = words.tokens(tf.strings.regex_replace(words.distinct, word_or_number, r"\1 "))
-    is_number = tf.gather(tf.strings.regex_full_match(tokens, "[0-9.]+"), places)
+def _numbers(words: Words) -> tuple[tf.Tensor, tf.Tensor]:
+    word_or_number = rf"(?s)([\pL\pM]+|{NUMBER})|."
+    spaced = tf.strings.regex_replace(with_plain_numbers(words.distinct), word_or_number, r"\1 ")
+    return sized_numbers(*words.tokens(spaced))
+
+
+def sized_numbers(tokens: tf.Tensor, rows: tf.Tensor, places: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Pairs each number with any word among the two tokens before it. Takes the result of `Words.tokens`."""
+    is_number = tf.gather(tf.strings.regex_full_match(tokens, NUMBER), places)
     numbers = tf.where(is_number)[:, 0]
-    digits = tf.strings.substr(tf.gather(tokens, tf.gather(places, numbers)), 0, 15)
-    values = tf.strings.to_number(digits, tf.float64)
+    written = tf.strings.regex_replace(tf.gather(tokens, tf.gather(places, numbers)), "−", "-")
+    signed = tf.strings.to_number(tf.strings.substr(written, 0, 15), tf.float64)
+    values = tf.abs(signed)
     steps = tf.cast(
         tf.round(tf.math.log(tf.maximum(values, 1e-6)) * _STEPS_PER_DOUBLING / np.log(2)), tf.int64
     )
+    steps += _STEPS_TO_NEGATIVE * tf.cast(signed < 0, tf.int64)
 
     before = tf.maximum(numbers[:, None] - [1, 2], 0)
     paired = (tf.gather(rows, before) == tf.gather(rows, numbers)[:, None]) & ~tf.gather(is_number, before)

@@ -11,20 +11,23 @@ import tensorflow as tf
 
 MAX_CHARACTERS = 300
 
+NEW_NOTE = "\x1d"  # The gap before the first sentence of a text or a section.
 _MARK = "\x1e"  # Free to mark cuts with, once a text has been split at its own.
 _BLANKS = "".join(filter(str.isspace, map(chr, range(0x3001))))  # What Python's `str.strip` removes.
 _SPACE, _SOLID = f"[{_BLANKS}]", f"[^{_BLANKS}]"
-_NEWLINE = r"[\n\r\x0b\f\x85\x{2028}\x{2029}]"
+NEWLINE = r"[\n\r\x0b\f\x85\x{2028}\x{2029}]"
 _CLOSERS = r"""[\p{Pe}\p{Pf}"'“]*"""
-_STOP = f"[.!?…؟۔।॥։።]{_CLOSERS}"
-_WIDE_STOP = f"[。｡！？]+{_CLOSERS}"  # Needs no space after it.
+BLANK_LINE = rf"\n{_SPACE}*\n|\r{_SPACE}*\r|[\f\x{{2029}}]"
+_STOP = f"[.!?…؟۔։]{_CLOSERS}"
+_WIDE_STOP = f"[。｡！？।॥።]+{_CLOSERS}"  # Needs no space after it.
 _BULLET = "[•‣◦▪●■]"
-_COLON = "[:：]"
+_BOX = r"(?:[☐☑☒□◻❏⊠✓✔✗✘]|\[[ xX✓✔]?\]|\([ xX✓✔]\))"
+COLON, _QUESTION = "[:：]", f"[?？؟]{_CLOSERS}"
 _WORD_START = rf"(?:^|[{_BLANKS}\p{{Ps}}])"
 _CONSONANT = "[b-df-hj-np-tv-xz]"
 _NUMERAL = r"(?:\d{1,2}|[A-Za-z]|[IVX]{2,4}|[ivx]{2,4})"
-_ITEM = rf"{_BULLET}|(?:[-–*+#>]+|\(?{_NUMERAL}[.)]){_SPACE}"
-_LABEL = rf"\pL[^:：.]{{0,40}}{_COLON}"
+ITEM = rf"{_BULLET}|{_BOX}|(?:[-–*+#>]+|\(?{_NUMERAL}[.)]){_SPACE}"
+LABEL = rf"\pL[^:：.]{{0,40}}{COLON}"
 _ABBREVIATION = "|".join(
     [
         rf"(?:{_WORD_START}\p{{Lu}}|{_WORD_START}\pL\.\pL|\.\pL\.\pL)\.",  # J. and e.g.
@@ -32,17 +35,41 @@ _ABBREVIATION = "|".join(
         rf"(?:^|\D{_SPACE}|\p{{Ps}}){_CONSONANT}{{1,3}} ?\.",  # vs., but not the unit in 3 cm.
     ]
 )
+# A few words, or a short one and a comma, perhaps after the name of who speaks.
+_ANSWER = rf"(?:\pL+{COLON} *)?(?:[^ ]{{1,4}} ?[,，].*|(?:[^{_BLANKS}:：]+(?:{_SPACE}+|$)){{1,4}}$)"
+_CHOICE = rf"{_BOX} ?[^{_BLANKS}]{{1,4}}{_SPACE}*"  # Such as a box for yes.
 # A line that was wrapped is at least this long. It takes a fuller one if no small letter follows.
 _WRAPPED_LINE, _FULL_LINES = 30, (60, 100)
 
+_ESCAPED_BREAKS = {
+    r"\\\.br\\|\\X0A\\|<(?i:br)/>|&#10;": "    \n",
+    r"\\X0D\\|&#13;": "    \r",
+    "_x000[Dd]_": "      \r",
+    "_x000[Aa]_": "      \n",
+    "<(?i:br)>": "   \n",
+    "<(?i:br) />": "     \n",
+}
+_LIKELY_BREAKS = {
+    r"\\r\\n": "  \r\n",
+    r"\\n": " \n",
+    "~~": "\n\n",
+    r"~(\p{Lu}|[-*•\[☐☒] ?\pL|\d\d?[.)] )": "\n\\1",  # But not "about", as in ~3 cm.
+    r"([\pL\pN)] +) (\p{Lu}\p{Ll}+ \p{Ll}|\p{Lu}\p{Ll}\S\S)": "\\1\n\\2",
+}
+
 
 class Sentences(NamedTuple):
-    """Flat vectors in document order. Python's `text[start:end]` is the sentence."""
+    """Flat vectors in document order. Python's `text[start:end]` is the sentence.
+
+    `texts` have flattened line breaks restored. `gaps` are the spaces before each: `NEW_NOTE` before the
+    first, and nothing only where a sentence was cut for its length.
+    """
 
     texts: tf.Tensor
     rows: tf.Tensor
     starts: tf.Tensor
     ends: tf.Tensor
+    gaps: tf.Tensor
 
 
 def split_sentences(texts: tf.Tensor) -> Sentences:
@@ -52,23 +79,43 @@ def split_sentences(texts: tf.Tensor) -> Sentences:
     """
     # A space takes each separator's place, so that the lengths of the parts add up to offsets.
     sections, rows = _split(tf.strings.regex_replace(texts, r"[\x1d\x1e]", " " + _MARK))
-    pieces, section_ids = _split(_mark_possible_ends(sections))
+    pieces, section_ids = _split(_mark_possible_ends(_with_line_breaks(sections)))
     opens = _opens_sentence(pieces, section_ids)
     sentences = tf.strings.unsorted_segment_join(
         pieces, _run_ids(opens), tf.math.count_nonzero(opens, dtype=tf.int32)
     )
-    rows = tf.gather(rows, tf.boolean_mask(section_ids, opens))
     sentences, sources = _split(_mark_overflows(sentences))
-    return _trimmed(sentences, tf.gather(rows, sources))
+    section_ids = tf.gather(tf.boolean_mask(section_ids, opens), sources)
+    return _trimmed(sentences, tf.gather(rows, section_ids), section_ids, sources)
+
+
+def _with_line_breaks(sections: tf.Tensor) -> tf.Tensor:
+    """Restores the line breaks that an export flattened. Each keeps its length, and so the offsets hold."""
+    # What has other uses too stands for a line break only in a text that has no real one.
+    is_flat = ~tf.strings.regex_full_match(sections, f"(?s).*{_SOLID}{_SPACE}*{NEWLINE}{_SPACE}*{_SOLID}.*")
+    sections = _replaced(sections, _ESCAPED_BREAKS)
+    return tf.where(is_flat, _replaced(tf.where(is_flat, sections, ""), _LIKELY_BREAKS), sections)
+
+
+def _replaced(texts: tf.Tensor, replacements: dict[str, str]) -> tf.Tensor:
+    for pattern, replacement in replacements.items():
+        texts = tf.strings.regex_replace(texts, pattern, replacement)
+    return texts
 
 
 def _mark_possible_ends(sections: tf.Tensor) -> tf.Tensor:
     """A piece keeps the spaces that follow it."""
-    end = f"^{_SPACE}+|{_STOP}{_SPACE}+|(?:{_WIDE_STOP}|{_NEWLINE}){_SPACE}*"
+    end = f"^{_SPACE}+|{_STOP}{_SPACE}+|(?:{_WIDE_STOP}|{NEWLINE}){_SPACE}*"
     marked = tf.strings.regex_replace(sections, end, rf"\0{_MARK}")
     unspaced = r"(\p{Ll}\p{Ll}[.!?],?)(\p{Lu}\pL|\d\d?\. )"
     marked = tf.strings.regex_replace(marked, unspaced, rf"\1{_MARK}\2")
-    return tf.strings.regex_replace(marked, rf"([ \t])({_BULLET})", rf"\1{_MARK}\2")
+    marked = tf.strings.regex_replace(
+        marked, rf"([ \t])({_BULLET}|{_BOX} ?[^{_BLANKS}]{{5}})", rf"\1{_MARK}\2"
+    )
+    answered = rf"({COLON}[ \t]*\pL+[,;]?[ \t]+)(\p{{Lu}}\p{{Ll}}+(?: \p{{Ll}}+)?{COLON})"
+    for _ in range(2):  # A match takes the colon that the next one starts with.
+        marked = tf.strings.regex_replace(marked, answered, rf"\1{_MARK}\2")
+    return marked
 
 
 def _opens_sentence(pieces: tf.Tensor, section_ids: tf.Tensor) -> tf.Tensor:
@@ -79,8 +126,8 @@ def _opens_sentence(pieces: tf.Tensor, section_ids: tf.Tensor) -> tf.Tensor:
         return _previous(tf.strings.regex_full_match(pieces, f"(?s).*(?:{pattern}){_SPACE}*"), False)
 
     first = section_ids != _previous(section_ids, -1)
-    small, item, label = starts(r"\p{Ll}"), starts(_ITEM), starts(_LABEL)
-    new_line, stopped = follows(_NEWLINE), follows(f"{_STOP}|{_WIDE_STOP}")
+    small, item, label = starts(r"\p{Ll}"), starts(ITEM), starts(LABEL)
+    new_line, stopped = follows(NEWLINE), follows(f"{_STOP}|{_WIDE_STOP}")
     entry = item | label
 
     # Where most sentences have a capital, a stop before a small letter is stray or shortens a word.
@@ -88,10 +135,15 @@ def _opens_sentence(pieces: tf.Tensor, section_ids: tf.Tensor) -> tf.Tensor:
     stray = small & (_totals(votes, section_ids) >= 0) & follows(r"\.")
     # Capitals give no such sign, but few sentences end on a very short word.
     stray |= follows(r"\p{Lu},? \p{Lu}{2,3}\.") & starts(r"\p{Lu}\p{Lu}")
-    shortened = follows(_ABBREVIATION) & ~label & (~item | starts(r"\p{Lu}\."))
+    asked = follows(_QUESTION)
+    answer = asked & starts(_ANSWER) & (~item | (~new_line & starts(r"\pL\."))) & ~starts(f".*{_QUESTION}")
+    # "No." is no title where it answers.
+    answered = _previous(asked & starts(rf"\pL+\.{_SPACE}*$"), False) | follows(rf"{COLON} *N\pL?\.")
+    shortened = follows(_ABBREVIATION) & ~answered & ~label & (~item | starts(r"\p{Lu}\."))
+    shortened |= follows(r"\pL\. \p{Ll}\.") | (follows(rf"{_WORD_START}\pL\.") & starts(r"\p{Ll}\."))  # z. B.
     shortened |= follows(rf"{_WORD_START}\pL{{1,6}}\.") & starts(r"\d") & ~item
     shortened |= follows(r"\([^()]*\.") & starts(r"[^()]*\)")  # Within brackets.
-    unfinished = follows(rf"(?:[^.][,，、]|{_COLON}|\pL-)\.?|{_COLON}{_SPACE}+1\.")
+    unfinished = follows(rf"(?:[^.][,，、]|{COLON}|\pL-)\.?|{COLON}{_SPACE}+1\.")
 
     width = _previous(_totals(_length(pieces), _run_ids(first | new_line)), 0)
     full = (width >= _FULL_LINES[0]) & (width <= _FULL_LINES[1]) & ~starts(r"\p{Lu}\p{Ll}")
@@ -101,8 +153,11 @@ def _opens_sentence(pieces: tf.Tensor, section_ids: tf.Tensor) -> tf.Tensor:
 
     mended = ~entry & (wrapped | unfinished)
     mended |= stray & ~item & ~(new_line & label)
-    mended |= ~new_line & (shortened | follows(rf"^\(?{_NUMERAL}\.") | ~starts(r".*[\pL\pN]"))
-    paragraph = follows(rf"\n{_SPACE}*\n|\r{_SPACE}*\r|[\f\x{{2029}}]|^")
+    mended |= ~new_line & (shortened | (follows(rf"^\(?{_NUMERAL}\.") & ~answered) | ~starts(r".*[\pL\pN]"))
+    mended |= answer | (
+        starts(f"(?:{_CHOICE}){{2,3}}$") & (asked | follows(COLON) | new_line) & ~_previous(item, False)
+    )
+    paragraph = follows(f"{BLANK_LINE}|^")
     return first | paragraph | ~mended
 
 
@@ -160,13 +215,19 @@ def _cuts(characters: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> tf.Tenso
     return tf.sort(found.concat())
 
 
-def _trimmed(sentences: tf.Tensor, rows: tf.Tensor) -> Sentences:
+def _trimmed(sentences: tf.Tensor, rows: tf.Tensor, sections: tf.Tensor, sources: tf.Tensor) -> Sentences:
     """Only trailing spaces are left to trim: those that lead a section are a piece of their own."""
     offsets = tf.cumsum(tf.cast(_length(sentences), tf.int64), exclusive=True)
     starts = tf.cast(offsets - tf.gather(offsets, tf.searchsorted(rows, rows)), tf.int32)
     texts = tf.strings.regex_replace(sentences, f"{_SPACE}+$", "")
     kept = tf.where(texts != "")[:, 0]
-    return Sentences(*(tf.gather(each, kept) for each in (texts, rows, starts, starts + _length(texts))))
+    spaces = tf.strings.substr(sentences, tf.strings.length(texts), tf.strings.length(sentences))
+    texts, rows, starts, spaces, sections, sources = (
+        tf.gather(each, kept) for each in (texts, rows, starts, spaces, sections, sources)
+    )
+    gaps = tf.where(sources == _previous(sources, -1), "", _previous(tf.where(spaces == "", " ", spaces), ""))
+    gaps = tf.where(sections == _previous(sections, -1), gaps, NEW_NOTE)
+    return Sentences(texts, rows, starts, starts + _length(texts), gaps)
 
 
 def _split(marked: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -179,7 +240,7 @@ def _length(texts: tf.Tensor) -> tf.Tensor:
     return tf.strings.length(texts, unit="UTF8_CHAR")
 
 
-def _previous(values: tf.Tensor, before_first: bool | int) -> tf.Tensor:
+def _previous(values: tf.Tensor, before_first: bool | int | str) -> tf.Tensor:
     return tf.concat([[before_first], values], 0)[:-1]
 
 

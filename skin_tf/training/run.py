@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from skin_tf.config import Config, Runtime, pick, recall_labels
 from skin_tf.data import Splits
+from skin_tf.data.cues import read_cues
 from skin_tf.data.texts import encode
 from skin_tf.encoders import Checkpoint, locate
 from skin_tf.errors import UserError
@@ -48,12 +49,15 @@ def train(
     if folder and chief:
         check_writable(folder.path, "--output_dir", folder=True)
     job = configure(folder, given, stage, overwrite)
+    cues = read_cues(job.config.cues)
     splits = splits(job.config) if callable(splits) else splits
     job.config = _with_descriptions(job.config, splits)
     recall_labels(vars(job.config), splits.labels.names)
     with ExitStack() as held:
         if chief:
             job.data = _fingerprints(splits)
+            if job.config.cues not in ("english", "none"):
+                job.data["text of the cues"] = _digest(cues)
             if folder:
                 held.enter_context(folder.locked())
                 job = plan(folder, job, overwrite)

@@ -13,6 +13,7 @@ import numpy as np
 from skin_tf.config import Config
 from skin_tf.data import Splits
 from skin_tf.data.copies import Fingerprints
+from skin_tf.data.cues import read_cues
 from skin_tf.data.holdout import assign_folds
 from skin_tf.encoders import Checkpoint
 from skin_tf.ensemble.blending import HeldOut
@@ -21,6 +22,7 @@ from skin_tf.ensemble.cascade import plan_steps
 from skin_tf.ensemble.evidence import leads_of
 from skin_tf.ensemble.model import Ensemble, inputs_of
 from skin_tf.ensemble.prior_blend import FIRST_THRESHOLD, fit_parts
+from skin_tf.ensemble.rivals import extremes_of
 from skin_tf.lexical.familiarity import Familiarity
 from skin_tf.parts.base import GradientPart, Part
 from skin_tf.parts.corpus import Corpus
@@ -44,7 +46,8 @@ class Stage:
 
     It leaves in `Pipeline.held_out`, with a row for each document: `targets`, `groups`, `chosen`,
     `unfamiliar`, `linear_predicted`, and the results of `Calibration.fit`. Until the last stage, each part's
-    logits and the `leads` stay too. A stage that adds no part still calibrates: the last one drops parts.
+    logits, the `leads` and the `extremes` stay too. A stage that adds no part still calibrates: the last one
+    drops parts.
     """
 
     name: str
@@ -56,9 +59,10 @@ class Stage:
     def run(self, earlier: Pipeline | None) -> Pipeline:
         """`earlier` is the result of the stage before."""
         self._started = time.monotonic()
-        self._gather()
+        spec = earlier.model.spec if earlier else self._first_spec()
+        self._gather(spec)
         with self.workspace.devices.strategy.scope():
-            self.pipeline = pipeline = self._grown(earlier)
+            self.pipeline = pipeline = self._grown(spec, earlier)
         model, record = pipeline.model, pipeline.training
         self.held_out = HeldOut.of(
             model.task, self.corpus.targets, self.corpus.targets, self.config, self.corpus.examples.weights
@@ -89,15 +93,27 @@ class Stage:
         record["date"] = datetime.date.today().isoformat()
         return self.pipeline
 
-    def _gather(self) -> None:
+    def _first_spec(self) -> ModelSpec:
+        config, labels = self.config, self.splits.labels
+        shows_sentences, has_scopes = config.recipe != "paper", config.lexical or config.label_descriptions
+        return ModelSpec(
+            config,
+            len(labels.classes),
+            labels.multi_label,
+            patients=self.splits.patients,
+            shows_sentences=shows_sentences,
+            cues=read_cues(config.cues) if has_scopes else None,
+            shows_rivals=bool(shows_sentences and has_scopes),
+        )
+
+    def _gather(self, spec: ModelSpec) -> None:
         splits, config = self.splits, self.config
         dev = splits.dev
         if (
             not splits.labels.multi_label and not dev.targets.any(axis=1).all()
         ):  # Of classes that train lacks.
             dev = dev.subset(np.flatnonzero(dev.targets.any(axis=1)))
-        self.corpus = Corpus(splits.train.joined(dev), splits.patients)
-        self.corpus.unlabelled = splits.unlabelled
+        self.corpus = Corpus(splits.train.joined(dev), spec.rules)
         self.rows = np.arange(len(self.corpus.targets))
         groups = self.corpus.examples.groups if self.corpus.groups.any() else None  # One group has no folds.
         self.folds = assign_folds(self.corpus.targets, groups, config.folds, config.seed)
@@ -122,29 +138,18 @@ class Stage:
         most = self.config.read_documents
         return self._sample(self.train_rows, most), self._sample(self.dev_rows, -(-most // 5))
 
-    def _grown(self, earlier: Pipeline | None) -> Pipeline:
+    def _grown(self, spec: ModelSpec, earlier: Pipeline | None) -> Pipeline:
         """The model so far, with this stage's parts added but not yet fitted."""
         config, splits, names = self.config, self.splits, parts_for(self.config, [self.name])
         labels, precision = splits.labels, self.workspace.runtime.precision
         starts = {setting: self.checkpoints[setting] for name in names for setting in PARTS[name].encoders}
-        kinds = inputs_of(names, config).ngrams
-        if earlier:
-            spec = earlier.model.spec
-        else:
-            spec = ModelSpec(
-                config,
-                len(labels.classes),
-                labels.multi_label,
-                patients=splits.patients,
-                shows_sentences=config.recipe != "paper",
-            )
-            kinds |= {Familiarity.kind}
+        spec = dataclasses.replace(spec, config=config)
+        kinds = inputs_of(names, spec).ngrams | (set() if earlier else {Familiarity.kind})
         for name in names:
             spec = PARTS[name].load().extend_spec(spec, splits, starts)
         ngrams = {kind: self.corpus.counts(kind).hashes for kind in sorted(kinds - spec.ngrams.keys())}
         spec = dataclasses.replace(
             spec,
-            config=config,
             stages=(*spec.stages, self.name),
             parts=(*spec.parts, *names),
             steps=plan_steps(spec, (*spec.parts, *names)),
@@ -193,14 +198,13 @@ class Stage:
         cache = space.folder / "sentences.sqlite" if space.folder and space.devices.is_chief else None
         for setting in (setting for name in parts for setting in PARTS[name].encoders):
             corpus.encodings[setting] = Encoding(self.checkpoints[setting], space.runtime.precision, cache)
-        feeds_readers = "joint" in self.config.stages and not gated
-        found, contributions = cross_validate(parts, corpus, rows, self.folds, feeds_readers)
+        found, contributions = cross_validate(parts, corpus, rows, self.folds, not gated)
         if contributions:
             blend = fit_parts(pipeline.model.spec, self.held_out, found).weights
             total = sum(np.float32(blend[name]) * each for name, each in contributions.items())
-            found["leads"] = np.asarray(
-                leads_of(np.asarray(total, "float32")[None], pipeline.labels.multi_label)
-            )[0]
+            total, multi_label = np.asarray(total, "float32"), pipeline.labels.multi_label
+            found["leads"] = np.asarray(leads_of(total[None], multi_label))[0]
+            found["extremes"] = extremes_of(total, corpus.first_sentences, multi_label)
         if path and space.devices.is_chief:
             write_arrays(path, values_of(weights) | found)
         return found
@@ -251,7 +255,10 @@ class Stage:
         ):
             stored["served"][:] = False
         stored["targets"] = self.corpus.targets
-        for name in [*model.parts, "leads"] if is_last else ():
+        if pipeline.model.rivals is not None and "extremes" in stored:
+            predicted = np.asarray(model.task.decide(stored["probabilities"], pipeline.model.thresholds))
+            pipeline.model.rivals.fit(stored["extremes"], predicted, self.corpus.targets)
+        for name in [*model.parts, "leads", "extremes"] if is_last else ():
             stored.pop(name, None)
 
     def _on_dev(self, names: list[str]) -> dict[str, np.ndarray]:

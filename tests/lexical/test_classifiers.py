@@ -14,6 +14,7 @@ from skin_tf.parts.corpus import Corpus
 from skin_tf.parts.spec import ModelSpec
 from skin_tf.registry import resolve
 from skin_tf.text.features import Featurizer
+from skin_tf.text.inputs import TextRules
 from skin_tf.training.fit import cross_validate
 from tests import toy
 
@@ -28,7 +29,7 @@ def fitted(kind):
     ngrams = {name: corpus.counts(name).hashes for name in inputs.ngrams}
     part = kind(ModelSpec(resolve({}), 3, False, ngrams={name: len(each) for name, each in ngrams.items()}))
     part.fit(corpus, np.arange(len(TEXTS)))
-    featurize = Featurizer(inputs, {}, {}, ngrams)
+    featurize = Featurizer(inputs, {}, {}, ngrams, TextRules())
     return part, lambda texts: {
         name: each.numpy() for name, each in part(featurize(tf.constant(texts)), {}).items()
     }
@@ -71,12 +72,12 @@ def test_scores_from_the_counts_equal_scores_from_the_text(kind, patients):
     examples = splits_from_memory(
         cases, LABELS[:12], dev=(cases, LABELS[:12]), dev_fraction=0.1, seed=0
     ).train
-    corpus, inputs = Corpus(examples, patients), kind.inputs(resolve({}))
+    corpus, inputs = Corpus(examples, TextRules(patients)), kind.inputs(resolve({}))
     ngrams = {name: corpus.counts(name).hashes for name in inputs.ngrams}
     sizes = {name: len(each) for name, each in ngrams.items()}
     part = kind(ModelSpec(resolve({}), 3, False, ngrams=sizes, patients=patients))
     logits, contributions = cross_validate({"it": part}, corpus, np.arange(12), np.zeros(12, int), True)
-    features = Featurizer(inputs, {}, {}, ngrams, patients)(tf.constant(list(examples.texts)))
+    features = Featurizer(inputs, {}, {}, ngrams, TextRules(patients))(tf.constant(list(examples.texts)))
     fresh = part(features, {})
     np.testing.assert_allclose(logits["it"], fresh["logits"], atol=1e-5)
     np.testing.assert_allclose(

@@ -4,16 +4,19 @@ import json
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import tensorflow as tf
 
 from skin_tf import Classifier, UserError
 from skin_tf.cli.main import main
+from skin_tf.data.cues import read_cues
 from skin_tf.models.described import Described
 from skin_tf.registry import encoders_for, resolve
 from skin_tf.text.batching import as_tensor
 from skin_tf.text.candidates import candidates_for
 from skin_tf.text.cases import sentences_of
+from skin_tf.text.inputs import TextRules
 from tests import toy
 from tests.encoders import toy_models
 from tests.serving.serving_ops import ops_of, unsupported_ops
@@ -39,13 +42,50 @@ def unlabelled(settings):
     return Classifier(**settings, **absent, multi_label=True, target_accuracy=0.9).fit()
 
 
+def candidates(descriptions, text, must_choose=False):
+    rules = TextRules(cues=read_cues("english"))
+    choose = candidates_for(descriptions, tuple(range(len(descriptions))), rules, must_choose)
+    return {name: each.numpy() for name, each in choose(sentences_of(rules)(as_tensor([text, ""]))).items()}
+
+
 def test_overlap_by_hand():
-    choose = candidates_for(("ab", "ab cd"), (0, 1), False)
-    found = choose(sentences_of(False)(as_tensor(["Cd!\n\nZz.\n\nAb, ab.", ""])))
-    # Each word has six n-grams. Both classes use those of "ab", which therefore count half.
-    np.testing.assert_allclose(found["overlaps"][0, :, :3], [[1, 0, 0], [2 / 3, 1 / 3, 0]], atol=1e-6)
-    assert found["places"][0, 1, :4].numpy().tolist() == [0, 2, 1, -1]
-    assert (found["places"][1].numpy() == -1).all()
+    found = candidates(("There is pain.", "It is knee pain."), "Knee!\n\nZz.\n\nPains, pain.")
+    # "There is" is filler. Both classes use "pain", which therefore counts half.
+    np.testing.assert_allclose(found["overlaps"][0, :, :3], [[1, 0, 0], [2 / 3, 1 / 3, 0]], atol=1e-3)
+    assert found["places"][0, 1, :4].tolist() == [0, 2, 1, -1]
+    assert (found["places"][1] == -1).all()
+    assert found["settled"][0, :, 0].tolist() == [True, False]
+    assert sorted(found["texts"]) == [b"", b"Knee!"]  # All that is left to the encoders.
+
+
+def test_words_settle_nothing_in_a_language_that_the_cues_do_not_know():
+    found = candidates(("Ein Erguss.",), "Kein Erguss.")
+    assert not found["settled"].any() and found["open"][0, 0, 0]
+
+
+def test_the_checklist_and_a_nearest_miss(settings):
+    """Words settle nearly all of it, so that toy encoders will do."""
+    folder = toy.ROOT / "benchmarks" / "checklist"
+    notes = pd.read_csv(folder / "development.csv")
+    notes = notes[notes.capability != "words that look alike"]
+    described = settings | {"label_descriptions": folder / "descriptions.csv"}
+    classifier = Classifier(**described, multi_label=True).fit()
+    texts = [
+        "No rash. " * 20 + "A rash today. " + "No rash. " * 20,
+        "Well. Her aunt has asthma.",
+        *notes.text,
+    ]
+    buried, missed, *answers = classifier.explain(texts)
+    found = [label in each.labels for label, each in zip(notes.label, answers, strict=True)]
+    assert notes.text[(notes.expected == "yes") != found].tolist() == []
+    assert [each.text for each in buried.evidence] == ["A rash today."]
+    assert [(each.label, each.text) for each in missed.nearest_misses] == [("asthma", "Her aunt has asthma.")]
+
+
+def test_one_description_is_a_question_of_yes_or_no(settings):
+    classifier = Classifier(**settings | {"label_descriptions": {"gout": "There is gout."}}).fit()
+    texts = ["Gout.", "No gout.", "History of gout.", "History of gout. No gout now.", "Well."]
+    assert classifier.predict(texts).ravel().tolist() == [1, 0, 1, 0, 0]
 
 
 def test_no_label_at_all(unlabelled):

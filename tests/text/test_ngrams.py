@@ -12,7 +12,7 @@ from skin_tf.storage.format_1_parts import _whole_words
 from skin_tf.text.ngrams import KINDS, count_ngrams
 
 ANALYZERS = {
-    "words": CountVectorizer(ngram_range=(1, 2)).build_analyzer(),
+    "words of format 1": CountVectorizer(ngram_range=(1, 2)).build_analyzer(),
     "characters": CountVectorizer(analyzer="char_wb", ngram_range=(2, 5)).build_analyzer(),
 }
 
@@ -39,7 +39,7 @@ def test_ngrams_are_scikit_learns(kind, texts):
 
 
 def quantities(*texts):
-    rows, hashes = (each.numpy() for each in ngram_hashes(tf.constant(texts), "quantities"))
+    rows, hashes = (each.numpy() for each in ngram_hashes(tf.constant(texts), "numbers"))
     return [set(hashes[rows == row].tolist()) for row in range(len(texts))]
 
 
@@ -52,11 +52,11 @@ def test_close_values_of_one_name_share_features():
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
-@given(st.lists(st.text("aB腫0137. ,\n", max_size=20), min_size=1, max_size=4))
+@given(st.lists(st.text("aB腫0137. \n", max_size=20), min_size=1, max_size=4))
 @example(["size", "3 cm", "", "a 1.2.3 b .5", "id " + "9" * 400])
 def test_quantities_are_those_of_plain_python(texts):
     def pairs(text):
-        tokens = re.findall(r"[^\W\d]+|\d+(?:\.\d+)?", text.lower())
+        tokens = re.findall(r"[^\W\d]+|\d+(?:\.\d+)?", re.sub(r"(?<!\S)\.(?=\d)", "0.", text.lower()))
         return {
             (word, round(6 * math.log2(max(float(token[:15]), 1e-6))) + step)
             for place, token in enumerate(tokens)
@@ -66,6 +66,32 @@ def test_quantities_are_those_of_plain_python(texts):
         }
 
     assert table(list(map(Counter, quantities(*texts)))) == table([Counter(pairs(text)) for text in texts])
+
+
+def test_a_number_keeps_its_sign_and_its_thousands():
+    for same in (
+        ["T-score -2.5", "T-score −2.5", "T score: (–2.5)"],
+        ["CK 1,200", "CK 1200."],
+        ["cm 1,5", "cm 1.5"],
+    ):
+        assert len(set(map(frozenset, quantities(*same)))) == 1
+    negative, positive, hyphen = quantities("T-score -2.5", "T-score 2.5", "T-score-2.5")
+    assert not negative & positive and hyphen == positive
+
+
+@pytest.mark.parametrize("kind", ["words", "scoped_characters"])
+def test_a_word_that_is_set_aside_is_another_word_but_a_past_one_is_not(kind):
+    rows, hashes = (
+        each.numpy() for each in ngram_hashes(tf.constant(["gout", "1:gout", "8:gout", "16:gout"]), kind)
+    )
+    asserted, denied, relatives, past = (set(hashes[rows == row]) for row in range(4))
+    assert asserted and not (asserted & denied or asserted & relatives or denied & relatives)
+    assert asserted <= past
+
+
+def test_whole_words_tell_apart_what_stems_do_not():
+    texts = tf.constant(["pneumonia", "pneumothorax"])
+    assert [len(set(ngram_hashes(texts, kind)[1].numpy())) for kind in ("stems", "words")] == [1, 2]
 
 
 def test_stems_are_shared_by_the_forms_of_a_word_and_by_unspaced_scripts():
@@ -85,7 +111,7 @@ def test_known_ngrams_are_counted_once_a_sentence_and_traced_to_it():
     }
 
 
-@pytest.mark.parametrize("kind", ["stems", "phrases", "characters", "quantities"])
+@pytest.mark.parametrize("kind", ["stems", "phrases", "characters", "numbers", "words", "claims"])
 def test_a_nul_is_a_space(kind):
     spaced, with_nul = (ngram_hashes(tf.constant([f"No{gap}Fever of 39"]), kind)[1] for gap in " \0")
     assert len(spaced) and spaced.numpy().tolist() == with_nul.numpy().tolist()

@@ -69,8 +69,8 @@ class Rivals(keras.layers.Layer):
         misses = _passages("miss", chances >= 0, likeliest, nearness, places, features)
         return {"conflict": excess[:, 0] > 0} | rival | misses
 
-    def fit(self, extremes: np.ndarray, predicted: np.ndarray, targets: np.ndarray) -> None:
-        """Takes `extremes_of` held-out documents, and the answers that they got."""
+    def fit(self, extremes: np.ndarray, predicted: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """Takes `extremes_of` held-out documents, and the answers that they got. Says which conflict."""
         most, least = extremes[:, 0], extremes[:, 1]
         usual = np.array(
             [np.median(most[true, at]) if true.any() else 0 for at, true in enumerate(targets.T == 1)]
@@ -83,6 +83,7 @@ class Rivals(keras.layers.Layer):
         withstood = [pulls[each & is_right] for each in answers.T]
         bars = [max(np.quantile(each, _OVERRULED) if len(each) else 0, _LEAST_CONFLICT) for each in withstood]
         self.set_weights([usual, np.array(bars)])
+        return pulls > np.array(bars)[predicted.argmax(axis=1)]
 
     def _best(self, values: Tensor, features: Features) -> tuple[Tensor, Tensor]:
         """For each class, its greatest value as a share of `usual`, and the sentence that has it."""

@@ -4,7 +4,8 @@
 
 `denials` gives the `openi` model short notes that state one finding and deny another, in wordings that were
 written for this script, and deletes sentences from its test reports. `trust` gives the `tcga_t_stage` model
-documents of other kinds, and tries a promised accuracy on its test set.
+documents of other kinds, and tries a promised accuracy on its test set. `conflicts` gives it reports that end
+by amending their stage.
 """
 
 import argparse
@@ -37,6 +38,7 @@ STATED = (
     "Stable {}.",
 )
 DENIED = ("No {}.", "There is no evidence of {}.", "Negative for {}.", "No {} is seen.", "Without {}.")
+AMENDED = 20
 OTHER_NOTES = [
     "Follow-up for hypothyroidism. She feels well on levothyroxine. TSH 2.1, free T3 normal.",
     "MRI of the lumbar spine. There is T2 hyperintense signal in the L4-L5 disc. No canal stenosis.",
@@ -89,6 +91,24 @@ def denials(data: Path, classifier: Classifier) -> dict:
     }
 
 
+def conflicts(data: Path, classifier: Classifier) -> dict:
+    test, labels = read(data / "tcga_t_stage", "test")
+    stated = test.text[(labels == "T2") & test.text.str.contains("pT2")][:AMENDED]
+    classifier.set_params(target_accuracy=0.95)
+    amended = classifier.explain(stated + " The stage is amended from pT2 to pT3.")
+    kept = [each for each in amended if each.label == "T2"]
+    return {
+        "amended": len(amended),
+        "still_t2": len(kept),
+        "of_those_in_conflict": sum(each.conflict is not None for each in kept),
+        "of_those_auto": sum(each.decision == "auto" for each in kept),
+        "unchanged_in_conflict": [
+            sum(bool(each.conflict) for each in classifier.explain(test.text)),
+            len(test),
+        ],
+    }
+
+
 def trust(data: Path, classifier: Classifier) -> dict:
     test, labels = read(data / "tcga_t_stage", "test")
     predictions = classifier.set_params(target_accuracy=0.95).explain(test.text)
@@ -119,6 +139,7 @@ def trust(data: Path, classifier: Classifier) -> dict:
 
 def main() -> None:
     checks = {"denials": (denials, "openi"), "trust": (trust, "tcga_t_stage")}
+    checks["conflicts"] = (conflicts, "tcga_t_stage")
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("runs", type=Path)

@@ -182,8 +182,10 @@ class Stage:
             for key, weight in named_weights(part, f"{name}/").items()
             if id(weight) not in pretrained
         }
-        if path and path.exists():
-            assign(weights, stored := read_arrays(path)[0])
+        stored = read_arrays(path)[0] if path and path.exists() else {}
+        # A release with other parts or vocabularies may have begun the run.
+        if stored and all(np.shape(stored.get(key)) == weight.shape for key, weight in weights.items()):
+            assign(weights, stored)
             return {name: value for name, value in stored.items() if name not in weights}
 
         gated = any(part.gated for part in parts.values())

@@ -171,9 +171,7 @@ def test_descriptions_can_be_the_only_labels(tmp_path):
         assert splits.labels == LabelSet(("a", "b")) and splits.descriptions == [["One."], ["Two."]]
         assert splits.train.targets.shape == splits.dev.targets.shape == (0, 2)
         assert list(splits.unlabelled) == unlabelled and "2 classes" in splits.summary()
-    assert from_files(descriptions={"a": "One."}, multi_label=True).labels == LabelSet(("a",), True)
-    with pytest.raises(UserError, match="--multi_label"):
-        from_files(descriptions={"a": "One."})
+    assert from_files(descriptions={"a": "One."}).labels == LabelSet(("a",), True)
     with pytest.raises(UserError, match="--label_descriptions"):
         from_memory(["x"], None)
 

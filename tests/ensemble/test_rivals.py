@@ -40,6 +40,7 @@ def test_labels_decide_whether_a_history_counts_and_the_model_keeps_its_cues(his
     for _ in range(45):
         findings = generator.sample(["Gicht", "Husten", "Fieber"], 3)
         texts.append("\n\n".join(f"{name}\n- {each}" for name, each in zip(headings, findings, strict=True)))
+        texts[-1] += f"\n\nNummer {generator.getrandbits(64):x} {generator.getrandbits(64):x}"  # No copies.
         labels.append([each for each, counts in zip(findings, headings.values(), strict=True) if counts])
     Classifier("linear", cues=cues).fit(texts, labels).save(tmp_path / "run")
     cues.unlink()

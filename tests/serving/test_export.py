@@ -46,6 +46,9 @@ def test_the_session_loader_gives_what_predict_gives(trained, export):
         evidence = [*map(vars, prediction.evidence), *padding][:3]
         assert {name: values[row] for name, values in served.items()} == {
             "probabilities": pytest.approx(list(prediction.probabilities.values()), abs=1e-4),
+            "conflict": prediction.conflict is not None,
+            "conflict_text": getattr(prediction.conflict, "text", ""),
+            "conflict_label": getattr(prediction.conflict, "label", ""),
             "classes": ["A", "B", "C"],
             "predicted": [name == prediction.label for name in "ABC"],
             **{

@@ -4,6 +4,16 @@ from skin_tf.data.demo import demo_splits, write_demo
 from skin_tf.data.descriptions import read_descriptions
 from skin_tf.data.documents import Document, check_input, read_documents
 from skin_tf.data.examples import Examples, load_examples
+from skin_tf.data.fields import NOT_STATED, Field, parse_fields, with_fields
+from skin_tf.data.forms import (
+    Cells,
+    FormSplits,
+    FormTable,
+    form_from_memory,
+    load_form_splits,
+    load_form_table,
+    table_from_memory,
+)
 from skin_tf.data.highlights import Highlight
 from skin_tf.data.labels import LabelSet
 from skin_tf.data.memory import as_cases, as_texts, examples_from_memory, iter_cases, splits_from_memory
@@ -15,6 +25,17 @@ from skin_tf.data.splits import Splits, load_splits
 __all__ = [
     "NOTE_BREAK",
     "Document",
+    "NOT_STATED",
+    "Field",
+    "parse_fields",
+    "with_fields",
+    "Cells",
+    "FormSplits",
+    "FormTable",
+    "form_from_memory",
+    "load_form_splits",
+    "load_form_table",
+    "table_from_memory",
     "Examples",
     "Highlight",
     "LabelSet",

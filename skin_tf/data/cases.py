@@ -123,6 +123,7 @@ def _note(pieces: list[Document], cut_at: int | None, conflicts: list[str]) -> D
             raise UserError(
                 f"{earlier.where} and {piece.where} are the same line of one note, but differ. Keep one."
             )
+        earlier.take_cells(piece)
         if not is_unlabelled(piece.label):  # A correction.
             by_line[piece.line] = piece
     pieces = [by_line[line] for line in sorted(by_line)]
@@ -146,7 +147,8 @@ def _patient(rows: list[Document], dates: DateColumn, options: ReadOptions, conf
             row.id, row.own_id = len(distinct) + 1, False
         row.date = dates.read(row.date)
         key = (id_key(row.id), row.date, row.text) if row.own_id else id(row)
-        if key not in distinct or not is_unlabelled(row.label):
+        distinct.setdefault(key, row).take_cells(row)
+        if not is_unlabelled(row.label):
             distinct[key] = row
     notes = list(distinct.values())
     # A download has each note's day but not its time, and lists the notes in order.
@@ -175,6 +177,7 @@ def _merged(rows: Sequence[Document], starts: Sequence[int], text: str, conflict
         text=text,
         parts=[],
         label=label,
+        cells=[cell for row in rows for cell in row.cells],
         typed=source.typed,
         chosen=any(row.chosen for row in rows),
         group=last(row.group for row in rows),

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from skin_tf.data.options import ReadOptions
+from skin_tf.data.options import FormOptions, ReadOptions
 from skin_tf.data.values import unescaped
 from skin_tf.errors import UserError
 
@@ -22,7 +22,7 @@ class Column:
 
     @property
     def holds_labels(self) -> bool:
-        return self.flag in ("label_column", "label_columns")
+        return self.flag in ("label_column", "label_columns", "fields")
 
 
 Row = tuple[str, dict[Column, object]]  # Where it is, for messages, and its wanted cells.
@@ -61,7 +61,12 @@ def wanted_columns(options: ReadOptions, *, labelled: bool) -> list[Column]:
         labelled or options.patient_column
     ):  # A patient's labels may have rows of their own, to be passed over.
         labels = named("label_columns", "label_column") or [Column("label_column", ("label", "labels"))]
-        columns += [Column(column.flag, column.names, labelled) for column in labels]
+        if isinstance(options, FormOptions):
+            labels = [
+                Column("fields", (name,), name not in options.optional_fields)
+                for name in options.field_columns
+            ]
+        columns += [Column(column.flag, column.names, labelled and column.required) for column in labels]
     if labelled:
         columns += named("group_column", "evidence_column", "subgroup_columns")
         used = {fold(name) for column in columns if column.flag != "keep_columns" for name in column.names}

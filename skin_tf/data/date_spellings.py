@@ -59,6 +59,11 @@ def meanings(written: str, order: str | None) -> dict[str, datetime.datetime | N
     return found
 
 
+def lacks_day(written: str) -> bool:
+    """Whether only a year or a month is given, which `meanings` takes for its first day."""
+    return bool(_MONTH_OR_YEAR.fullmatch(" ".join(_FILLER.sub(" ", _without_accents(written)).split())))
+
+
 def is_future(moment: datetime.datetime) -> bool:
     return moment.year > datetime.date.today().year + 1
 

@@ -34,6 +34,7 @@ _BYTES_PER_DOCUMENT = 1_000  # Beside its text and kept columns.
 _IN_ANY_FILE = (
     "label_column",
     "label_columns",
+    "fields",
     "keep_columns",
     "subgroup_columns",
     "group_column",
@@ -141,13 +142,14 @@ def _columns_of(file: InputFile, columns: list[Column], options: ReadOptions) ->
     if not options.patient_column:
         return columns
     notes = [replace(column, required=False) if column.flag in _IN_ANY_FILE else column for column in columns]
-    labels = [
-        replace(column, required=column.flag == "patient_column" or column.holds_labels) for column in columns
-    ]
     if (error := _lacks(file, notes, options)) is None:
         return notes
-    if error.flag == "text_column" and _lacks(file, labels, options) is None:
-        return labels
+    # A table of labels has all the columns of labels, or any one of a form's.
+    tables = [[column] for column in columns if column.flag == "fields"]
+    for table in tables or [[column for column in columns if column.holds_labels]]:
+        labels = [replace(each, required=each.flag == "patient_column" or each in table) for each in columns]
+        if error.flag == "text_column" and _lacks(file, labels, options) is None:
+            return labels
     raise error
 
 

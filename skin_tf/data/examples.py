@@ -17,6 +17,7 @@ from skin_tf.data.documents import Document, read_documents
 from skin_tf.data.highlights import Highlight, HighlightFinder
 from skin_tf.data.label_cells import as_flag_table
 from skin_tf.data.labels import UNKNOWN, ClassFinder, LabelSet, RowLabels, parse_labels, parse_row, show
+from skin_tf.data.measurements import kind_advice, likely_kind
 from skin_tf.data.options import AS_WRITTEN, ReadOptions
 from skin_tf.data.patients import Note
 from skin_tf.data.repeats import BY_ID, groups_of, latest_versions
@@ -136,6 +137,7 @@ class TrainingExtras:
     as_given: bool = False  # Whether labels keep their padding.
     unlabelled: TextStore = field(default_factory=TextStore)
     patients: bool = False
+    column: str = "label"  # For messages.
 
     def add_unlabelled(self, texts: Iterable[str], *, patients: bool) -> None:
         self.patients |= patients
@@ -160,14 +162,14 @@ def collect(
     extras: TrainingExtras | None = None,
 ) -> tuple[Examples, LabelSet]:
     """Gathers documents in one pass. With no `labels` they are for training, and give the classes."""
-    extras, store, everything = extras or TrainingExtras(), TextStore(), []
-    for document in documents:
-        store.append(document.text)
-        everything.append(replace(document, text=""))
+    extras = extras or TrainingExtras()
+    everything, store = gather(documents)
     if not everything and not extras.descriptions:
         raise UserError(f"{source} holds no documents. Give at least one, with its label.")
     versions = latest_versions(everything, store, source)
-    parsed = dict(zip(versions, _parse_rows(list(versions.values()), labels, source), strict=True))
+    if labels is None and not extras.descriptions:
+        _refuse_measurements(versions, store, extras.column)
+    parsed = dict(zip(versions, parse_rows(list(versions.values()), labels, source), strict=True))
     blank = [position for position, row in parsed.items() if row is None]
     if 0 < len(blank) < len(parsed):
         outcome = "count as unlabelled" if labels is None else "are left out"
@@ -192,19 +194,42 @@ def collect(
         logger.warning(
             "%s: %s", source, doubt
         )  # A program gives its labels on purpose, and has no such flag.
-    targets = _encode(chosen, list(rows.values()), labels, source)
+    targets = encode_rows(chosen, list(rows.values()), labels, source)
+    examples = as_examples(chosen, texts, targets, everything, grouped=grouped)
+    return replace(examples, highlights=find_highlights(chosen, texts, labels)), labels
+
+
+def gather(documents: Iterable[Document]) -> tuple[list[Document], TextStore]:
+    """Returns the documents without their texts, and the texts."""
+    store, everything = TextStore(), []
+    for document in documents:
+        store.append(document.text)
+        everything.append(replace(document, text=""))
+    return everything, store
+
+
+def as_examples(
+    chosen: list[Document],
+    texts: Sequence[str],
+    targets: np.ndarray,
+    everything: list[Document],
+    *,
+    grouped: bool,
+) -> Examples:
+    """`chosen` are those of an input's documents, `everything`, that `texts` and `targets` are of."""
+    patients = any(document.notes is not None for document in everything)
     for document in chosen:
         if grouped and is_missing(document.group):
             raise UserError(
                 f"{document.where} has no group. Fill it in, so that the splits can be kept apart."
             )
-    examples = Examples(
+    return Examples(
         [document.id for document in chosen],
         texts,
         targets,
         groups_of(chosen, grouped),
         _weights(chosen),
-        _highlights(chosen, texts, labels),
+        None,
         [document.notes or [] for document in chosen] if patients else None,
         {
             name: [document.kept[name] for document in chosen]
@@ -213,10 +238,16 @@ def collect(
         own_ids=(patients and everything[0].own_id) or not _count_rows(everything),
         chosen=[each.chosen for each in chosen] if any(each.chosen for each in chosen) else None,
     )
-    return examples, labels
 
 
-def _parse_rows(documents: list[Document], labels: LabelSet | None, source: str) -> list[RowLabels | None]:
+def _refuse_measurements(documents: dict[int, Document], texts: Sequence[str], column: str) -> None:
+    """Of files only: a program gives its labels on purpose."""
+    cells = {at: each.label for at, each in documents.items() if each.file and not each.as_written}
+    if kind := likely_kind(list(cells.values()), TextSelection(texts, np.array(list(cells), int))):
+        raise UserError(f"{kind_advice(column, kind)} {AS_WRITTEN}")
+
+
+def parse_rows(documents: list[Document], labels: LabelSet | None, source: str) -> list[RowLabels | None]:
     """Each document's labels, or None if it has none."""
     cells = [document.label for document in documents]
     if (labels is None or labels.multi_label) and (
@@ -257,7 +288,14 @@ def _find_classes(
     return labels
 
 
-def _encode(documents: list[Document], rows: list[RowLabels], labels: LabelSet, source: str) -> np.ndarray:
+def encode_rows(
+    documents: list[Document],
+    rows: list[RowLabels],
+    labels: LabelSet,
+    source: str,
+    *,
+    some_must_fit: bool = True,
+) -> np.ndarray:
     targets = np.zeros((len(rows), len(labels.classes)), np.int8)
     unseen: list[Label] = []
     places = []
@@ -268,7 +306,7 @@ def _encode(documents: list[Document], rows: list[RowLabels], labels: LabelSet, 
     if rows and (targets == UNKNOWN).all() and not unseen:
         raise UserError(f"Every label of {source} is unknown. Fill some in with 1 or 0.")
     hint = " If a cell holds several labels, give --label_separator." if labels.multi_label else ""
-    if unseen and not (targets == 1).any():
+    if unseen and some_must_fit and not (targets == 1).any():
         raise UserError(
             f"No label of {source} is one of the model's classes, which include "
             f"{', '.join(map(show, labels.classes[:10]))}. Check --label_column.{hint}"
@@ -298,7 +336,7 @@ def _weights(documents: list[Document]) -> np.ndarray | None:
     return weights
 
 
-def _highlights(
+def find_highlights(
     documents: list[Document], texts: Sequence[str], labels: LabelSet
 ) -> list[list[Highlight]] | None:
     finder = HighlightFinder(labels)

@@ -114,21 +114,25 @@ class ClassFinder:
             if known.index_of(label) is None:
                 self._add_spelling(label, "--label_descriptions")
 
-    def label_set(self, source: str, order: Sequence[Label] | None = None) -> LabelSet:
+    def classes(self, source: str) -> list[Label]:
         spellings: dict[str, Label] = {}  # The shortest stands for those that add a stray sign to it.
         for key, (label, _) in sorted(self._first.items(), key=lambda item: len(item[0])):
             spellings.setdefault(key if key in self._meant else identity(bare(label)), label)
         classes = list(spellings.values())
-        self._multi_label |= self._described and len(classes) == 1  # It is a question of yes or no.
-        if len(classes) < (1 if self._described else 2):
-            found = f"only the class {show(classes[0])}" if classes else "no labels"
-            remedy = "Label more rows, or give --label_descriptions"
-            raise UserError(f"{source} has {found}. Training needs at least two classes. {remedy}.")
         if not (self._typed and all(isinstance(label, str) for label in classes)):
             classes = number_or_text(classes)
         if len(set(classes)) < len(classes):
             raise UserError(f"{source} has both true/false and 1/0 as labels. Write them one way.")
         classes.sort(key=lambda label: (isinstance(label, str), label))
+        return classes
+
+    def label_set(self, source: str, order: Sequence[Label] | None = None) -> LabelSet:
+        classes = self.classes(source)
+        self._multi_label |= self._described and len(classes) == 1  # It is a question of yes or no.
+        if len(classes) < (1 if self._described else 2):
+            found = f"only the class {show(classes[0])}" if classes else "no labels"
+            remedy = "Label more rows, or give --label_descriptions"
+            raise UserError(f"{source} has {found}. Training needs at least two classes. {remedy}.")
         ordered = LabelSet(tuple(order or ()))
         rest = [label for label in classes if ordered.index_of(label) is None]
         return LabelSet((*ordered.classes, *rest), self._multi_label)

@@ -41,7 +41,9 @@ def as_cases(texts: Any, name: str = "texts") -> tuple[Sequence[str], list[list[
     if isinstance(texts, _STORED):
         return texts, None
     dates = DateColumn()
-    documents = [_see(document, f"{name}[{row}]", dates) for row, document in enumerate(_values(texts, name))]
+    documents = [
+        _see(document, f"{name}[{row}]", dates) for row, document in enumerate(column_values(texts, name))
+    ]
     cases = [_case(document, dates) for document in documents]
     if all(notes is None for _, notes in cases):
         return [text for text, _ in cases], None
@@ -54,7 +56,7 @@ def iter_cases(texts: Any) -> Iterator[Case]:
     dates = DateColumn()
     return (
         _case(_see(document, f"texts[{row}]", dates), dates)
-        for row, document in enumerate(_values(texts, "texts"))
+        for row, document in enumerate(column_values(texts, "texts"))
     )
 
 
@@ -137,10 +139,24 @@ def _examples(
     extras: TrainingExtras | None = None,
     **given: Any,
 ) -> tuple[Examples, LabelSet]:
-    """`given` may hold `groups`, `weights`, `evidence` and `chosen_by`, with a value for each text."""
-    written = list(_values(texts, "texts")) if given.get("evidence") is not None else None
+    rows, class_order = (None, None) if raw is None else _label_rows(raw, labels, name)
+    return collect(
+        documents_from_memory(texts, rows, name, training=labels is None, **given),
+        f"the list of {name}",
+        labels,
+        grouped=given.get("groups") is not None,
+        class_order=class_order,
+        extras=extras,
+    )
+
+
+def documents_from_memory(
+    texts: Any, rows: list[Any] | None, name: str, *, training: bool, **given: Any
+) -> Iterator[Document]:
+    """Each text with its label from `rows`, and its `groups`, `weights`, `evidence` and `chosen_by`."""
+    written = list(column_values(texts, "texts")) if given.get("evidence") is not None else None
     texts, notes = as_cases(texts if written is None else written)
-    rows, class_order = ([None] * len(texts), None) if raw is None else _label_rows(raw, labels, name)
+    rows = [None] * len(texts) if rows is None else rows
     cells = {key: _cells(values, key) for key, values in given.items() if values is not None}
     for values_name, values in {name: rows, **cells}.items():
         if len(values) != len(texts):
@@ -148,48 +164,33 @@ def _examples(
                 f"There are {len(texts)} texts but {len(values)} {values_name}. Give one per text."
             )
     survey = TextSurvey()
-
-    def documents() -> Iterator[Document]:
-        for row, (text, label) in enumerate(zip(texts, rows, strict=True)):
-            own, where = {key: values[row] for key, values in cells.items()}, f"Row {row} of the {name}"
-            survey.add(text, f"texts[{row}]")
-            if labels is None and isinstance(label, str) and label in _PRINTED_BLANKS:
-                raise UserError(
-                    f"{where} is the text {label!r}. Give None for no label, or rename the class."
-                )
-            marked = own.get("evidence")
-            body = (
-                written[row] if written and isinstance(written[row], str) and written[row] != text else None
-            )
-            yield Document(
-                *(row, text, label, own.get("groups")),
-                where=where,
-                notes=notes[row] if notes else None,
-                markings=[]
-                if marked is None
-                else [Marking(marked, f"row {row} of evidence", 0, len(text), body)],
-                weight=own.get("weights"),
-                chosen=own.get("chosen_by") == "model",
-            )
-        if fault := survey.fault_of_most():
-            raise UserError(fault)
-        if empty := sum(map(is_empty, texts)):
-            logger.warning("%d of %d documents have no text.", empty, len(texts))
-
-    return collect(
-        documents(),
-        f"the list of {name}",
-        labels,
-        grouped="groups" in cells,
-        class_order=class_order,
-        extras=extras,
-    )
+    for row, (text, label) in enumerate(zip(texts, rows, strict=True)):
+        own, where = {key: values[row] for key, values in cells.items()}, f"Row {row} of the {name}"
+        survey.add(text, f"texts[{row}]")
+        if training and isinstance(label, str) and label in _PRINTED_BLANKS:
+            raise UserError(f"{where} is the text {label!r}. Give None for no label, or rename the class.")
+        marked = own.get("evidence")
+        body = written[row] if written and isinstance(written[row], str) and written[row] != text else None
+        yield Document(
+            *(row, text, label, own.get("groups")),
+            where=where,
+            notes=notes[row] if notes else None,
+            markings=[]
+            if marked is None
+            else [Marking(marked, f"row {row} of evidence", 0, len(text), body)],
+            weight=own.get("weights"),
+            chosen=own.get("chosen_by") == "model",
+        )
+    if fault := survey.fault_of_most():
+        raise UserError(fault)
+    if empty := sum(map(is_empty, texts)):
+        logger.warning("%d of %d documents have no text.", empty, len(texts))
 
 
 def _cells(values: Any, name: str) -> list[Any]:
     if name == "evidence" and isinstance(values, np.ndarray):  # Equally many spans for each text.
         values = values.tolist()
-    cells = [plain(value) for value in _values(values, name)]
+    cells = [plain(value) for value in column_values(values, name)]
     if name == "weights" and not all(isinstance(cell, int | float) and 0 <= cell < 1e30 for cell in cells):
         raise UserError("sample_weight must hold a finite number, 0 or more, for each text.")
     if name == "chosen_by" and not all(is_missing(cell) or cell in ("model", "random") for cell in cells):
@@ -203,7 +204,7 @@ def _label_rows(raw: Any, labels: LabelSet | None, name: str) -> tuple[list[Any]
         raw = raw.toarray()
     shape: Any = getattr(raw, "shape", ())
     if len(shape) != 2 or shape[1] <= 1:
-        return list(_values(raw, name)), None
+        return list(column_values(raw, name)), None
     if hasattr(raw, "columns"):
         names, table = list(raw.columns), raw.to_numpy(dtype=object).tolist()
     elif raw.dtype.kind in "US":  # Equally long lists of labels.
@@ -219,7 +220,7 @@ def _label_rows(raw: Any, labels: LabelSet | None, name: str) -> tuple[list[Any]
     return [dict(zip(order, row, strict=True)) for row in table], order
 
 
-def _values(values: Any, name: str) -> Iterable[Any]:
+def column_values(values: Any, name: str) -> Iterable[Any]:
     shape = getattr(values, "shape", (0,))
     if (
         isinstance(values, str | bytes | Mapping | set | frozenset)

@@ -3,7 +3,7 @@
 import io
 import re
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 from skin_tf.errors import UserError
 
@@ -76,6 +76,14 @@ class ReadOptions:
         """Whether one column is both, so that the notes have no ids of their own."""
         return (self.id_column or "id").casefold() == (self.patient_column or "").casefold()
 
-    def without(self, *names: str) -> "ReadOptions":
+    def without(self, *names: str) -> Self:
         """Returns these options with some put back to their defaults."""
-        return ReadOptions(**{name: value for name, value in vars(self).items() if name not in names})
+        return type(self)(**{name: value for name, value in vars(self).items() if name not in names})
+
+
+@dataclass(frozen=True)
+class FormOptions(ReadOptions):
+    """Reads a form's columns in place of a label's. Made by `fields.with_fields`."""
+
+    field_columns: tuple[str, ...] = ()
+    optional_fields: tuple[str, ...] = ()

@@ -27,6 +27,7 @@ def latest_versions(documents: Sequence[Document], texts: Sequence[str], source:
                 (id_key(document.id), hash(" ".join(texts[position].split()))), position
             )
         earlier = chosen.setdefault(position, document)
+        earlier.take_cells(document)
         if earlier is not document and not is_unlabelled(document.label):
             if not is_unlabelled(earlier.label) and identity(earlier.label) != identity(document.label):
                 if document.file == earlier.file and not document.as_written:

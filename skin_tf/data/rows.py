@@ -4,7 +4,7 @@ import importlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from skin_tf.data import limits
 from skin_tf.data.columns import CHOSEN_BY, FROM_REVIEW, Column, MissingColumnError, Row
@@ -36,6 +36,16 @@ class _Parts(tuple[Any, ...]):
     """A row's cells in several columns of text."""
 
 
+class FilledCell(NamedTuple):
+    """What a row says of one field of a form, as it was written."""
+
+    field: str
+    value: Any
+    where: str
+    typed: bool = True
+    file: Path | None = None
+
+
 @dataclass
 class Document:
     id: Any  # The file's own, else the document's number in the whole input, from 1. Or the patient.
@@ -53,12 +63,25 @@ class Document:
     from_review: bool = False  # Whether it is from a download of the review app.
     chosen: bool = False  # Whether a model chose it for labelling, so that it is no random sample.
     file: Path | None = None
+    cells: list[FilledCell] = field(default_factory=list)  # A patient's rows may each fill the same field.
     # Only until the rows are gathered into notes and patients:
     only_labels: bool = False  # Whether the row has no text column, being from a table of labels.
     parts: list[str] = field(default_factory=list)  # The cells of `text`, if it is of several columns.
     patient: Any = None
     date: Any = None
     line: Any = None
+
+    def take_cells(self, repeat: "Document") -> None:
+        """Adds the cells of a row that repeats this one. Those from a later file are corrections."""
+        if repeat is not self and repeat.cells:
+            filled = {cell.field for cell in repeat.cells}
+            kept = [
+                cell
+                for cell in self.cells
+                if cell.field not in filled or (cell.file == repeat.file and not repeat.as_written)
+            ]
+            self.cells, self.markings = kept + repeat.cells, self.markings + repeat.markings
+            self.chosen |= repeat.chosen
 
     def set_plain_text(self, text: str) -> None:
         """Replaces a text of RTF or HTML. The offsets of its markings go on counting in what was written."""
@@ -131,6 +154,9 @@ def as_document(
                 cell = cells.get(columns[0])
                 written = cell if cell == f"'{document.text}" else None
                 document.markings.append(Marking(value, where, 0, len(document.text), written))
+            case "fields" if not is_missing(value):
+                is_typed = file.format not in _UNTYPED_FORMATS
+                document.cells.append(FilledCell(column.names[0], value, where, is_typed, file.path))
             case "label_columns" if column.required:
                 document.label = (document.label or {}) | {column.names[0]: value}
             case "label_column" if column.required and (column in cells or not options.patient_column):

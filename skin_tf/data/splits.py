@@ -3,20 +3,20 @@
 import hashlib
 import itertools
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from skin_tf.data.columns import MissingColumnError
 from skin_tf.data.copies import Fingerprints, group_numbers, with_copies
-from skin_tf.data.descriptions import read_descriptions
+from skin_tf.data.descriptions import Descriptions, read_descriptions
 from skin_tf.data.documents import check_input, files_of, fit_options, read_documents, without_warnings
 from skin_tf.data.examples import Examples, TrainingExtras, collect, load_examples
 from skin_tf.data.holdout import choose_held_out
 from skin_tf.data.labels import UNKNOWN, LabelSet, identity, show
-from skin_tf.data.options import ReadOptions
+from skin_tf.data.options import FormOptions, ReadOptions
 from skin_tf.data.paths import check_one_split
 from skin_tf.data.repeats import BY_ID
 from skin_tf.data.texts import TextSelection, encode
@@ -71,6 +71,18 @@ class Splits:
         return "\n".join(lines)
 
 
+class Inputs(NamedTuple):
+    """Each set's files, with the options that fit them."""
+
+    train: tuple[str, ReadOptions] | None
+    dev: tuple[str, ReadOptions] | None
+    test: tuple[str, ReadOptions] | None
+    piles: list[tuple[str, ReadOptions]]
+
+    def unlabelled_texts(self) -> Iterator[str]:
+        return (each.text for pile in self.piles for each in read_documents(*pile, labelled=False))
+
+
 def load_splits(
     train: str | None,
     dev: str | None,
@@ -90,6 +102,34 @@ def load_splits(
     """
     described = None if descriptions is None else read_descriptions(descriptions, options.encoding)
     extras = TrainingExtras(described, bool(multi_label), patients=bool(options.patient_column))
+    extras.column = options.label_column or extras.column
+    inputs = check_inputs(train, dev, test, unlabelled, options, described=bool(described))
+    source = str(train or "The training set")
+    documents = read_documents(*inputs.train, labelled=True) if inputs.train else ()
+    examples, labels = collect(documents, source, None, grouped=bool(options.group_column), extras=extras)
+    extras.add_unlabelled(inputs.unlabelled_texts(), patients=False)
+    return complete_splits(
+        labels,
+        examples,
+        load_examples(*inputs.dev, labels) if inputs.dev else None,
+        load_examples(*inputs.test, labels) if inputs.test else None,
+        dev_fraction=dev_fraction,
+        test_fraction=test_fraction,
+        seed=seed,
+        extras=extras,
+    )
+
+
+def check_inputs(
+    train: str | None,
+    dev: str | None,
+    test: str | None,
+    unlabelled: str | None,
+    options: ReadOptions,
+    *,
+    described: bool,
+) -> Inputs:
+    """Looks at every file's columns before any is read through."""
     piles = [unlabelled] if unlabelled else []
     # Highlights are wanted of train alone, and the columns that go with scores of what is scored.
     for_scores = ["subgroup_columns", "keep_columns"] if test else []
@@ -101,6 +141,8 @@ def load_splits(
         logger.warning("%s has no column of labels, so its documents count as unlabelled.", train)
         piles.insert(0, train)
         train, train_options = None, options
+    if isinstance(options, FormOptions):  # What is only scored need not have every field.
+        options = replace(options, optional_fields=options.field_columns)
     dev_options = (
         fit_options(dev, options, ["evidence_column", *for_scores], labelled=True) if dev else options
     )
@@ -113,23 +155,11 @@ def load_splits(
         with without_warnings():
             files = files_of(train, options)
         check_one_split(train, files)
-
-    documents = read_documents(train, train_options, labelled=True) if train else ()
-    source = str(train or "The training set")
-    examples, labels = collect(documents, source, None, grouped=bool(options.group_column), extras=extras)
-    for pile, reading in zip(piles, pile_options, strict=True):
-        extras.add_unlabelled(
-            (each.text for each in read_documents(pile, reading, labelled=False)), patients=False
-        )
-    return complete_splits(
-        labels,
-        examples,
-        load_examples(dev, dev_options, labels) if dev else None,
-        load_examples(test, test_options, labels) if test else None,
-        dev_fraction=dev_fraction,
-        test_fraction=test_fraction,
-        seed=seed,
-        extras=extras,
+    return Inputs(
+        (train, train_options) if train else None,
+        (dev, dev_options) if dev else None,
+        (test, test_options) if test else None,
+        list(zip(piles, pile_options, strict=True)),
     )
 
 
@@ -144,8 +174,26 @@ def complete_splits(
     seed: int,
     extras: TrainingExtras | None = None,
 ) -> Splits:
-    """Holds out test, then dev from what is left."""
     extras = extras or TrainingExtras()
+    train, dev, test = divide(
+        train, dev, test, dev_fraction=dev_fraction, test_fraction=test_fraction, seed=seed
+    )
+    splits = Splits(labels, train, train if dev is None else dev, test, patients=extras.patients)
+    _warn_of_absent_classes(splits)
+    unlabelled = not_among(extras.unlabelled, splits.named().values())
+    return replace(splits, unlabelled=unlabelled, descriptions=in_class_order(extras.descriptions, labels))
+
+
+def divide(
+    train: Examples,
+    dev: Examples | None,
+    test: Examples | None,
+    *,
+    dev_fraction: float,
+    test_fraction: float,
+    seed: int,
+) -> tuple[Examples, Examples | None, Examples | None]:
+    """Holds out test, then dev from what is left. There is no dev if no row can be spared."""
     if not 0 <= test_fraction < 1:
         raise UserError(f"--test_fraction must be at least 0 and below 1, but is {test_fraction}.")
     if dev is None and not 0 < dev_fraction < 1:
@@ -168,10 +216,7 @@ def complete_splits(
         logger.warning(
             "Too few rows or groups to hold any out: train is also dev, so dev scores will flatter."
         )
-    splits = Splits(labels, train, train if dev is None else dev, test, patients=extras.patients)
-    _warn_of_absent_classes(splits)
-    unlabelled = _not_among(extras.unlabelled, splits.named().values())
-    return replace(splits, unlabelled=unlabelled, descriptions=_in_class_order(extras, labels))
+    return train, dev, test
 
 
 def _with_copies_together(train: Examples, dev: Examples | None) -> tuple[Examples, Examples | None]:
@@ -198,7 +243,7 @@ def _unseen(test: Examples, training: Examples) -> Examples | None:
     return test.without_known(known)
 
 
-def _not_among(texts: Sequence[str], parts: Iterable[Examples]) -> Sequence[str]:
+def not_among(texts: Sequence[str], parts: Iterable[Examples]) -> Sequence[str]:
     """A pile of documents often holds the labelled ones too, and training must not see test's."""
     labelled = {_digest(text) for part in parts for text in part.texts} if len(texts) else set()
     rows = [row for row, text in enumerate(texts) if _digest(text) not in labelled]
@@ -209,10 +254,10 @@ def _not_among(texts: Sequence[str], parts: Iterable[Examples]) -> Sequence[str]
     return TextSelection(texts, np.array(rows, int))
 
 
-def _in_class_order(extras: TrainingExtras, labels: LabelSet) -> list[list[str]] | None:
-    if extras.descriptions is None:
+def in_class_order(descriptions: Descriptions | None, labels: LabelSet) -> list[list[str]] | None:
+    if descriptions is None:
         return None
-    by_index = {labels.index_of(label): sentences for label, sentences in extras.descriptions.items()}
+    by_index = {labels.index_of(label): sentences for label, sentences in descriptions.items()}
     return [by_index.get(index, []) for index in range(len(labels.classes))]
 
 

@@ -29,7 +29,7 @@ class Verdicts:
         if answer not in ("reject", "ignore"):
             self._other_answers |= answer != "accept"
         elif FROM_PRODIGY in cells:
-            document.label, document.markings = None, []
+            document.label, document.cells, document.markings = None, [], []
             self._turned_down += 1
         elif not document.as_written:
             self._first_in_doubt = self._first_in_doubt or document.where

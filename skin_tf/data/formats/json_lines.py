@@ -44,8 +44,8 @@ def _check_keys(file: InputFile, columns: Sequence[Column], options: ReadOptions
             keys.update(dict.fromkeys(record))
             missing -= locate(list(record), columns, where).keys()
         # The few rows that have labels or highlights may come last, and so may the notes after their labels.
-        late = {"label_column", "label_columns", "evidence_column", options.patient_column and "text_column"}
-        may_come = all(column.flag in late for column in missing)
+        late = {"evidence_column", options.patient_column and "text_column"}
+        may_come = all(column.holds_labels or column.flag in late for column in missing)
         if not missing or (number >= _KEY_SEARCH_ROWS and not may_come):
             break
     if keys:

@@ -78,9 +78,9 @@ def _field_rows(source: Any, encoding: str) -> list[tuple[str, Any, Any, Any]]:
     """Where each description is, its field, its label and its sentences."""
     if isinstance(source, Mapping):
         return [
-            (f"The entry {show(name)} of label_descriptions", name, *item)
+            (f"The entry {show(name)} of label_descriptions", name, label, sentences)
             for name, entry in source.items()
-            for item in (entry.items() if isinstance(entry, Mapping) else [(None, entry)])
+            for label, sentences in (entry.items() if isinstance(entry, Mapping) else [(None, entry)])
         ]
     columns = [_DESCRIPTION, _FIELD, replace(_LABEL, required=False)]
     return [

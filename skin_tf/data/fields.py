@@ -52,7 +52,7 @@ def with_fields(options: ReadOptions, fields: Sequence[Field], optional: Iterabl
     """Options that read the fields' columns in place of a label's. The `optional` ones may be missing."""
     given = vars(options.without("label_column", "label_columns"))
     names = tuple(field.name for field in fields)
-    return FormOptions(**given | {"field_columns": names, "optional_fields": tuple(optional)})
+    return dataclasses.replace(FormOptions(**given), field_columns=names, optional_fields=tuple(optional))
 
 
 def _parse(item: Any) -> Field:

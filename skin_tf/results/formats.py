@@ -26,10 +26,13 @@ _LABEL_SEPARATOR = ";"
 
 
 def kept_names(
-    keep_columns: Sequence[str], class_names: Sequence[str] = (), also_taken: Sequence[str] = ()
+    keep_columns: Sequence[str],
+    class_names: Sequence[str] = (),
+    also_taken: Sequence[str] = (),
+    own_names: set[str] = _OWN_NAMES,
 ) -> dict[str, str]:
     """Maps each kept column to its name in the results, with `input_` before one that is taken."""
-    taken = _OWN_NAMES | set(also_taken) | {f"p_{name}".casefold() for name in class_names}
+    taken = own_names | set(also_taken) | {f"p_{name}".casefold() for name in class_names}
     names = {}
     for column in dict.fromkeys(keep_columns):
         name = column
@@ -73,7 +76,7 @@ class ResultFormat:
             *self._kept.values(),
             *self._last,
         ]
-        return _table([names], self._delimiter)
+        return table_text([names], self._delimiter)
 
     def rows(self, documents: Sequence[Document], predictions: Sequence[Prediction]) -> str:
         pairs = (
@@ -82,11 +85,11 @@ class ResultFormat:
         )
         if self._delimiter is None:
             return "".join(self._line(*pair) for pair in pairs)
-        return _table((self._cells(*pair) for pair in pairs), self._delimiter)
+        return table_text((self._cells(*pair) for pair in pairs), self._delimiter)
 
     def _line(self, document: Document, prediction: Prediction) -> str:
         kept = {name: document.kept.get(column) for column, name in self._kept.items()}
-        return json.dumps(_for_json(prediction.to_json() | {"id": document.id} | kept)) + "\n"
+        return json.dumps(for_json(prediction.to_json() | {"id": document.id} | kept)) + "\n"
 
     def _cells(self, document: Document, prediction: Prediction) -> list[Any]:
         label: Any = prediction.label if prediction.labels is None else prediction.labels
@@ -105,7 +108,7 @@ class ResultFormat:
         ]
 
 
-def _table(rows: Iterable[Sequence[Any]], delimiter: str) -> str:
+def table_text(rows: Iterable[Sequence[Any]], delimiter: str) -> str:
     if delimiter == TYPED:
         return "".join(json.dumps([_flat(value) for value in row]) + "\n" for row in rows)
     buffer = io.StringIO()
@@ -123,11 +126,11 @@ def as_cell(value: Any) -> Any:
 
 
 def _flat(value: Any) -> Any:
-    value = _for_json(value)
+    value = for_json(value)
     return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value
 
 
-def _for_json(value: Any) -> Any:
+def for_json(value: Any) -> Any:
     """Parquet and Excel have types that JSON lacks."""
     value = plain(value)
     if isinstance(value, float):
@@ -135,9 +138,9 @@ def _for_json(value: Any) -> Any:
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, dict):
-        return {str(key): _for_json(item) for key, item in value.items()}
+        return {str(key): for_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_for_json(item) for item in value]
+        return [for_json(item) for item in value]
     if isinstance(value, datetime.date | datetime.time):
         return value.isoformat()
     if isinstance(value, decimal.Decimal) and value == value.to_integral_value():  # Databases' ids.

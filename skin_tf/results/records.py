@@ -3,10 +3,11 @@
 import bisect
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
+from skin_tf.data.fields import NOT_STATED
 from skin_tf.data.patients import Note
-from skin_tf.data.values import Label
+from skin_tf.data.values import Label, as_whole_number
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class Evidence:
     label: Label | None = None  # The label that it supports; multi-label models only.
     note_id: Any = None  # For a patient, the note that `start` and `end` count in,
     date: str | None = None  # and its date in ISO form.
+    value_start: int | None = None  # Where a number or a date is written, counted as `start` is.
+    value_end: int | None = None
 
     def to_json(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value is not None}
@@ -83,11 +86,60 @@ class Prediction:
         }
 
 
-def in_notes(prediction: Prediction, notes: Sequence[Note] | None) -> Prediction:
+@dataclass(frozen=True)
+class Cell:
+    """What a form's model says of one field of one document."""
+
+    value: Any  # A label, a list of labels, a number, an ISO date, or None for "not stated".
+    confidence: float
+    evidence: list[Evidence]  # Best first.
+    probabilities: dict[Label, float] | None = None  # For a field with classes.
+    decision: str | None = None  # "auto" or "review", where there is a target.
+    conflict: bool = False  # Whether it does not go with another cell of its row, or with a passage.
+
+    @property
+    def stated(self) -> Any:
+        """The value as results give it: None for no labels too, and 3 for 3.0."""
+        return None if self.value in (NOT_STATED, []) else as_whole_number(self.value)
+
+    def to_json(self) -> dict[str, Any]:
+        record = {"value": self.stated, "confidence": self.confidence}
+        if self.probabilities is not None:
+            record["probabilities"] = {str(label): value for label, value in self.probabilities.items()}
+        if self.decision is not None:
+            record["decision"] = self.decision
+        if self.conflict:
+            record["conflict"] = True
+        return record | {"evidence": [window.to_json() for window in self.evidence]}
+
+
+@dataclass(frozen=True)
+class FormPrediction:
+    """One document's filled form."""
+
+    id: Any
+    fields: dict[str, Cell]
+    unfamiliar: bool = False  # Whether the document is unlike the training data.
+    truncated: bool = False
+
+    def to_json(self) -> dict[str, Any]:
+        """Returns the record that `--stage=predict` writes."""
+        return {
+            "id": self.id,
+            "unfamiliar": self.unfamiliar,
+            **({"truncated": True} if self.truncated else {}),
+            "fields": {name: cell.to_json() for name, cell in self.fields.items()},
+        }
+
+
+Result = TypeVar("Result", Prediction, FormPrediction)
+
+
+def in_notes(prediction: Result, notes: Sequence[Note] | None) -> Result:
     """Takes a prediction on a patient's joined notes to one whose evidence names a note and counts in it.
 
-    A passage that runs over several notes is cut to the one that holds most of it. `segments` and
-    `excerpts` still count in the joined string.
+    A passage that runs over several notes is cut to the one that holds its value, or most of it.
+    `segments` and `excerpts` still count in the joined string.
     """
     if not notes:
         return prediction
@@ -98,11 +150,22 @@ def in_notes(prediction: Prediction, notes: Sequence[Note] | None) -> Prediction
         note = max(
             notes[first:last], key=lambda note: min(note.end, window.end) - max(note.start, window.start)
         )
+        if window.value_start is not None and window.value_end is not None:
+            note = notes[bisect.bisect_right(notes, window.value_start, key=lambda note: note.start) - 1]
+            value_end = min(window.value_end, note.end) - note.start
+            window = replace(window, value_start=window.value_start - note.start, value_end=value_end)
         start, end = (min(max(offset, note.start), note.end) for offset in (window.start, window.end))
         text = window.text[start - window.start : end - window.start]
         return replace(
             window, start=start - note.start, end=end - note.start, text=text, note_id=note.id, date=note.date
         )
+
+    if isinstance(prediction, FormPrediction):
+        cells = {
+            name: replace(cell, evidence=[placed(window) for window in cell.evidence])
+            for name, cell in prediction.fields.items()
+        }
+        return replace(prediction, fields=cells)  # type: ignore[call-arg]
 
     return replace(
         prediction,

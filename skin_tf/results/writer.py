@@ -8,16 +8,18 @@ import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from skin_tf.data.documents import Document
 from skin_tf.data.examples import Examples
+from skin_tf.data.fields import Field
 from skin_tf.data.labels import LabelSet
 from skin_tf.errors import UserError
 from skin_tf.files import check_writable
 from skin_tf.results.binary import CONVERTERS, MAX_SHEET_ROWS
+from skin_tf.results.form_format import FormFormat, form_kept_names
 from skin_tf.results.formats import TYPED, ResultFormat, kept_names
-from skin_tf.results.records import Prediction
+from skin_tf.results.records import FormPrediction, Prediction
 from skin_tf.results.resumable import ResumableFile
 
 logger = logging.getLogger(__name__)
@@ -29,11 +31,14 @@ _MISLEADING_ENDINGS = {
 }
 
 
-def check_predictions_path(path: Path | None, keep_columns: Sequence[str]) -> None:
+def check_predictions_path(
+    path: Path | None, keep_columns: Sequence[str], fields: Sequence[Field] = ()
+) -> None:
     """Raises now what `PredictionWriter` would raise later, and says which kept columns get new names."""
     if path is not None:
         _check_target(Path(path))
-    for column, name in kept_names(keep_columns).items():
+    names = form_kept_names(keep_columns, fields) if fields else kept_names(keep_columns)
+    for column, name in names.items():
         if name != column:
             logger.warning("The results use the name %r, so the input's column is kept as %r.", column, name)
 
@@ -48,8 +53,8 @@ def check_predictions_count(path: Path | None, count: int) -> None:
 def write_predictions(
     path: Path,
     examples: Examples,
-    predictions: Sequence[Prediction],
-    labels: LabelSet,
+    predictions: Sequence[Prediction] | Sequence[FormPrediction],
+    labels: LabelSet | Sequence[Field],
     keep_columns: Sequence[str],
 ) -> None:
     """Writes the predictions for labelled documents, as `predict` would write them."""
@@ -66,6 +71,11 @@ def write_predictions(
     job = uuid.uuid4().hex  # There is nothing to resume.
     with PredictionWriter(path, labels, keep_columns, job, patients=bool(examples.notes)) as writer:
         writer.write(documents, predictions)
+
+
+def _has_decisions(prediction: Prediction | FormPrediction) -> bool:
+    answers = prediction.fields.values() if isinstance(prediction, FormPrediction) else [prediction]
+    return any(answer.decision is not None for answer in answers)
 
 
 def _ending(path: Path) -> str:
@@ -86,12 +96,13 @@ class PredictionWriter:
 
     Once entered, `rows_done` is the number of rows that earlier runs wrote, which the caller must skip.
     `patients` and `decisions` add their columns to a table; so does a first prediction with a decision.
+    For a form, `labels` are its fields.
     """
 
     def __init__(
         self,
         path: Path | None,
-        labels: LabelSet,
+        labels: LabelSet | Sequence[Field],
         keep_columns: Sequence[str],
         job: str,
         *,
@@ -101,7 +112,9 @@ class PredictionWriter:
         self._path = None if path is None else Path(path)
         self._ending = "" if self._path is None else _ending(self._path)
         delimiter = _DELIMITERS.get(self._ending.removesuffix(".gz"))
-        self._format_for = functools.partial(ResultFormat, delimiter, labels, keep_columns, patients=patients)
+        self._fields = () if isinstance(labels, LabelSet) else tuple(labels)
+        spelling: Any = FormFormat if self._fields else ResultFormat
+        self._format_for = functools.partial(spelling, delimiter, labels, keep_columns, patients=patients)
         self._format = self._format_for(decisions=decisions)
         self._job = repr((job, self._format.header(), labels, list(keep_columns)))
         self._file: ResumableFile | None = None
@@ -115,8 +128,10 @@ class PredictionWriter:
             self.rows_done = self._file.rows
         return self
 
-    def write(self, documents: Sequence[Document], predictions: Sequence[Prediction]) -> None:
-        if predictions and predictions[0].decision is not None:
+    def write(
+        self, documents: Sequence[Document], predictions: Sequence[Prediction] | Sequence[FormPrediction]
+    ) -> None:
+        if predictions and _has_decisions(predictions[0]):
             self._format = self._format_for(decisions=True)
         text = self._format.rows(documents, predictions)
         if self._path is None:
@@ -133,7 +148,8 @@ class PredictionWriter:
             if error_type is None:
                 self._append("", 0)  # An empty input still gets its header.
                 with self._write_errors():
-                    self._file.finish(CONVERTERS.get(self._ending))
+                    convert = CONVERTERS.get(self._ending)
+                    self._file.finish(functools.partial(convert, fields=self._fields) if convert else None)
                 finished = True
         finally:
             if not finished:

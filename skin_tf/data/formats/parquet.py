@@ -9,6 +9,7 @@ import pyarrow.parquet
 
 from skin_tf.data import limits
 from skin_tf.data.columns import Column, Row, require
+from skin_tf.data.fields import NOT_STATED
 from skin_tf.data.formats.streams import open_bytes
 from skin_tf.data.options import ReadOptions
 from skin_tf.data.sources import InputFile
@@ -30,7 +31,13 @@ def read(file: InputFile, columns: Sequence[Column], options: ReadOptions) -> It
 def _rows(parquet: Any, path: Path, packed: int, columns: Sequence[Column]) -> Iterator[Row]:
     header = parquet.schema_arrow.names
     names = {column: header[index] for column, index in require(header, columns, path).items()}
-    wanted = list(dict.fromkeys(names.values()))
+    # In a form that a model filled, a null beside a confidence is an answer.
+    confidences = {
+        name: f"{name}_confidence"
+        for column, name in names.items()
+        if column.flag == "fields" and f"{name}_confidence" in header
+    }
+    wanted = list(dict.fromkeys([*names.values(), *confidences.values()]))
     unpacked = parquet.metadata.num_rows * limits.BYTES_PER_ROW
     limits.check_unpacked_size(unpacked, packed, path)
     number = 0
@@ -42,6 +49,9 @@ def _rows(parquet: Any, path: Path, packed: int, columns: Sequence[Column]) -> I
             limits.check_unpacked_size(unpacked, packed, path)
             for record in batch.to_pylist(maps_as_pydicts="strict"):
                 number += 1
+                for name, confidence in confidences.items():
+                    if record[name] is None and isinstance(record[confidence], float):
+                        record[name] = NOT_STATED
                 yield f"{path}, row {number}", {column: record[name] for column, name in names.items()}
 
 

@@ -39,7 +39,7 @@ class Options:
         None, "Documents for the trained encoders to hold out.", kind=str, stages=_LEARNING
     )
     unlabelled_file: str | None = setting(
-        None, "Documents without labels, to train with.", kind=str, stages=_LEARNING
+        None, "Documents without labels. No part learns from them.", kind=str, stages=_LEARNING
     )
     test_file: str | None = setting(None, "Documents to score at the end.", kind=str, stages=_READING)
     test_fraction: float = setting(
@@ -147,7 +147,7 @@ A training command that was stopped resumes when it is run again.
 _MAIN_FLAGS = (
     *("output_dir", "data_dir", "train_file", "dev_file", "test_file", "test_fraction", "demo"),
     *("text_column", "label_column", "id_column", "group_column", "keep_columns", "encoding"),
-    *("patient_column", "date_column", "evidence_column", "unlabelled_file", "label_descriptions"),
+    *("patient_column", "date_column", "evidence_column", "label_descriptions", "cues"),
     *("recipe", "skim_encoder", "read_encoder", "num_train_epochs", "train_batch_size", "learning_rate"),
     *("class_weight", "read_threshold", "seed", "overwrite", "input", "predictions", "metrics", "report"),
     *("card", "target_accuracy", "target_recall", "export_dir", "models", "checkpoints_dir"),

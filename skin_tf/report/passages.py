@@ -45,9 +45,17 @@ def describe_text(text: str, prediction: Prediction, notes: Sequence[Note] | Non
             focus = [span for weight, span in inside if weight == heaviest]
             mark["focus"] = [focus[0][0], focus[-1][1]]
         marks.append(mark if evidence.label is None else mark | {"label": displayable(str(evidence.label))})
+    if conflict := prediction.conflict:
+        label = displayable(f"Conflict: {conflict.label}")
+        marks.append({"start": int(conflict.start), "end": int(conflict.end), "label": label})
     return {
         "text": displayable(text),
         "marks": marks,
+        "conflict": bool(conflict),
+        "misses": [
+            {"start": int(each.start), "end": int(each.end), "label": displayable(str(each.label))}
+            for each in prediction.nearest_misses
+        ],
         "unseen": [span for run, span in zip(runs, spans, strict=True) if run.unseen],
         "notes": [
             {

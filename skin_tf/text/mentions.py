@@ -16,7 +16,7 @@ from skin_tf.text.words import WORD, Words, ranges
 _ROOT, _LONGEST = 3, 24  # Letters that two forms of a word must share, and the most that are compared.
 _ENDING = 4  # Letters in which they may differ.
 _NEAR_FORM = 0.75  # What "nodular" counts for "nodule". The cue file's endings count in full.
-_STRAYS = 1  # Other words that may stand among the key words of a close mention.
+_STRAYS = 1  # How many more words than in the description may stand among the key words of a close mention.
 _GRID = 1024  # Shares are multiples of 1/1024, so that their sums, and any ties, do not depend on the batch.
 
 
@@ -38,7 +38,7 @@ class KeyWords:
 
     def __init__(self, descriptions: tuple[str, ...], classes: tuple[int, ...], cues: CueTable) -> None:
         self.count = len(descriptions)
-        each = _key_words(descriptions, cues)
+        each, self._widths = _key_words(descriptions, cues)
         uses = {(word, owner) for words, owner in zip(each, classes, strict=True) for word in words}
         users = Counter(word for word, _ in uses)
         entries = []
@@ -67,16 +67,20 @@ class KeyWords:
         passages = tf.gather(words.rows, positions)
         keys, likeness, differing = (tf.gather(each, matches) for each in (keys, likeness, differing))
 
-        # Of a word that occurs twice, the occurrence that agrees best counts.
+        pairs, which = tf.unique(passages * self.count + tf.cast(tf.gather(self._owners, keys), tf.int64))
+        size, same_key = tf.size(pairs), passages * len(self._words) + tf.cast(keys, tf.int64)
+
+        # Of a word that occurs twice, the occurrence that agrees best counts, and then the nearest.
         merit = likeness - tf.cast(standing(differing), tf.float32) - tf.cast(differing > 0, tf.float32) / 8
-        best = _first_best(merit, passages * len(self._words) + tf.cast(keys, tf.int64))
-        passages, positions, keys, likeness, differing = (
-            tf.gather(each, best) for each in (passages, positions, keys, likeness, differing)
+        best = _first_best(merit, same_key)
+        anchors = tf.math.unsorted_segment_max(tf.gather(positions, best), tf.gather(which, best), size)
+        best = _first_best(
+            merit - tf.cast(tf.abs(positions - tf.gather(anchors, which)), tf.float32) / 2**12, same_key
         )
-        pairs, which, counts = tf.unique_with_counts(
-            passages * self.count + tf.cast(tf.gather(self._owners, keys), tf.int64)
+        which, positions, keys, likeness, differing = (
+            tf.gather(each, best) for each in (which, positions, keys, likeness, differing)
         )
-        size, shares = tf.size(pairs), likeness * tf.gather(self._shares, keys)
+        shares, described = likeness * tf.gather(self._shares, keys), tf.cast(pairs % self.count, tf.int32)
         lacking = tf.bitwise.bitwise_and(differing, tf.gather(self._bits, keys))
         lacks = tf.math.unsorted_segment_max(tf.bitwise.bitwise_and(lacking, SET_ASIDE), which, size) > 0
         in_scope = in_scopes(differing - lacking)
@@ -86,10 +90,10 @@ class KeyWords:
         )
         return Mentions(
             tf.cast(pairs // self.count, tf.int32),
-            tf.cast(pairs % self.count, tf.int32),
+            described,
             tf.math.unsorted_segment_sum(shares, which, size),
             tf.math.unsorted_segment_sum(shares[:, None] * tf.cast(in_scope, tf.float32), which, size),
-            (last - first < counts + _STRAYS) & ~lacks,
+            (last - first <= tf.gather(self._widths, described) + _STRAYS) & ~lacks,
         )
 
     def _forms(self, words: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
@@ -110,8 +114,8 @@ class KeyWords:
         return tuple(tf.gather(each, kept) for each in (owners, keys, tf.where(same, 1.0, _NEAR_FORM)))
 
 
-def _key_words(descriptions: tuple[str, ...], cues: CueTable) -> list[dict[str, int]]:
-    """For each description, its key words with their scopes."""
+def _key_words(descriptions: tuple[str, ...], cues: CueTable) -> tuple[list[dict[str, int]], list[int]]:
+    """For each description, its key words with their scopes, and how far the last stands from the first."""
     texts, count = as_tensor(descriptions), len(descriptions)
     whole = Sentences(texts, tf.range(count), None, None, tf.fill([count], NEW_NOTE))
     marked = tf.strings.split(mark_scopes(whole, cues))
@@ -123,14 +127,15 @@ def _key_words(descriptions: tuple[str, ...], cues: CueTable) -> list[dict[str, 
     idle = cues.is_word("filler", tokens).numpy()
     idle[ranges(starts[opens], stops[opens])[1]] = True
     idle, rows = idle[tokens.matching(WORD)], marked.value_rowids().numpy()
-    found = []
+    found, widths = [], []
     for row in range(count):
         own = rows == row
         chosen = own & ~idle if (own & ~idle).any() else own
         found.append(
             {word.decode(): int(each) for word, each in zip(words[chosen], bits[chosen], strict=True)}
         )
-    return found
+        widths.append(int(np.ptp(np.flatnonzero(chosen))) if chosen.any() else 0)
+    return found, widths
 
 
 def _inflections(word: str, endings: list[str]) -> set[str]:

@@ -74,9 +74,10 @@ def _scopes(tokens: Tokens, sentences: Sentences, cues: CueTable) -> tf.Tensor:
     ends = at(starts, roles["ends"])
     edge, own_ends = tokens.matching(f"[{START}{END}]"), _unpacked(ends)
     wall, comma = edge | (ends >= WALL), tokens.matching(",")
-    statement = cues.is_word("statement", tokens) & (at(starts, roles["is no cue"]) == 0)
+    counts = tf.cumsum(at(starts, roles["is no cue"]) - at(stops, roles["is no cue"])) == 0
+    statement, conjunction = (cues.is_word(each, tokens) & counts for each in ("statement", "and"))
     before, after = at(stops, roles["before"]), at(starts - 1, roles["after"])
-    forward_joints, backward_joints = _closing_joints(tokens, cues, wall, statement, after > 0)
+    forward_joints, backward_joints = _closing_joints(tokens, cues, wall, statement, conjunction, after > 0)
 
     closes = wall | own_ends | (forward_joints & ~_RUNS_ON)
     opened = _latest(_unpacked(before))
@@ -111,10 +112,15 @@ def _scopes(tokens: Tokens, sentences: Sentences, cues: CueTable) -> tf.Tensor:
 
 
 def _closing_joints(
-    tokens: Tokens, cues: CueTable, wall: tf.Tensor, statement: tf.Tensor, before_cue: tf.Tensor
+    tokens: Tokens,
+    cues: CueTable,
+    wall: tf.Tensor,
+    statement: tf.Tensor,
+    conjunction: tf.Tensor,
+    before_cue: tf.Tensor,
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """The commas and "and"s that part two clauses, and not two items: for scopes forwards, and backwards."""
-    comma, conjunction = tokens.matching(","), cues.is_word("and", tokens)
+    comma = tokens.matching(",")
     joint, alternative = comma | conjunction, cues.is_word("or", tokens)
 
     def comes(flags: tf.Tensor, limit: tf.Tensor) -> tf.Tensor:

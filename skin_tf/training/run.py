@@ -111,7 +111,7 @@ def _fingerprints(splits: Splits) -> dict[str, str]:
         "training data": splits.train.fingerprint(),
         "dev data": splits.dev.fingerprint(),
     }
-    if splits.descriptions:  # Nothing else learns from the unlabelled documents.
+    if splits.descriptions:
         found["text of the descriptions"] = _digest([json.dumps(splits.descriptions)])
         found["unlabelled data"] = _digest(splits.unlabelled)
     return found

@@ -58,6 +58,19 @@ def test_overlap_by_hand():
     assert sorted(found["texts"]) == [b"", b"Knee!"]  # All that is left to the encoders.
 
 
+@pytest.mark.parametrize(
+    ("text", "settled"),
+    [
+        ("Pain in the left arm and pain in the left leg.", True),
+        ("Left leg pains.", True),
+        ("The left leg is cold and there is much pain.", False),
+        ("Pain in the right leg.", False),
+    ],
+)
+def test_words_settle_a_description_only_if_they_are_all_there_and_together(text, settled):
+    assert candidates(("There is pain in the left leg.",), text)["settled"][0, 0, 0] == settled
+
+
 def test_words_settle_nothing_in_a_language_that_the_cues_do_not_know():
     found = candidates(("Ein Erguss.",), "Kein Erguss.")
     assert not found["settled"].any() and found["open"][0, 0, 0]

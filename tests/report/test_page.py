@@ -72,6 +72,15 @@ def in_view(locator):
     expect(locator).to_be_in_viewport(ratio=0.95)
 
 
+def test_a_conflict_and_a_nearest_miss_are_shown(open_report):
+    other = window(TEXT, "Margins are clear.", "T2")
+    page = open_report([prediction("a", conflict=other, nearest_misses=(other,))])
+    assert "Conflict." in page.inner_text("#notices")
+    page.get_by_role("button", name="Conflict: T2").click()
+    assert marked(page) == other.text
+    in_view(page.get_by_role("button", name="Nearest: Margins are clear."))
+
+
 def test_filter_open_and_find_the_passage(open_report):
     page = open_report(FOUR, targets=FOUR_TARGETS)
     assert listed(page) == ["b", "d", "c", "a"]

@@ -41,6 +41,8 @@ def scopes_of(word, text, **rules):
         ("No rash, mild gout.", set()),
         ("No rash, mild gout, or cough.", {"denied"}),
         ("No new, tender gout is seen.", {"denied"}),
+        ("No sign consistent with a flare of gout.", {"denied"}),
+        ("No rash with mild gout.", set()),
         ("Rash (no cough) and gout.", set()),
         ("No rash (itch), gout.", {"denied"}),
         ("Gout, rash and cough were denied.", {"denied"}),

@@ -35,7 +35,7 @@ function showCase(row, terms, labels) {
   showAnswer(row);
   showNotices(row, detail);
   showReasons(detail);
-  showProbabilities(row, detail.probabilities);
+  showProbabilities(row, detail);
   view.show({ ...detail, hits });
   showReason(Math.max(0, detail.marks.findIndex((mark) => labels.some((label) => names[label] === mark.label))));
   byId("answer").parentNode.scrollTop = 0;
@@ -60,10 +60,11 @@ function showAnswer(row) {
   );
 }
 
-function showNotices(row, { empty, unseen }) {
+function showNotices(row, { empty, unseen, conflict }) {
   const notices = [];
   if (empty) notices.push(["The model found no words in this document, so its answer does not rest on the text."]);
   else if (row.unfamiliar) notices.push([element("b", "", "Unfamiliar."), " This is unlike the training documents, so do not rely on the confidence."]);
+  if (conflict) notices.push([element("b", "", "Conflict."), " A passage speaks against this answer. It is the last one below."]);
   if (row.truncated) {
     const notice = [element("b", "", "Seen in part."), " This document is too long for the model. "];
     if (unseen.length) {
@@ -106,7 +107,8 @@ function showHit(index) {
   view.showHit(shown.hit);
 }
 
-function showProbabilities(row, probabilities) {
+function showProbabilities(row, { probabilities, misses, text }) {
+  const characters = misses.length ? Array.from(text) : [];
   const [first, others] = [[], []];
   const ranked = [...probabilities.keys()].sort((a, b) => probabilities[b] - probabilities[a]);
   ranked.forEach((label, rank) => {
@@ -119,7 +121,14 @@ function showProbabilities(row, probabilities) {
       value.append(element("small", "", ` needs ${percent(thresholds[label])}`));
     }
     const matters = rank < PROBABILITIES_SHOWN || predicted || row.truth?.includes(label);
-    (matters ? first : others).push(element("li", predicted ? "chosen" : "", element("span", "", names[label]), value, bar));
+    const item = element("li", predicted ? "chosen" : "", element("span", "", names[label]), value, bar);
+    const miss = misses.find((each) => each.label === names[label]);
+    if (miss) {
+      const button = element("button", "link miss", `Nearest: ${characters.slice(miss.start, miss.end).join("")}`);
+      button.addEventListener("click", () => view.showRange(miss.start, miss.end));
+      item.append(button);
+    }
+    (matters ? first : others).push(item);
   });
   byId("probabilities").replaceChildren(...first);
   byId("more-probabilities").replaceChildren(...others);

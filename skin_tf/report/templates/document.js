@@ -22,11 +22,13 @@ class DocumentView {
 
   // marks: [{ start, end, focus?: [start, end], kind?: a class name }]. `focus` is the part to keep in view.
   // notes: [{ start, end, id?, date? }]. Only the text inside them is shown. unseen, hits: [[start, end]].
-  show({ text, marks = [], notes = [], unseen = [], hits = [] }) {
+  // misses: [{ start, end }], unmarked places that `showRange` can go to.
+  show({ text, marks = [], notes = [], unseen = [], hits = [], misses = [] }) {
     const characters = Array.from(text);
     const spans = marks.map(({ start, end }) => [start, end]);
     const focuses = marks.flatMap(({ focus }) => (focus ? [focus] : []));
-    const edges = [...new Set([...spans, ...focuses, ...unseen, ...hits].flat())].sort((a, b) => a - b);
+    const edges = [...new Set([...spans, ...focuses, ...unseen, ...hits, ...misses.map(({ start, end }) => [start, end])].flat())];
+    edges.sort((a, b) => a - b);
     this.#marks = marks;
     this.#runs = [];
     const parts = notes.length ? notes : [{ start: 0, end: characters.length }];

@@ -1,6 +1,6 @@
 """Files to documents, labels and splits. Imports no TensorFlow."""
 
-from skin_tf.data.demo import demo_splits, write_demo
+from skin_tf.data.demo import DEMO_FIELDS, demo_form_splits, demo_splits, write_demo
 from skin_tf.data.descriptions import read_descriptions
 from skin_tf.data.documents import Document, check_input, read_documents
 from skin_tf.data.examples import Examples, load_examples
@@ -46,6 +46,8 @@ __all__ = [
     "as_texts",
     "check_input",
     "demo_splits",
+    "demo_form_splits",
+    "DEMO_FIELDS",
     "examples_from_memory",
     "find_split_files",
     "iter_cases",

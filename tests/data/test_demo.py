@@ -1,10 +1,11 @@
+import math
 import re
 import subprocess
 import sys
 
 import pytest
 
-from skin_tf.data import ReadOptions, demo_splits, find_split_files, load_splits, write_demo
+from skin_tf.data import ReadOptions, demo_form_splits, demo_splits, find_split_files, load_splits, write_demo
 from skin_tf.errors import UserError
 
 
@@ -42,3 +43,17 @@ def test_a_users_file_is_never_replaced(tmp_path):
     with pytest.raises(UserError, match="holds other data"):
         write_demo(tmp_path)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_the_form_has_blanks_and_each_value_is_in_its_note():
+    splits = demo_form_splits()
+    assert [field.kind for field in splits.fields] == ["choice", "choices", "number", "number", "date"]
+    assert (len(splits.training), splits.is_dev.sum(), len(splits.test)) == (288, 48, 48)
+    assert splits.training.cells["smoking"].labels.classes == ("current", "former", "never", "not stated")
+    for name in ("weight_kg", "ejection_fraction", "admitted"):
+        cells, texts = splits.training.cells[name], splits.training.examples_of(name).texts
+        stated = [pair for pair in zip(cells.values, texts, strict=True) if not math.isnan(pair[0])]
+        assert 200 < len(stated) < len(cells) < 288
+        assert all(f"{value // 10_000 if name == 'admitted' else value:g}" in text for value, text in stated)
+    with pytest.raises(UserError, match="no column 'stage'. Give --fields=smoking,"):
+        demo_form_splits("stage")

@@ -1,20 +1,31 @@
-"""A synthetic corpus of long discharge notes, in which one sentence says where the patient goes next."""
+"""A synthetic corpus of long discharge notes, in which one sentence says where the patient goes next.
+
+Other sentences answer a form, `DEMO_FIELDS`.
+"""
 
 import csv
 import io
 import random
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from skin_tf.data.columns import fold
+from skin_tf.data.demo.form import DEMO_FIELDS, add_form
 from skin_tf.data.demo.notes import DECIDING_SENTENCES, write_note
 from skin_tf.data.descriptions import read_descriptions
 from skin_tf.data.documents import Document
 from skin_tf.data.examples import TrainingExtras, collect
+from skin_tf.data.fields import parse_fields
+from skin_tf.data.forms import FormSplits, load_form_splits
+from skin_tf.data.options import ReadOptions
 from skin_tf.data.splits import Splits, complete_splits
 from skin_tf.errors import UserError
 from skin_tf.files import write_text
 
 _SIZES = {"train": 240, "dev": 48, "test": 48}
+_FORM_COLUMNS = [field.name for field in parse_fields(DEMO_FIELDS)]
 _DESCRIPTIONS = """label,description
 home,The patient goes home.
 hospice,The patient moves to a hospice.
@@ -29,6 +40,28 @@ def demo_splits(seed: int = 0, *, descriptions: Any = None, multi_label: bool = 
     return complete_splits(
         labels, train, dev, test, dev_fraction=0, test_fraction=0, seed=seed, extras=extras
     )
+
+
+def demo_form_splits(fields: Any = DEMO_FIELDS, seed: int = 0, *, descriptions: Any = None) -> FormSplits:
+    """`fields` are some of `DEMO_FIELDS`, or `label`."""
+    fields = parse_fields(fields)
+    for field in fields:
+        if fold(field.name) not in ("label", *_FORM_COLUMNS):
+            raise UserError(f"The demo corpus has no column {field.name!r}. Give --fields={DEMO_FIELDS}.")
+    with tempfile.TemporaryDirectory() as folder:
+        write_demo(Path(folder), seed)
+        train, dev, test = (str(Path(folder, f"{split}.csv")) for split in _SIZES)
+        return load_form_splits(
+            fields,
+            train,
+            dev,
+            test,
+            ReadOptions(),
+            dev_fraction=0,
+            test_fraction=0,
+            seed=seed,
+            descriptions=descriptions,
+        )
 
 
 def write_demo(folder: Path, seed: int = 0) -> None:
@@ -48,16 +81,20 @@ def write_demo(folder: Path, seed: int = 0) -> None:
 def _table(split: str, seed: int) -> str:
     buffer = io.StringIO()
     writer = csv.writer(buffer, lineterminator="\n")
-    writer.writerow(["id", "text", "label"])
-    writer.writerows((document.id, document.text, document.label) for document in _documents(split, seed))
+    writer.writerow(["id", "text", "label", *_FORM_COLUMNS])
+    for document, form in _rows(split, seed):
+        writer.writerow([document.id, document.text, document.label, *(form[name] for name in _FORM_COLUMNS)])
     return buffer.getvalue()
 
 
 def _documents(split: str, seed: int) -> list[Document]:
-    generator = random.Random(f"{split} {seed}")
+    return [document for document, _ in _rows(split, seed)]
+
+
+def _rows(split: str, seed: int) -> Iterator[tuple[Document, dict[str, Any]]]:
+    generator, for_forms = random.Random(f"{split} {seed}"), random.Random(f"{split} {seed} form")
     labels = list(DECIDING_SENTENCES) * (_SIZES[split] // len(DECIDING_SENTENCES))
     generator.shuffle(labels)
-    return [
-        Document(f"{split}-{number:03}", write_note(label, generator), label)
-        for number, label in enumerate(labels, start=1)
-    ]
+    for number, label in enumerate(labels, start=1):
+        text, form = add_form(write_note(label, generator), for_forms)
+        yield Document(f"{split}-{number:03}", text, label), form

@@ -117,7 +117,13 @@ def write_note(label: str, generator: random.Random) -> str:
     sentences = list(sections.values())[-1 if last else generator.choice([0, -2])]
     sentences.insert(generator.randint(0, len(sentences)), generator.choice(DECIDING_SENTENCES[label]))
     paragraphs = [_OPENING, *(f"{title}\n{' '.join(lines)}" for title, lines in sections.items())]
-    return re.sub(r"\{(.*?)\}", lambda slot: _fill(slot[1], generator), "\n\n".join(paragraphs))
+    return filled_in("\n\n".join(paragraphs), generator)
+
+
+def filled_in(template: str, generator: random.Random) -> str:
+    while "{" in template:  # The innermost slots first.
+        template = re.sub(r"\{([^{}]*)\}", lambda slot: _fill(slot[1], generator), template)
+    return template
 
 
 def _fill(slot: str, generator: random.Random) -> str:

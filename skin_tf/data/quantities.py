@@ -9,6 +9,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from skin_tf.data.date_spellings import lacks_day
 from skin_tf.data.dates import DateColumn
 from skin_tf.data.fields import NOT_STATED, is_not_stated
@@ -93,14 +95,16 @@ def read_numbers(name: str, cells: Sequence[FilledCell]) -> list[float]:
             if not is_not_stated(cell.value):
                 faults.add(_why_no_number(cell.value), cell)
         elif len(units) > 1 and number.unit and not _names_unit(name, number.unit):
-            faults.add("the number has a unit that other cells lack. Write all in one unit, or none.", cell)
+            faults.add(
+                "the cell has a unit that others lack. Write just the number, in the column's unit.", cell
+            )
         elif (value := _settled(number.readings, marks)) is None:
             faults.add(
                 "a comma or a point before three digits may mark either decimals or thousands. Write 1250 "
                 "or 1.25.",
                 cell,
             )
-        values.append(math.nan if value is None else value)
+        values.append(math.nan if value is None else _as_typed(value))
     faults.finish()
     return values
 
@@ -145,6 +149,12 @@ def _settled(readings: dict[str, float], marks: set[str]) -> float | None:
     if has_point:
         return None if "," in marks else readings["."]
     return readings[min(marks)] if len(marks) == 1 else None
+
+
+def _as_typed(value: float) -> float:
+    """Undoes a formula's or a 32-bit column's noise, as in 0.10000000149, which no text would hold."""
+    short = float(f"{value:.6g}")
+    return short if abs(short) < 1e38 and float(np.float32(short)) == value else float(f"{value:.15g}")
 
 
 def _names_unit(name: str, unit: str) -> bool:

@@ -57,7 +57,7 @@ class Corpus:
         if examples.weights is not None and examples.weights.any():  # Only their ratios matter.
             self.weights = examples.weights / examples.weights[examples.weights > 0].mean()
             examples = replace(examples, weights=self.weights)
-        self.examples, self.targets, self._rules = examples, examples.targets, rules
+        self.examples, self.targets, self.rules = examples, examples.targets, rules
         self.groups = group_numbers(examples.groups, len(examples))
         self.leads = np.zeros(0, "float32")
         self.encodings: dict[str, Encoding] = {}
@@ -83,7 +83,7 @@ class Corpus:
     @functools.cached_property
     def sizes(self) -> np.ndarray:
         """Each document's characters. For a patient, those of its sentences, without copies."""
-        if not self._rules.patients:
+        if not self.rules.patients:
             return np.array([len(text) for text in self.examples.texts])
         return np.add.reduceat(np.diff(self.sentence_spans)[:, 0], self.first_sentences)
 
@@ -144,7 +144,7 @@ class Corpus:
         sizes, tables = [0], [np.zeros((0, 3), "int32")]
         strings = {source: [np.zeros(0, object)] for source in ("texts", "marked")}
         for chunk in chunks(self.examples.texts, str, _CHUNK_CHARACTERS):
-            found = sentences_of(self._rules)(as_tensor(chunk))
+            found = sentences_of(self.rules)(as_tensor(chunk))
             table = np.stack([found[f"sentence_{name}"] for name in ("starts", "ends", "ages")], axis=2)
             kept = (table[..., 1] > 0) | (np.arange(table.shape[1]) == 0)
             sizes += kept.sum(axis=1).tolist()
@@ -193,7 +193,7 @@ class Corpus:
         return np.array([row for row in rows if len(self.marked_sentences(row))], int)
 
     def _with_copies(self, texts: Any) -> Features:
-        return sentences_of(replace(self._rules, patients=False))(texts)
+        return sentences_of(replace(self.rules, patients=False))(texts)
 
     def _count(self, kind: str) -> Counts:
         def documents() -> Iterator[list[str]]:

@@ -40,6 +40,8 @@ _SCORED = "async () => (await (await import('/static/shell.js')).api('progress')
 
 def measure(page: Page, labels: list[str], wanted: int, pause: float, started: float) -> None:
     names = sorted(set(labels))
+    page.locator("#who-name").fill("benchmark")
+    page.keyboard.press("Enter")
     for position, name in enumerate(names, 1):
         if position > 3:
             page.get_by_role("button", name="Add a label").click()
@@ -53,13 +55,16 @@ def measure(page: Page, labels: list[str], wanted: int, pause: float, started: f
     def teach_up_to(count: int, pause: float) -> None:
         while page.evaluate(_TAUGHT) < count:
             time.sleep(pause)
+            page.wait_for_selector("#case[aria-busy=false]")
             row = int(page.locator("#case-name").inner_text().removeprefix("row-"))
             waits.append(page.evaluate(_PRESS, str((names.index(labels[row]) + 1) % 10)))
 
     def seconds_to_learn(count: int) -> tuple[float, float]:
         """Until the new model has ordered the queue, and until it is scored too."""
         since = time.perf_counter()
-        expect(page.locator("#model-status")).to_have_text(f"Learnt from {count} labels", timeout=1_800_000)
+        expect(page.locator("#model-status")).to_have_text(
+            f"Learnt from {count} documents", timeout=1_800_000
+        )
         learnt = time.perf_counter() - since
         while page.evaluate(_SCORED) != count and time.perf_counter() - since < 1_800:
             time.sleep(0.25)

@@ -73,10 +73,11 @@ def test_the_readmes_five_steps(workplace, monkeypatch):
 
     assert main(describe[1:]) == 0
     with until_ctrl_c(review) as client:
-        task = client.get("/api/state").json()["task"]
-        assert task["labels"] == [row["label"] for row in described]
-        assert task["descriptions"] == [[row["description"]] for row in described]
-        assert wait_until(lambda: client.get("/api/next").json()["suggestion"], 300)["evidence"]
+        labels = client.get("/api/state").json()["labels"]
+        assert [each["name"] for each in labels] == [row["label"] for row in described]
+        assert [each["descriptions"] for each in labels] == [[row["description"]] for row in described]
+        case = {"reviewer": "ann"}
+        assert wait_until(lambda: client.post("/api/next", json=case).json()["suggestion"], 300)["evidence"]
 
     assert main(train[1:]) == main(validate[1:]) == 0
     assert "can stand unchecked" in (workplace / "card.html").read_text()

@@ -83,6 +83,9 @@ class Options:
     export_dir: str | None = setting(
         None, "Where versions go. Default: export/ in the run folder.", kind=str, stages=("export",)
     )
+    review_dir: str | None = setting(
+        None, "Where a review is kept. Default: beside the run folder.", kind=str, stages=("review",)
+    )
     port: int | None = setting(
         None,
         "Default: 8501 for serve, 8502 for review; 0 takes a free one.",

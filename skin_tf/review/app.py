@@ -1,7 +1,7 @@
 """The routes behind the review page."""
 
-import getpass
 import tempfile
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -13,15 +13,16 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, Field, StringConstraints
 
 from skin_tf.errors import UserError
-from skin_tf.review.adviser import occupant
 from skin_tf.review.download import write_labels
-from skin_tf.review.queue import Queue, disputed_cases
-from skin_tf.review.records import Advice, Codebook, Conflict, Decision, Mark
+from skin_tf.review.drafts import Draft, Drafts
+from skin_tf.review.queue import Queue
+from skin_tf.review.records import Advice, Conflict, Decision, Mark
+from skin_tf.review.run_models import RunModels
 from skin_tf.review.score import progress
 from skin_tf.review.store import Store
+from skin_tf.review.views import case_view, dispute_list, model_view, summary
 from skin_tf.review.worker import Worker
 from skin_tf.serving import web
-from skin_tf.storage.run_folder import RunFolder
 
 _STATIC = Path(__file__).with_name("static")
 _SHARED = Path(__file__).parents[1] / "report" / "templates"
@@ -35,58 +36,56 @@ HISTORY_PAGE = 50
 _Number = Annotated[int, InPath(ge=0, lt=2**63)]
 _Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=300)]
 _Prose = Annotated[str, StringConstraints(strip_whitespace=True, max_length=5_000)]
+_Kind = Literal["", "corrected", "skipped", "comment", "held_out", "changed", "unsaved"]
+_Marks = Annotated[list[tuple[int, int, int | None]], Field(max_length=1_000)]
+
+
+class _Asker(BaseModel):
+    """Names and what is searched for travel in bodies, so that they stay out of addresses."""
+
+    reviewer: _Name
+
+
+class _Wanted(_Asker):
+    page: str = ""
+    resumed: int | None = None
+    disputed: bool = False
+
+
+class _LabelRow(BaseModel):
+    id: int | None = None
+    name: Annotated[str, StringConstraints(max_length=300)]
+    descriptions: list[Annotated[str, StringConstraints(max_length=5_000)]] = []
+    edited: bool = False  # In a draft. The other rows follow what anyone saves meanwhile.
 
 
 class _CodebookForm(BaseModel):
-    labels: list[_Name]
-    descriptions: list[list[_Prose]]
+    labels: list[_LabelRow]
     multi_label: bool
     revision: int
 
 
-class _DecisionForm(BaseModel):
+class _CodebookDraft(_Asker):
+    draft: _CodebookForm | None
+
+
+class _DraftForm(_Asker):
+    draft: tuple[list[int], _Marks, Annotated[str, StringConstraints(max_length=5_000)]] | None
+
+
+class _DecisionForm(_Asker):
     labels: list[int] | None
-    marks: Annotated[list[tuple[int, int, int | None]], Field(max_length=1_000)] = []
+    marks: _Marks = []
     comment: _Prose = ""
-    reviewer: _Name
     suggested: list[int] | None = None
     rechecked: bool = False
     replacing: int | None = None
-    task_revision: int
+    revision: int
 
 
-def create_app(store: Store, worker: Worker, token: str) -> FastAPI:
+def create_app(run: RunModels, worker: Worker, token: str) -> FastAPI:
     app = FastAPI(openapi_url=None, telemetry=web.NO_TELEMETRY, max_body_size=MAX_BODY_BYTES)
-    queue, folder, user = Queue(store), RunFolder(store.path.parent), _user_name()
-
-    def advice_on(task: Codebook) -> Advice:
-        advice = worker.advice  # Its positions of labels may be those of an older task.
-        return (
-            advice
-            if advice.task_revision == task.revision
-            else Advice(advice.busy, advice.problem, order=advice.order)
-        )
-
-    def shown(number: int, *, disputed: bool = False) -> dict[str, Any]:
-        case, task = store.case(number), store.task()
-        advice, decision = advice_on(task), next((each.decision for each in store.decided(number)), None)
-        if case.held_out:
-            suggestion = None
-        elif decision and decision.labels is not None:
-            suggestion = advice.disputes.get(decision.number) if disputed else None
-        elif (suggestion := advice.suggestions.get(number)) is None:
-            worker.wake(shown=number)
-        return {
-            "number": number,
-            "id": _name_of(case.id),
-            "text": case.text.encode(errors="replace").decode(),  # A lone surrogate becomes one `?`.
-            "notes": [note._asdict() | {"id": _name_of(note.id)} for note in case.notes],
-            "columns": {name: _name_of(value) for name, value in case.columns.items()},
-            "held_out": case.held_out,
-            "decision": decision and vars(decision),
-            "suggestion": suggestion and vars(suggestion),
-            "task_revision": task.revision,
-        }
+    queue = Queue(run.store)
 
     @app.get("/")
     def page() -> Response:
@@ -96,117 +95,10 @@ def create_app(store: Store, worker: Worker, token: str) -> FastAPI:
     def shared_with_the_report(name: Literal["base.css", "document.js"]) -> Response:
         return FileResponse(_SHARED / name)
 
-    @app.get("/api/state")
-    def state(page: str = "") -> dict[str, Any]:
-        queue.renew(page)
-        task, decided = store.task(), store.decided()
-        advice = advice_on(task)
-        skipped = sum(each.decision.labels is None for each in decided)
-        return {
-            "task": vars(task) | {"labels": list(map(str, task.labels)), "in_use": store.has_decisions()},
-            "input": store.setting("input"),
-            "patients": store.setting("patients"),
-            "user": user,
-            "counts": {
-                "labelled": len(decided) - skipped,
-                "taught": sum(not each.held_out and each.decision.labels is not None for each in decided),
-                "skipped": skipped,
-                "open": store.count_open(),
-                "disputed": len(disputed_cases(decided, advice)),
-            },
-            "model": {name: getattr(advice, name) for name in ("busy", "problem", "source", "trained_on")},
-        }
-
-    @app.put("/api/task")
-    def set_task(form: _CodebookForm) -> None:
-        if len(form.labels) < 2 or len(form.descriptions) != len(form.labels):
-            raise UserError("Name at least two labels. For a yes-or-no question, name both answers.")
-        typed = {str(label): label for label in store.task().labels}  # A model's label 1 stays a number.
-        labels = [typed.get(name, name) for name in form.labels]
-        descriptions = [list(filter(None, sentences)) for sentences in form.descriptions]
-        store.set_task(Codebook(labels, descriptions, form.multi_label, form.revision))
-        worker.wake()
-
-    @app.get("/api/next")
-    def next_case(page: str = "", disputed: bool = False) -> dict[str, Any] | None:
-        number = queue.next_case(page, advice_on(store.task()), disputed=disputed)
-        return None if number is None else shown(number, disputed=disputed)
-
-    @app.get("/api/cases/{number}")
-    def one_case(number: _Number) -> dict[str, Any]:
-        return shown(number)
-
-    @app.post("/api/cases/{number}/decisions")
-    def decide(number: _Number, form: _DecisionForm) -> dict[str, int]:
-        labels = None if form.labels is None else sorted(set(form.labels))
-        marks = sorted((Mark(*mark) for mark in set(form.marks)), key=lambda mark: mark[:2])
-        decision = Decision(
-            number, labels, marks, form.comment, form.reviewer, form.suggested, form.rechecked
-        )
-        stored = store.decide(decision, replacing=form.replacing, task_revision=form.task_revision)
-        worker.wake()
-        return {"number": stored}
-
-    @app.post("/api/decisions/{number}/undo")
-    def undo(number: _Number) -> dict[str, Any]:
-        decision = store.undo(number)
-        worker.wake()
-        return vars(decision)
-
-    @app.post("/api/history")  # Not GET: what is searched for stays out of addresses.
-    def history(
-        search: Annotated[str, Body()] = "",
-        kind: Annotated[Literal["", "corrected", "skipped", "commented", "checks"], Body()] = "",
-        label: Annotated[int | None, Body()] = None,
-        start: Annotated[int, Body(ge=0)] = 0,
-    ) -> dict[str, Any]:
-        rows = []
-        for decision, case_id, held_out in reversed(store.decided()):
-            skipped, name = decision.labels is None, _name_of(case_id)
-            corrected = not skipped and decision.suggested not in (None, decision.labels)
-            kinds = {
-                "corrected": corrected,
-                "skipped": skipped,
-                "commented": decision.comment,
-                "checks": held_out,
-            }
-            if (
-                kinds.get(kind, True)
-                and (label is None or label in (decision.labels or ()))
-                and search.casefold() in f"{name}\n{decision.comment}\n{decision.reviewer}".casefold()
-            ):
-                rows.append(vars(decision) | {"id": name, "held_out": held_out, "corrected": corrected})
-        return {"total": len(rows), "page_size": HISTORY_PAGE, "rows": rows[start : start + HISTORY_PAGE]}
-
-    @app.get("/api/progress")
-    def scores() -> dict[str, Any]:
-        task, held, kept = store.task(), occupant(folder), store.setting("kept")
-        return progress(task, store.decided(), store.answers(), advice_on(task).source) | {
-            "folder": str(folder.path),
-            "occupant": held,
-            "kept": kept if held and kept and kept["name"] == held["name"] else None,
-        }
-
-    @app.post("/api/keep")
-    def keep(replacing: Annotated[str | None, Body(embed=True)] = None) -> None:
-        worker.keep(replacing)
-
-    @app.get("/api/labels.{extension}")
-    def download(
-        extension: Literal["csv", "xlsx", "jsonl"], part: Literal["all", "teaching", "checks"] = "all"
-    ) -> Response:
-        decided = [each for each in store.decided() if part == "all" or each.held_out == (part == "checks")]
-        file = tempfile.TemporaryFile(dir=folder.path)  # noqa: SIM115 (closed once it is sent)
-
-        def pieces() -> Iterator[bytes]:
-            with file:
-                file.seek(0)
-                yield from iter(lambda: file.read(2**20), b"")
-
-        write_labels(store, decided, extension, file)
-        headers = {"Content-Disposition": f'attachment; filename="labels.{extension}"'}
-        return StreamingResponse(pieces(), media_type="application/octet-stream", headers=headers)
-
+    _add_codebook_routes(app, run, worker, queue)
+    _add_case_routes(app, run.store, worker, queue)
+    _add_list_routes(app, run.store, worker)
+    _add_model_routes(app, run, worker)
     app.add_exception_handler(Conflict, lambda request, error: web.error_response(409, str(error)))
     app.mount("/static", StaticFiles(directory=_STATIC))
     public = ("/static/*", "/shared/*")
@@ -214,13 +106,201 @@ def create_app(store: Store, worker: Worker, token: str) -> FastAPI:
     return app
 
 
-def _name_of(value: Any) -> str | None:
-    """As text, since JavaScript would round a long number."""
-    return None if value is None else str(value).encode(errors="replace").decode()
+def _advice(store: Store, worker: Worker) -> Advice:
+    """What the worker said before the review became single- or multi-label no longer holds."""
+    advice = worker.advice
+    if advice.multi_label == store.codebook().multi_label:
+        return advice
+    return Advice(advice.busy, advice.problem, order=advice.order)
 
 
-def _user_name() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # A container's user may have no name.
-        return "reviewer"
+def _add_codebook_routes(app: FastAPI, run: RunModels, worker: Worker, queue: Queue) -> None:
+    store, drafts = run.store, Drafts(run.store)
+
+    @app.get("/api/state")
+    def state(page: str = "") -> dict[str, Any]:
+        queue.renew(page)
+        codebook, decided, advice = store.codebook(), store.decided(), _advice(store, worker)
+        return {
+            "labels": [
+                {"id": label.id, "name": str(label.name), "descriptions": label.descriptions}
+                for label in codebook.labels
+            ],
+            "multi_label": codebook.multi_label,
+            "revision": codebook.revision,
+            "ready": codebook.ready,
+            "input": store.setting("input"),
+            "patients": store.setting("patients"),
+            "counts": {
+                "done": sum(not each.is_open for each in decided),
+                "labelled": sum(each.labelled for each in decided),
+                "taught": sum(each.labelled and not each.held_out for each in decided),
+                "skipped": sum(not each.labelled for each in decided),
+                "open": store.count_open(),
+                "changed": len(store.changed_cases()),
+                "disputed": len(dispute_list(decided, advice, codebook)),
+                "judged": advice.judged,
+            },
+            "model": {name: getattr(advice, name) for name in ("busy", "problem", "source", "trained_on")},
+        }
+
+    @app.post("/api/codebook/editing")
+    def before_editing(asker: _Asker) -> dict[str, Any]:
+        return {
+            "draft": drafts.of_codebook(asker.reviewer),
+            "cases": Counter(label for each in store.decided() for label in each.decision.labels or ()),
+            "fixed": sorted(store.labels_in_use()),
+            "has_decisions": bool(store.history()),
+        }
+
+    @app.put("/api/codebook/draft")
+    def draft_codebook(form: _CodebookDraft) -> None:
+        drafts.put_codebook(form.reviewer, form.draft and form.draft.model_dump())
+
+    @app.put("/api/codebook")
+    def set_codebook(form: _CodebookForm) -> None:
+        if (old := store.codebook()).revision != form.revision:
+            raise Conflict("Someone has just changed the labels. Look at them again.")
+        rows = [
+            (row.id, row.name.strip(), [each.strip() for each in row.descriptions if each.strip()])
+            for row in form.labels
+        ]
+        is_one_finding = len(rows) == 1 and not store.history()
+        codebook = old.with_labels(rows).with_kind(multi_label=form.multi_label or is_one_finding)
+        if not codebook.ready:
+            raise UserError("Name at least two labels." if rows else "Name at least one label.")
+        run.current()  # Its classes are matched with the labels before any name changes.
+        store.set_codebook(codebook)
+        worker.wake()
+
+
+def _add_case_routes(app: FastAPI, store: Store, worker: Worker, queue: Queue) -> None:
+    drafts = Drafts(store)
+
+    def shown(number: int, wanted: _Wanted) -> dict[str, Any]:
+        view = case_view(store, number, _advice(store, worker), wanted.reviewer, disputed=wanted.disputed)
+        if view["awaited"]:
+            worker.wake(shown=number)
+        return view
+
+    @app.post("/api/next")
+    def next_case(wanted: _Wanted) -> dict[str, Any] | None:
+        begun = drafts.begun(wanted.reviewer)
+        if (number := queue.next_case(wanted.page, _advice(store, worker), begun, wanted.resumed)) is None:
+            return None
+        if number not in begun:
+            drafts.put(wanted.reviewer, store.case(number), None)
+        return shown(number, wanted)
+
+    @app.post("/api/leave")
+    def leave(page: Annotated[str, Body(embed=True)]) -> None:
+        queue.release(page)
+
+    @app.post("/api/cases/{number}")
+    def one_case(number: _Number, wanted: _Wanted) -> dict[str, Any]:
+        return shown(number, wanted)
+
+    @app.put("/api/cases/{number}/draft")
+    def draft(number: _Number, form: _DraftForm) -> None:
+        given = form.draft and Draft(form.draft[0], _marks(form.draft[1]), form.draft[2])
+        drafts.put(form.reviewer, store.case(number), given)
+
+    @app.post("/api/cases/{number}/decisions")
+    def decide(number: _Number, form: _DecisionForm) -> dict[str, int]:
+        labels = None if form.labels is None else sorted(set(form.labels))
+        decision = Decision(
+            number, labels, _marks(form.marks), form.comment, form.reviewer, form.suggested, form.rechecked
+        )
+        stored = store.decide(decision, replacing=form.replacing, revision=form.revision)
+        worker.wake()
+        return {"number": stored}
+
+    @app.post("/api/decisions/{number}/undo")
+    def undo(number: _Number, asker: _Asker) -> dict[str, int]:
+        undone = store.undo(number, asker.reviewer)
+        drafts.restore(undone)
+        worker.wake()
+        return {"case": undone.case}
+
+
+def _marks(given: list[tuple[int, int, int | None]]) -> list[Mark]:
+    return sorted((Mark(*mark) for mark in dict.fromkeys(given)), key=lambda mark: mark[:2])
+
+
+def _add_list_routes(app: FastAPI, store: Store, worker: Worker) -> None:
+    @app.get("/api/disputes")
+    def disputes() -> list[dict[str, Any]]:
+        return dispute_list(store.decided(), _advice(store, worker), store.codebook())
+
+    @app.post("/api/history")
+    def history(
+        reviewer: Annotated[_Name, Body()],
+        search: Annotated[str, Body()] = "",
+        kind: Annotated[_Kind, Body()] = "",
+        label: Annotated[int | None, Body()] = None,
+        start: Annotated[int, Body(ge=0)] = 0,
+    ) -> dict[str, Any]:
+        rows, unsaved = [], Drafts(store).unsaved(reviewer)
+        for decided in reversed(store.decided()):
+            row: dict[str, Any] = summary(decided) | {"skipped": not decided.labelled}
+            row["unsaved"] = decided.labelled and decided.decision.case in unsaved
+            words = [str(row["id"]), row["comment"], *(each.reviewer for each in decided.decisions)]
+            if (
+                row.get(kind, True)
+                and (label is None or label in (row["labels"] or ()))
+                and search.casefold() in "\n".join(words).casefold()
+            ):
+                rows.append(row)
+        return {"total": len(rows), "page_size": HISTORY_PAGE, "rows": rows[start : start + HISTORY_PAGE]}
+
+    @app.get("/api/labels.{extension}")
+    def download(
+        extension: Literal["csv", "xlsx", "jsonl"],
+        part: Literal["all", "teaching", "checks", "skipped"] = "all",
+    ) -> Response:
+        decided = store.decided()
+        labelled = [each for each in decided if each.labelled]
+        parts = {
+            "all": labelled,
+            "teaching": [each for each in labelled if not each.held_out],
+            "checks": [each for each in labelled if each.held_out],
+            "skipped": [each for each in decided if not each.labelled],
+        }
+        file = tempfile.TemporaryFile(dir=store.folder)  # noqa: SIM115 (closed once it is sent)
+
+        def pieces() -> Iterator[bytes]:
+            with file:
+                file.seek(0)
+                yield from iter(lambda: file.read(2**20), b"")
+
+        write_labels(store, parts[part], extension, file)
+        headers = {"Content-Disposition": f'attachment; filename="labels.{extension}"'}
+        return StreamingResponse(pieces(), media_type="application/octet-stream", headers=headers)
+
+
+def _add_model_routes(app: FastAPI, run: RunModels, worker: Worker) -> None:
+    store = run.store
+
+    @app.get("/api/progress")
+    def scores() -> dict[str, Any]:
+        codebook = store.codebook()
+        return progress(codebook, store.decided(), store.answers()) | {
+            "folder": str(run.folder.path),
+            "occupant": run.occupant(),
+            "run": model_view(run.current(), codebook),
+            "earlier": model_view(run.earlier(), codebook),
+        }
+
+    @app.post("/api/keep/proposal")
+    def propose() -> dict[str, Any]:
+        return worker.ask("propose")
+
+    @app.post("/api/keep")
+    def keep(token: Annotated[str, Body(embed=True)]) -> None:
+        worker.ask("keep", token)
+        worker.wake()
+
+    @app.post("/api/bring-back")
+    def bring_back(replacing: Annotated[str | None, Body(embed=True)] = None) -> None:
+        run.bring_back(replacing)
+        worker.wake()

@@ -11,24 +11,22 @@ from skin_tf.data.patients import Note
 from skin_tf.errors import UserError
 from skin_tf.results.binary import write_sheet
 from skin_tf.results.formats import as_cell
-from skin_tf.review.records import Case, Codebook, Decision
-from skin_tf.review.store import Decided, Store
+from skin_tf.review.codebook import Codebook
+from skin_tf.review.records import Case, Decided, Decision
+from skin_tf.review.store import Store
 
 Row = dict[str, Any]
 
 
 def write_labels(store: Store, decided: Sequence[Decided], extension: str, file: IO[bytes]) -> None:
-    """A row for each labelled case of `decided`, or for each of a patient's notes, in the input's order."""
-    task = store.task()
-    decisions = sorted(
-        (each.decision for each in decided if each.decision.labels is not None), key=lambda each: each.case
-    )
-    if not decisions:
-        raise UserError("There are no such labels yet.")
+    """A row for each case of `decided`, or each of a patient's notes, as they were when it was decided."""
+    codebook = store.codebook()
+    if not decided:
+        raise UserError("There are no such cases yet.")
 
     def rows() -> Iterator[Row]:
-        for decision in decisions:
-            yield from _rows(store.case(decision.case), decision, task)
+        for each in sorted(decided, key=lambda each: each.decision.case):
+            yield from _rows(store.case_of(each.decision), each, codebook)
 
     if extension == "jsonl":
         file.writelines(json.dumps(row).encode() + b"\n" for row in rows())
@@ -37,29 +35,38 @@ def write_labels(store: Store, decided: Sequence[Decided], extension: str, file:
         (_write_csv if extension == "csv" else _write_excel)(header, rows(), file)
 
 
-def _rows(case: Case, decision: Decision, task: Codebook) -> Iterator[Row]:
-    names, chosen = task.labels, decision.labels or []
-    if not task.multi_label:
-        label: Row = {"label": names[chosen[0]]}
-    elif decision.offered == len(names):
-        label = {"labels": [names[each] for each in chosen]}
-    else:  # A list would say no to the labels that were added later.
-        label = {"labels": {str(names[each]): int(each in chosen) for each in range(decision.offered)}}
+def _answer(decision: Decision, codebook: Codebook) -> Row:
+    names = codebook.names
+    if decision.labels is None:
+        return {}
+    if not codebook.multi_label:
+        return {"label": names[decision.labels[0]]}
+    if names.keys() <= set(decision.offered):
+        return {"labels": [name for label, name in names.items() if label in decision.labels]}
+    # A list would say no to the labels that were added later.
+    offered = [label for label in names if label in decision.offered]
+    return {"labels": {str(names[label]): int(label in decision.labels) for label in offered}}
+
+
+def _rows(case: Case, decided: Decided, codebook: Codebook) -> Iterator[Row]:
+    decision, names = decided.decision, codebook.names
     for note in case.notes or [Note(case.id, None, 0, len(case.text))]:
         row = {
             "id": note.id,
             **({"patient": case.id, "date": note.date} if case.notes else {}),
             "text": case.text[note.start : note.end],
-            **label,
+            **_answer(decision, codebook),
             "evidence": [
-                [start - note.start, end - note.start, *([] if position is None else [names[position]])]
-                for start, end, position in decision.marks
+                [start - note.start, end - note.start, *([] if label is None else [names[label]])]
+                for start, end, label in decision.marks
                 if note.start <= start < note.end
             ],
-            "comment": decision.comment,
-            "reviewer": decision.reviewer,
-            "decided": decision.time,
+            "comment": decided.comment,
+            "reviewer": decided.author.reviewer,
+            "decided": decided.author.time,
+            "agreed_by": "; ".join(decided.agreed_by),
             "spot_check": case.held_out,
+            "chosen_by": decided.decisions[0].chosen_by,
         }
         taken = {*row, "label", "labels"}
         yield row | {

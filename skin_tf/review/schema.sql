@@ -1,55 +1,80 @@
--- Version 1 of review.sqlite. A change needs a new version, a migration and a new frozen fixture.
--- Columns marked JSON name labels by position, and count offsets in code points of the case's text.
-BEGIN;
+-- Version 2 of review.sqlite. A change needs a new version, a migration and a new frozen fixture.
+-- Columns marked JSON name fields and labels by their ids in the setting `codebook`, and count offsets in
+-- code points of a version's text. Everything here must work in SQLite 3.26.
 
-CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);  -- The values are JSON.
+-- The values are JSON.
+CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 
 CREATE TABLE cases (
   number INTEGER PRIMARY KEY,
-  fingerprint BLOB NOT NULL UNIQUE,  -- Finds the case again when the input is read again.
-  id TEXT NOT NULL,                  -- JSON.
-  name TEXT,                         -- The id as text, if it is more than a row number.
-  lot INTEGER NOT NULL,              -- Gives a random order.
-  held_out INTEGER NOT NULL,
-  in_input INTEGER NOT NULL DEFAULT 1,
-  superseded INTEGER NOT NULL DEFAULT 0,  -- The input now has another text under this name.
-  decision INTEGER REFERENCES decisions   -- The one that stands.
+  id TEXT NOT NULL,           -- JSON.
+  name TEXT,                  -- Finds the case in a later input. NULL if the id is only a row number.
+  version INTEGER NOT NULL,   -- The latest.
+  lot INTEGER NOT NULL,       -- Gives a random order.
+  family INTEGER NOT NULL,    -- Is shared by copies, near-copies and the cases of a group.
+  held_out INTEGER,           -- Is set when the case first comes in, and never changed.
+  in_input INTEGER NOT NULL DEFAULT 1
 );
-CREATE INDEX open_cases ON cases (held_out, lot) WHERE in_input AND decision IS NULL;
-CREATE INDEX decided_cases ON cases (decision) WHERE decision IS NOT NULL;
+CREATE INDEX cases_by_lot ON cases (held_out, lot, version) WHERE in_input;
 
-CREATE TABLE contents (
-  case_number INTEGER PRIMARY KEY REFERENCES cases,
+-- The texts that a case has had.
+CREATE TABLE versions (
+  number INTEGER PRIMARY KEY AUTOINCREMENT,
+  case_number INTEGER REFERENCES cases,
+  digest BLOB NOT NULL,   -- The text's SHA-256.
   notes TEXT NOT NULL,    -- JSON: [[id, date, start, end]].
   columns TEXT NOT NULL,  -- JSON.
   group_name TEXT,
   text BLOB NOT NULL      -- UTF-8, which may hold lone surrogates.
 );
+CREATE INDEX versions_by_case ON versions (case_number);
 
--- A row is never removed, and only `undone` ever changes.
+-- One saving of a case. A row is never removed, and only `undone` ever changes.
 CREATE TABLE decisions (
   number INTEGER PRIMARY KEY,
   case_number INTEGER NOT NULL REFERENCES cases,
-  labels TEXT NOT NULL,     -- JSON; null for a skip.
-  marks TEXT NOT NULL,      -- JSON: [[start, end, label or null]].
-  comment TEXT NOT NULL,
+  version INTEGER NOT NULL REFERENCES versions,
   reviewer TEXT NOT NULL,
-  suggested TEXT NOT NULL,  -- JSON; null if no suggestion was shown.
-  rechecked INTEGER NOT NULL,
-  offered INTEGER NOT NULL,
+  comment TEXT NOT NULL,
+  chosen_by TEXT NOT NULL,  -- 'random' or 'model'.
   time TEXT NOT NULL,
   undone TEXT               -- When.
 );
 CREATE INDEX decisions_by_case ON decisions (case_number);
+CREATE INDEX decisions_by_version ON decisions (version) WHERE undone IS NULL;
+
+-- What a decision says of each field that the reviewer looked at. Any other field has no row.
+-- A value is JSON: a list of labels, a number, a date such as "2019-04-02", or null for "not stated".
+CREATE TABLE cells (
+  decision INTEGER NOT NULL REFERENCES decisions,
+  field INTEGER NOT NULL,
+  value TEXT,             -- NULL if the reviewer left it blank, as by skipping.
+  marks TEXT NOT NULL,    -- JSON: [[start, end, label or null]].
+  suggested TEXT,         -- A value; NULL if none was shown.
+  offered TEXT NOT NULL,  -- JSON: the labels that there were to choose from.
+  rechecked INTEGER NOT NULL,
+  PRIMARY KEY (decision, field)
+);
+
+-- Work that is not saved yet. Opening a case makes a row, so that the reviewer comes back to it.
+CREATE TABLE drafts (
+  reviewer TEXT NOT NULL,
+  case_number INTEGER NOT NULL REFERENCES cases,
+  version INTEGER NOT NULL REFERENCES versions,
+  draft TEXT,  -- JSON: {"comment": ..., "cells": {field: {"value": ..., "marks": ...}}}. NULL if untouched.
+  time TEXT NOT NULL,
+  PRIMARY KEY (reviewer, case_number)
+);
+
+-- Edits to the labels that are not saved yet, as JSON.
+CREATE TABLE codebook_drafts (reviewer TEXT PRIMARY KEY, draft TEXT NOT NULL);
 
 -- What each model on the learning curve said of the held-out cases.
 CREATE TABLE answers (
   source TEXT NOT NULL,  -- 'run' or 'review'.
   trained_on INTEGER NOT NULL,
-  case_number INTEGER NOT NULL REFERENCES cases,
-  labels TEXT NOT NULL,  -- JSON.
-  PRIMARY KEY (source, trained_on, case_number)
+  version INTEGER NOT NULL REFERENCES versions,
+  field INTEGER NOT NULL,
+  value TEXT NOT NULL,
+  PRIMARY KEY (source, trained_on, version, field)
 );
-
-PRAGMA user_version = 1;
-COMMIT;

@@ -1,26 +1,28 @@
-"""The task, the cases and the decisions of a review."""
+"""The codebook, the cases and the decisions of a review."""
 
 import dataclasses
-import datetime
 import json
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from skin_tf.data.patients import Note
 from skin_tf.errors import UserError
-from skin_tf.review.database import Database, get_setting, put_setting
-from skin_tf.review.records import Case, Codebook, Conflict, Decision, Mark
+from skin_tf.review.codebook import Codebook
+from skin_tf.review.database import Database, get_setting, now, put_setting
+from skin_tf.review.records import Case, Conflict, Decided, Decision, Mark
 
-_DECISION = "case_number, labels, marks, comment, reviewer, suggested, rechecked, offered, time"
-
-
-class Decided(NamedTuple):
-    """A decision that stands, with as much of its case as a list needs."""
-
-    decision: Decision
-    id: Any
-    held_out: bool
+_DECISIONS = (
+    "SELECT case_number, value, marks, comment, reviewer, suggested, rechecked, offered, version, chosen_by, "
+    "time, undone, number FROM decisions JOIN cells ON decision = number WHERE field = :field"
+)
+# A case of the input whose latest text nobody has decided or skipped.
+IS_OPEN = (
+    "in_input AND NOT EXISTS (SELECT 1 FROM decisions WHERE decisions.version = cases.version "
+    "AND undone IS NULL)"
+)
+ModelKey = tuple[str, int]  # "run" or "review", and the number of cases that it learnt from.
 
 
 class Store(Database):
@@ -32,173 +34,229 @@ class Store(Database):
         with self.writing() as connection:
             put_setting(connection, name, value)
 
-    def task(self) -> Codebook:
-        return Codebook(**self.setting("task") or {})
-
-    def set_task(self, task: Codebook) -> None:
-        """Replaces the task of revision `task.revision`. Once there are decisions, labels can only grow."""
-        task.check()
-        with self.writing() as connection:
-            old = Codebook(**get_setting(connection, "task") or {})
-            if task == old:
-                return
-            if task.revision != old.revision:
-                raise Conflict("Someone has just changed the labels. Look at them again.")
-            if not connection.execute("SELECT 1 FROM decisions").fetchone():
-                connection.execute("DELETE FROM answers")
-            elif task.multi_label != old.multi_label or len(task.labels) < len(old.labels):
-                raise UserError(
-                    "This review has decisions, so its labels cannot be removed, and it stays "
-                    f"{'multi' if old.multi_label else 'single'}-label. Start another in a new --output_dir."
-                )
-            put_setting(connection, "task", dataclasses.asdict(task) | {"revision": old.revision + 1})
-
-    def has_decisions(self) -> bool:
-        """Even undone ones, since they name labels by position too."""
+    def codebook(self) -> Codebook:
         with self.reading() as connection:
-            return connection.execute("SELECT 1 FROM decisions").fetchone() is not None
+            return _codebook(connection)
 
-    def case(self, number: int) -> Case:
+    def set_codebook(self, codebook: Codebook, **settings: Any) -> None:
+        """Replaces that of revision `codebook.revision`, and stores `settings` in the same step."""
+        codebook.check()
+        with self.writing() as connection:
+            for name, value in settings.items():
+                put_setting(connection, name, value)
+            if codebook == (old := _codebook(connection)):
+                return
+            if codebook.revision != old.revision:
+                raise Conflict("Someone has just changed the labels. Look at them again.")
+            decisions = _decisions(connection)
+            if not decisions:
+                connection.execute("DELETE FROM answers")
+            elif codebook.multi_label != old.multi_label:
+                raise UserError(
+                    f"This review has decisions, so it stays {'multi' if old.multi_label else 'single'}"
+                    "-label. Start another in a new --output_dir."
+                )
+            for label in _labels_in(decisions) - codebook.names.keys():
+                raise UserError(f"{old.names[label]} has been given to a case, so it cannot be removed.")
+            put_setting(connection, "codebook", dataclasses.asdict(codebook) | {"revision": old.revision + 1})
+
+    def case(self, number: int, version: int | None = None) -> Case:
+        """By default, with its latest text."""
         with self.reading() as connection:
             row = connection.execute(
-                "SELECT id, text, notes, columns, group_name, held_out FROM cases "
-                "JOIN contents ON case_number = number WHERE number = ? AND NOT superseded",
-                [number],
+                "SELECT versions.number, id, text, notes, columns, family, held_out FROM cases JOIN versions "
+                "ON versions.number = coalesce(?, version) WHERE cases.number = ? AND case_number = ?",
+                [version, number, number],
             ).fetchone()
         if row is None:
             raise UserError("There is no such case.")
-        case_id, text, notes, columns, group, held_out = row
+        case_id, text, notes, columns, family, held_out = row[1:]
         notes, text = [Note(*note) for note in json.loads(notes)], text.decode("utf-8", "surrogatepass")
-        return Case(number, json.loads(case_id), text, notes, json.loads(columns), group, bool(held_out))
+        return Case(
+            number, row[0], json.loads(case_id), text, notes, json.loads(columns), family, bool(held_out)
+        )
+
+    def case_of(self, decision: Decision) -> Case:
+        """With the text that was decided."""
+        return self.case(decision.case, decision.version)
 
     def open_cases(self, count: int, *, held_out: bool, after: int = 0) -> list[int]:
-        """Undecided cases, in an order that is random but fixed."""
+        """In an order that is random but fixed."""
+        with self.reading() as connection:
+            query = f"SELECT number FROM cases WHERE {IS_OPEN} AND held_out = ? ORDER BY lot LIMIT ? OFFSET ?"
+            return [number for (number,) in connection.execute(query, [held_out, count, after])]
+
+    def changed_cases(self) -> list[int]:
+        """The open cases that were decided with another text."""
         with self.reading() as connection:
             rows = connection.execute(
-                "SELECT number FROM cases WHERE in_input AND decision IS NULL AND held_out = ? "
-                "ORDER BY lot LIMIT ? OFFSET ?",
-                [held_out, count, after],
+                "SELECT number FROM cases WHERE number IN (SELECT case_number FROM decisions "
+                f"WHERE undone IS NULL) AND {IS_OPEN} ORDER BY lot"
             )
             return [number for (number,) in rows]
 
     def count_open(self) -> int:
         with self.reading() as connection:
-            query = "SELECT count(*) FROM cases WHERE in_input AND decision IS NULL"
-            return connection.execute(query).fetchone()[0]
+            return connection.execute(f"SELECT count(*) FROM cases WHERE {IS_OPEN}").fetchone()[0]
+
+    def history(self, case: int | None = None) -> list[Decision]:
+        """Every decision, undone ones too, oldest first: all, or those of one case."""
+        with self.reading() as connection:
+            return _decisions(connection, case)
+
+    def labels_in_use(self) -> set[int]:
+        return _labels_in(self.history())
 
     def decided(self, case: int | None = None) -> list[Decided]:
-        """The decisions that stand, oldest first: all, or that of one case."""
+        """The cases that have a decision, the one that was decided last at the end: all, or just `case`."""
+        by_case = defaultdict(list)
         with self.reading() as connection:
-            rows = connection.execute(
-                f"SELECT {_DECISION}, decision, id, held_out FROM cases JOIN decisions "
-                "ON decisions.number = decision WHERE decision IS NOT NULL AND NOT superseded "
-                f"{'' if case is None else 'AND cases.number = :case'} ORDER BY decision",
+            connection.execute("BEGIN")
+            for decision in _decisions(connection, case):
+                if not decision.undone:
+                    by_case[decision.case].append(decision)
+            cases = connection.execute(
+                "SELECT number, id, version, family, held_out FROM cases WHERE number "
+                + ("IN (SELECT case_number FROM decisions)" if case is None else "= :case"),
                 {"case": case},
             ).fetchall()
-        return [Decided(_decision(*row[:-2]), json.loads(row[-2]), bool(row[-1])) for row in rows]
+        decided = [
+            Decided(by_case[number], json.loads(case_id), version, family, bool(held_out))
+            for number, case_id, version, family, held_out in cases
+            if number in by_case
+        ]
+        return sorted(decided, key=lambda each: each.decisions[-1].number)
 
-    def decide(self, decision: Decision, *, replacing: int | None, task_revision: int) -> int:
-        """Stores a decision, if the task and the case are as the reviewer saw them. Returns its number."""
+    def decide(self, decision: Decision, *, replacing: int | None, revision: int) -> int:
+        """Stores a decision, if the codebook and the case are as the reviewer saw them. Returns its number.
+
+        `replacing` is the case's last decision that was not undone.
+        """
         case = self.case(decision.case)
         with self.writing() as connection:
-            task = Codebook(**get_setting(connection, "task") or {})
-            if task.revision != task_revision:
-                raise Conflict("The labels have just been changed, so this was not saved. Decide again.")
-            _check(decision, case, task)
-            _expect(connection, case.number, replacing, "so yours was not saved")
-            values = [
-                *(case.number, json.dumps(decision.labels), json.dumps(decision.marks)),
-                *(decision.comment, decision.reviewer, json.dumps(decision.suggested), decision.rechecked),
-                *(len(task.labels), now()),
-            ]
-            query = f"INSERT INTO decisions ({_DECISION}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING number"
-            (number,) = connection.execute(query, values).fetchone()
-            connection.execute("UPDATE cases SET decision = ? WHERE number = ?", [number, case.number])
+            codebook = _codebook(connection)
+            if codebook.revision != revision:
+                raise Conflict("The labels have just been changed, so this is not saved yet. Check it again.")
+            _check(decision, case, codebook)
+            _expect(connection, case.number, replacing, "so yours is not saved yet")
+            chosen_by = "random" if case.held_out else "model"
+            number = connection.execute(
+                "INSERT INTO decisions VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL)",
+                [case.number, case.version, decision.reviewer, decision.comment, chosen_by, now()],
+            ).lastrowid
+            values = decision.labels, decision.marks, decision.suggested, sorted(codebook.names)
+            cell = [None if value is None else json.dumps(value) for value in values]
+            connection.execute(
+                "INSERT INTO cells VALUES (?, ?, ?, ?, ?, ?, ?)",
+                [number, codebook.field.id, *cell, decision.rechecked],
+            )
+            connection.execute(  # A skip stores no ticks, so they stay in the draft.
+                "DELETE FROM drafts WHERE case_number = ? AND (reviewer = ? AND ? OR draft IS NULL)",
+                [case.number, decision.reviewer, decision.labels is not None],
+            )
+        assert number is not None
         return number
 
-    def undo(self, number: int) -> Decision:
-        """Takes a decision back, so that the one before it stands, and returns it."""
+    def undo(self, number: int, reviewer: str) -> Decision:
+        """Takes back a reviewer's own decision, so that the one before it stands, and returns it."""
         with self.writing() as connection:
-            query = f"SELECT {_DECISION}, number FROM decisions WHERE number = ? AND undone IS NULL"
-            if (row := connection.execute(query, [number]).fetchone()) is None:
+            row = connection.execute(
+                f"{_DECISIONS} AND number = :number AND undone IS NULL",
+                {"field": _codebook(connection).field.id, "number": number},
+            ).fetchone()
+            if row is None:
                 raise Conflict("That decision has been undone already.")
-            decision = _decision(*row)
+            if (decision := _decision(*row)).reviewer != reviewer:
+                raise Conflict(f"That decision is {decision.reviewer}'s, so you cannot undo it.")
             _expect(connection, decision.case, number, "so yours cannot be undone")
             connection.execute("UPDATE decisions SET undone = ? WHERE number = ?", [now(), number])
-            connection.execute(
-                "UPDATE cases SET decision = (SELECT max(number) FROM decisions "
-                "WHERE case_number = :case AND undone IS NULL) WHERE number = :case",
-                {"case": decision.case},
-            )
         return decision
 
-    def answers(self) -> dict[tuple[str, int], dict[int, list[int]]]:
-        """Each model's labels for held-out cases, by its source and the labels that it was trained on."""
-        models: dict[tuple[str, int], dict[int, list[int]]] = {}
+    def answers(self) -> dict[ModelKey, dict[int, list[int]]]:
+        """Each model's labels for held-out cases, by version."""
+        models: dict[ModelKey, dict[int, list[int]]] = {}
         with self.reading() as connection:
-            rows = connection.execute("SELECT * FROM answers ORDER BY source, trained_on").fetchall()
-        for source, trained_on, case, labels in rows:
-            models.setdefault((source, trained_on), {})[case] = json.loads(labels)
+            rows = connection.execute(
+                "SELECT source, trained_on, version, value FROM answers WHERE field = ? ORDER BY 1, 2",
+                [_codebook(connection).field.id],
+            ).fetchall()
+        for source, trained_on, version, labels in rows:
+            models.setdefault((source, trained_on), {})[version] = json.loads(labels)
         return models
 
     def put_answers(
-        self,
-        model: tuple[str, int],
-        answers: Mapping[int, list[int]],
-        task: Codebook,
-        drop: Iterable[Any] = (),
+        self, model: ModelKey, answers: Mapping[int, list[int]], codebook: Codebook, drop: Iterable[ModelKey]
     ) -> None:
-        """Adds a model's answers, in place of those of the models in `drop`, if the task is still `task`."""
+        """Adds a model's answers, in place of those of the models in `drop`, if `codebook` still holds."""
         with self.writing() as connection:
-            if get_setting(connection, "task")["revision"] == task.revision:
+            if _codebook(connection).revision == codebook.revision:
                 connection.executemany("DELETE FROM answers WHERE source = ? AND trained_on = ?", drop)
-                rows = [(*model, case, json.dumps(labels)) for case, labels in answers.items()]
-                connection.executemany("REPLACE INTO answers VALUES (?, ?, ?, ?)", rows)
+                connection.executemany(
+                    "REPLACE INTO answers VALUES (?, ?, ?, ?, ?)",
+                    [
+                        (*model, version, codebook.field.id, json.dumps(each))
+                        for version, each in answers.items()
+                    ],
+                )
 
 
-def now() -> str:
-    return datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds")
+def _codebook(connection: sqlite3.Connection) -> Codebook:
+    stored = get_setting(connection, "codebook")
+    return Codebook.from_json(stored) if stored else Codebook()
+
+
+def _decisions(connection: sqlite3.Connection, case: int | None = None) -> list[Decision]:
+    query = f"{_DECISIONS} {'' if case is None else 'AND case_number = :case'} ORDER BY number"
+    rows = connection.execute(query, {"field": _codebook(connection).field.id, "case": case})
+    return [_decision(*row) for row in rows]
 
 
 def _decision(
     case: int,
-    labels: str,
+    labels: str | None,
     marks: str,
     comment: str,
     reviewer: str,
-    suggested: str,
+    suggested: str | None,
     rechecked: int,
+    offered: str,
     *rest: Any,
 ) -> Decision:
     passages = [Mark(*mark) for mark in json.loads(marks)]
+    chosen, shown = (json.loads(each) if each else None for each in (labels, suggested))
     return Decision(
-        case, json.loads(labels), passages, comment, reviewer, json.loads(suggested), bool(rechecked), *rest
+        case, chosen, passages, comment, reviewer, shown, bool(rechecked), json.loads(offered), *rest
     )
 
 
+def _labels_in(decisions: Iterable[Decision]) -> set[int]:
+    return {label for decision in decisions for label in decision.labels or ()}
+
+
 def _expect(connection: sqlite3.Connection, case: int, decision: int | None, consequence: str) -> None:
-    standing, reviewer = connection.execute(
-        "SELECT decision, reviewer FROM cases LEFT JOIN decisions ON decisions.number = decision "
-        "WHERE cases.number = ?",
-        [case],
+    last, reviewer = connection.execute(
+        "SELECT max(number), reviewer FROM decisions WHERE case_number = ? AND undone IS NULL", [case]
     ).fetchone()
-    if standing != decision:
-        what = f"{reviewer} has decided this case" if standing else "This case's decision has been undone"
+    if last != decision:
+        was_undone = (last or 0) < (decision or 0)
+        what = "This case's decision has been undone" if was_undone else f"{reviewer} has decided this case"
         raise Conflict(f"{what} meanwhile, {consequence}.")
 
 
-def _check(decision: Decision, case: Case, task: Codebook) -> None:
-    if not task.ready:
-        raise UserError("Name at least two labels first.")
-    if not all(
-        0 <= label < len(task.labels) for label in (decision.labels or []) + (decision.suggested or [])
-    ):
+def _check(decision: Decision, case: Case, codebook: Codebook) -> None:
+    if not codebook.ready:
+        raise UserError("Name the labels first.")
+    if not codebook.names.keys() >= {*(decision.labels or ()), *(decision.suggested or ())}:
         raise UserError("There is no such label.")
-    if decision.labels is not None and not task.multi_label and len(decision.labels) != 1:
+    if decision.labels is not None and not codebook.multi_label and len(decision.labels) != 1:
         raise UserError("Choose one label.")
+    check_marks(decision.marks, case)
+    if any(mark.label not in (None, *(decision.labels or ())) for mark in decision.marks):
+        raise UserError("A passage is marked for a label that the case does not have.")
+
+
+def check_marks(marks: Iterable[Mark], case: Case) -> None:
     parts = [(note.start, note.end) for note in case.notes] or [(0, len(case.text))]
-    for mark in decision.marks:
+    for mark in marks:
         if not any(start <= mark.start < mark.end <= end for start, end in parts):
             raise UserError("A marked passage must lie within one note.")
-        if mark.label is not None and mark.label not in (decision.labels or []):
-            raise UserError("A passage is marked for a label that the case does not have.")

@@ -12,22 +12,23 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, Literal
 
 from tqdm import tqdm
 
 from skin_tf.errors import UserError
 from skin_tf.review.adviser import Adviser
 from skin_tf.review.records import Advice, Conflict
-from skin_tf.review.store import Store
+from skin_tf.review.run_models import RunModels
 from skin_tf.serving.web import describe_failure
 from skin_tf.startup import start_lean
 
 logger = logging.getLogger(__name__)
 
-CLASSIFIER = "skin_tf.classifier:Classifier"
+CLASSIFIER, TABLES = "skin_tf.classifier:Classifier", "skin_tf.review.tables:Tables"
 RESTARTS = 3
 _GRACE_SECONDS = 5
 _SHOWN_AT_ONCE = 8
@@ -36,11 +37,11 @@ _SHOWN_AT_ONCE = 8
 class Worker:
     """The app's side of the process. `advice` is the last that it sent."""
 
-    def __init__(self, store: Store, settings: dict[str, Any]) -> None:
+    def __init__(self, run: RunModels, settings: dict[str, Any]) -> None:
         self.advice = Advice()
-        self._arguments = store, CLASSIFIER, settings
-        self._sending, self._keeping = threading.Lock(), threading.Lock()
-        self._kept: Future[UserError | None] | None = None
+        self._arguments = run, CLASSIFIER, TABLES, settings
+        self._sending, self._asking = threading.Lock(), threading.Lock()
+        self._answer: Future[Any] | None = None
         self._stopping = False
         self._requests: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
 
@@ -61,17 +62,19 @@ class Worker:
         self._listener.join()
 
     def wake(self, shown: int | None = None) -> None:
-        """Says that the store has changed, or that a case is being shown with no suggestion."""
+        """Says that the store has changed, or that a case is being shown with no suggestion or evidence."""
         self._requests.put(("wake", shown))
 
-    def keep(self, replacing: str | None) -> None:
-        with self._keeping:
-            kept = self._kept = Future()
+    def ask(self, method: Literal["propose", "keep"], *arguments: Any) -> Any:
+        """Calls a method of the `Adviser`, and waits for its result."""
+        with self._asking:
+            answer = self._answer = Future()
             if not self._listener.is_alive():
                 raise UserError(str(self.advice.problem))
-            self._requests.put(("keep", replacing))
-            if error := kept.result():
-                raise error
+            self._requests.put((method, arguments))
+            if isinstance(result := answer.result(), UserError):
+                raise result
+            return result
 
     def _start(self) -> None:
         context = multiprocessing.get_context("spawn")
@@ -103,16 +106,16 @@ class Worker:
             if not again:
                 return
 
-    def _receive(self, message: Advice | UserError | None) -> None:
+    def _receive(self, message: Any) -> None:
         if isinstance(message, Advice):
             if message.problem and message.problem != self.advice.problem:
                 logger.warning("The model could not learn: %s Decisions are still saved.", message.problem)
             self.advice = message
-        elif self._kept and not self._kept.done():
-            self._kept.set_result(message)
+        elif self._answer and not self._answer.done():
+            self._answer.set_result(message)
 
 
-def _work(pipe: Connection, store: Store, classifier: str, settings: dict[str, Any]) -> None:
+def _work(pipe: Connection, run: RunModels, classifier: str, tables: str, settings: dict[str, Any]) -> None:
     start_lean()
     os.nice(5)  # Behind the page and the browser, but not starved on a busy machine.
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches both processes, and the app ends this one.
@@ -120,7 +123,9 @@ def _work(pipe: Connection, store: Store, classifier: str, settings: dict[str, A
     threading.Thread(target=_end_with_parent, daemon=True).start()
     logging.getLogger("skin_tf").setLevel(logging.ERROR)  # Each refit would repeat the same warnings.
     tqdm.set_lock(threading.RLock())  # Its own is a semaphore, which a killed process leaks with a warning.
-    adviser = Adviser(store, pkgutil.resolve_name(classifier), settings, pipe.send)
+    adviser = Adviser(
+        run, pkgutil.resolve_name(classifier), pkgutil.resolve_name(tables), settings, pipe.send
+    )
     sys.stderr = open(os.devnull, "w")  # noqa: SIM115 (for good: each refit would draw progress bars)
 
     shown: list[int] = []
@@ -132,21 +137,20 @@ def _work(pipe: Connection, store: Store, classifier: str, settings: dict[str, A
             while pipe.poll():
                 requests.append(pipe.recv())
             for kind, value in requests:
-                if kind == "keep":
-                    pipe.send(_kept(adviser, value))
+                if kind != "wake":
+                    pipe.send(_result(getattr(adviser, kind), value))
                 elif value is not None:
                     shown = [*shown, value][-_SHOWN_AT_ONCE:]
 
 
-def _kept(adviser: Adviser, replacing: str | None) -> UserError | None:
+def _result(method: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
     try:
-        adviser.keep(replacing)
+        return method(*arguments)
     except Conflict as conflict:
         return conflict
     except Exception as error:
         reason = error.strerror if isinstance(error, OSError) else describe_failure(error)
         return UserError(f"The model was not kept. {reason}")
-    return None
 
 
 def _end_with_parent() -> None:

@@ -1,6 +1,7 @@
 """Small reviews to test on, and the app as a process."""
 
 import json
+import os
 import random
 import re
 import subprocess
@@ -9,9 +10,12 @@ from contextlib import contextmanager
 
 from skin_tf.data.documents import Document
 from skin_tf.data.patients import LooseNote, join_notes
+from skin_tf.review.codebook import Codebook
+from skin_tf.review.folder import review_folder
 from skin_tf.review.intake import take_in
-from skin_tf.review.records import Codebook, Decision, Mark
+from skin_tf.review.records import Decision, Mark
 from skin_tf.review.store import Store
+from skin_tf.storage.run_folder import RunFolder
 from tests import toy
 from tests.review import stand_in
 
@@ -20,7 +24,8 @@ _LAUNCH = """
 import sys
 from skin_tf.cli import run
 from skin_tf.review import worker
-worker.CLASSIFIER = sys.argv.pop(1) or worker.CLASSIFIER
+if names := sys.argv.pop(1).split():
+    worker.CLASSIFIER, worker.TABLES = names
 run()
 """
 
@@ -53,23 +58,58 @@ def patient(name, *texts):
     return Document(name, text, notes=notes, own_id=True)
 
 
-def new_store(folder, cases, labels=LABELS, multi_label=False):
-    store = Store(folder)
+def store_of(run):
+    return Store(review_folder(run))
+
+
+def new_store(run, cases, labels=LABELS, multi_label=False):
+    """The review of the run folder `run`."""
+    store = store_of(run)
+    store.folder.mkdir()
     store.prepare()
     take_in(store, cases, "notes.csv", patients=bool(cases[0].notes))
-    store.set_task(Codebook(list(labels), [[] for _ in labels], multi_label))
+    codebook = Codebook().with_kind(multi_label=multi_label)
+    store.set_codebook(codebook.with_labels((None, name, []) for name in labels), layout={})
     return store
 
 
-def decide(store, case, labels, marks=(), comment="", reviewer="ann", rechecked=False):
+def add_label(store, name, descriptions=()):
+    codebook = store.codebook()
+    store.set_codebook(codebook.with_labels([*codebook.rows(), (None, name, descriptions)]))
+
+
+def rename(store, **names):
+    codebook = store.codebook()
+    rows = [(label, names.get(name, name), sentences) for label, name, sentences in codebook.rows()]
+    store.set_codebook(codebook.with_labels(rows))
+
+
+def decide(store, case, labels, marks=(), comment="", reviewer="ann", rechecked=False, suggested=None):
     """Replaces whatever decision stands."""
-    decision = Decision(case, labels, [Mark(*mark) for mark in marks], comment, reviewer, None, rechecked)
-    standing = next((each.decision.number for each in store.decided(case)), None)
-    return store.decide(decision, replacing=standing, task_revision=store.task().revision)
+    marks = [Mark(*mark) for mark in marks]
+    decision = Decision(case, labels, marks, comment, reviewer, suggested, rechecked)
+    last = next((each.decisions[-1].number for each in store.decided(case)), None)
+    return store.decide(decision, replacing=last, revision=store.codebook().revision)
 
 
 def truth(store, case):
     return [LABELS.index(label) for label in labels_in(store.case(case).text)]
+
+
+def decide_rightly(store, count, held_out=False):
+    cases = store.open_cases(count, held_out=held_out)
+    for case in cases:
+        decide(store, case, truth(store, case))
+    return cases
+
+
+def store_model(run, labels=LABELS, multi_label=False):
+    """A trained model from an hour ago, for which the three markers mean `labels`. Gives its snapshot."""
+    texts = [note([label], f"trained {row}") for row in range(12) for label in LABELS]
+    stand_in.StandIn(multi_label=multi_label).fit(texts, list(labels) * 12).save(run)
+    snapshot = run / RunFolder(run).latest()
+    os.utime(snapshot, (snapshot.stat().st_mtime - 3600,) * 2)
+    return snapshot.name
 
 
 def write_lines(path, rows):
@@ -78,9 +118,16 @@ def write_lines(path, rows):
 
 
 @contextmanager
-def running(run_folder, *flags, classifier=stand_in.NAME):
+def running(run_folder, *flags, models=stand_in.NAMES):
     """Yields the process, with the `address` that it printed. It is killed, not stopped, at the end."""
-    command = [sys.executable, "-c", _LAUNCH, classifier, "--stage=review", f"--output_dir={run_folder}"]
+    command = [
+        sys.executable,
+        "-c",
+        _LAUNCH,
+        " ".join(models),
+        "--stage=review",
+        f"--output_dir={run_folder}",
+    ]
     with subprocess.Popen([*command, "--port=0", *flags], cwd=toy.ROOT, stdout=subprocess.PIPE) as process:
         try:
             process.address = re.search(r"http://\S+", process.stdout.readline().decode())[0]

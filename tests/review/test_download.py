@@ -14,7 +14,7 @@ from skin_tf.data import ReadOptions, load_splits
 from skin_tf.data.documents import Document
 from skin_tf.errors import UserError
 from skin_tf.review.download import write_labels
-from tests.review.reviews import decide, documents, new_store, patient
+from tests.review.reviews import add_label, decide, documents, new_store, patient
 
 FORMATS = pytest.mark.parametrize("extension", ["csv", "xlsx", "jsonl"])
 
@@ -22,7 +22,7 @@ FORMATS = pytest.mark.parametrize("extension", ["csv", "xlsx", "jsonl"])
 def download(store, extension):
     path = store.path.with_name(f"labels.{extension}")
     with path.open("wb") as file:
-        write_labels(store, store.decided(), extension, file)
+        write_labels(store, [each for each in store.decided() if each.labelled], extension, file)
     return path
 
 
@@ -53,7 +53,7 @@ AROUND = st.lists(
 def test_a_highlight_survives_whatever_is_around_it(extension, before, after):
     with tempfile.TemporaryDirectory() as folder:
         store = new_store(
-            Path(folder), [Document("first", f"{before}the reason{after}", own_id=True), *documents(1)]
+            Path(folder, "run"), [Document("first", f"{before}the reason{after}", own_id=True), *documents(1)]
         )
         decide(store, 1, [1], [(len(before), len(before) + 10, 1)])
         decide(store, 2, [0])
@@ -63,10 +63,10 @@ def test_a_highlight_survives_whatever_is_around_it(extension, before, after):
 
 
 @FORMATS
-def test_several_labels_none_and_one_that_was_added_later(tmp_path, extension):
-    store = new_store(tmp_path, documents(4), labels=[1, 2], multi_label=True)
+def test_several_labels_none_and_one_that_was_added_later(run, extension):
+    store = new_store(run, documents(4), labels=[1, 2], multi_label=True)
     decide(store, 1, [0, 1], [(0, 3, None)])
-    store.set_task(store.task().described(3, []))
+    add_label(store, 3)
     decide(store, 2, [])
     decide(store, 3, [1, 2], [(0, 3, 2)])
     decide(store, 4, None)
@@ -77,8 +77,8 @@ def test_several_labels_none_and_one_that_was_added_later(tmp_path, extension):
 
 
 @FORMATS
-def test_patients_have_a_row_for_each_note(tmp_path, extension):
-    store = new_store(tmp_path, [patient("p1", "First.", "- An apple here."), patient("p2", "A berry.")])
+def test_patients_have_a_row_for_each_note(run, extension):
+    store = new_store(run, [patient("p1", "First.", "- An apple here."), patient("p2", "A berry.")])
     decide(store, 1, [0], [(14, 19, 0)])
     decide(store, 2, [1])
     train, _, marked = read_back(store, extension, patient_column="patient", date_column="date")
@@ -87,10 +87,10 @@ def test_patients_have_a_row_for_each_note(tmp_path, extension):
 
 
 @FORMATS
-def test_labels_and_ids_read_back_as_they_were_decided(tmp_path, extension):
+def test_labels_and_ids_read_back_as_they_were_decided(run, extension):
     labels = ["+ve", "'+ve", "-ve", "=", "-1", "'-1", "NA", "@risk", "@risk."]
     cases = [Document(f"-n{row}", f"- Note {row}", own_id=True) for row in range(len(labels))]
-    store = new_store(tmp_path, cases, labels=labels)
+    store = new_store(run, cases, labels=labels)
     for row in range(len(labels)):
         decide(store, row + 1, [row])
     train, classes, _ = read_back(store, extension)
@@ -98,9 +98,9 @@ def test_labels_and_ids_read_back_as_they_were_decided(tmp_path, extension):
     assert list(zip(train.ids, train.texts, strict=True)) == [(case.id, case.text) for case in cases]
 
 
-def test_no_cell_is_a_formula(tmp_path):
+def test_no_cell_is_a_formula(run):
     case = Document("=id()", "=text()", kept={"=name()": "@value()", "label": "+old"}, own_id=True)
-    store = new_store(tmp_path, [case], labels=["=label()", "B"])
+    store = new_store(run, [case], labels=["=label()", "B"])
     decide(store, 1, [0], comment="-comment()", reviewer="=who()")
     header, row = csv.reader(io.StringIO(download(store, "csv").read_text("utf-8-sig")))
     assert not any(cell.startswith(tuple("=+-@")) for cell in header + row)
@@ -110,10 +110,18 @@ def test_no_cell_is_a_formula(tmp_path):
     assert "f" not in {cell.data_type for cell in cells}
 
 
-def test_a_text_too_long_for_excel_is_refused_not_cut(tmp_path):
-    store = new_store(tmp_path, [Document(1, "a" * 32_768)])
-    with pytest.raises(UserError, match="no such labels"):
+def test_a_text_too_long_for_excel_is_refused_not_cut(run):
+    store = new_store(run, [Document(1, "a" * 32_768)])
+    with pytest.raises(UserError, match="no such cases"):
         download(store, "csv")
     decide(store, 1, [0])
     with pytest.raises(UserError, match="Download CSV"):
         download(store, "xlsx")
+
+
+def test_each_row_says_how_it_was_chosen(run):
+    store = new_store(run, documents(20))
+    for case in range(1, 21):
+        decide(store, case, [0])
+    rows = list(csv.DictReader(io.StringIO(download(store, "csv").read_text("utf-8-sig"))))
+    assert {(row["spot_check"], row["chosen_by"]) for row in rows} == {("True", "random"), ("False", "model")}

@@ -1,6 +1,7 @@
 """`--stage=review` as a process: its mistakes, its guard, and its worker."""
 
 import re
+import shutil
 import signal
 
 import httpx2
@@ -8,11 +9,12 @@ import psutil
 import pytest
 
 from skin_tf.cli.main import main
-from skin_tf.review.store import Store
 from tests import toy
-from tests.review.reviews import LABELS, labels_in, note, running, write_lines
+from tests.review.reviews import LABELS, labels_in, note, running, store_of, write_lines
 from tests.review.stand_in import StandIn
 from tests.serving.stand_in import wait_until
+
+ANN = {"reviewer": "ann"}
 
 
 def client_of(app):
@@ -52,13 +54,13 @@ def app(notes):
     with running(
         notes.with_name("run"), f"--input={notes}", "--text_column=note", "--group_column=ward"
     ) as process:
-        task = {"labels": LABELS, "descriptions": [[]] * 3, "multi_label": False, "revision": 0}
-        client_of(process).put("/api/task", json=task).raise_for_status()
+        codebook = {"labels": [{"name": name} for name in LABELS], "multi_label": False, "revision": 0}
+        client_of(process).put("/api/codebook", json=codebook).raise_for_status()
         yield process
 
 
-def test_it_starts_from_descriptions(notes, tmp_path):
-    descriptions = tmp_path / "descriptions.csv"
+def test_it_starts_from_descriptions_and_a_restart_leaves_edits_alone(notes, run):
+    descriptions = run.with_name("descriptions.csv")
     descriptions.write_text("label,description\nA,apple\nA,apples\nB,berry\n")
     flags = [
         f"--input={notes}",
@@ -66,33 +68,49 @@ def test_it_starts_from_descriptions(notes, tmp_path):
         f"--label_descriptions={descriptions}",
         "--multi_label",
     ]
-    with running(tmp_path / "run", *flags) as app:
+    with running(run, *flags) as app:
         client = client_of(app)
-        task = client.get("/api/state").json()["task"]
-        case = wait_until(lambda: (case := client.get("/api/next").json())["suggestion"] and case)
-    assert (task["labels"], task["multi_label"]) == (["A", "B"], True)
-    assert task["descriptions"] == [["apple", "apples"], ["berry"]]
+        state = client.get("/api/state").json()
+        case = wait_until(lambda: (case := client.post("/api/next", json=ANN).json())["suggestion"] and case)
+        edited = [{"id": 1, "name": "Berry", "descriptions": ["berries"]}, state["labels"][0]]
+        client.put("/api/codebook", json=state | {"labels": edited}).raise_for_status()
+    assert [(each["name"], each["descriptions"]) for each in state["labels"]] == [
+        ("A", ["apple", "apples"]),
+        ("B", ["berry"]),
+    ]
     assert case["suggestion"]["labels"] == [
         LABELS.index(each) for each in labels_in(case["text"]) if each != "C"
     ]
+    with running(run, *flags) as app:
+        assert client_of(app).get("/api/state").json()["labels"] == edited
 
 
-def test_it_takes_the_descriptions_of_the_runs_model(notes, tmp_path):
-    StandIn({"A": ["apple", "apples"], "B": ["berry"]}).fit([], []).save(tmp_path)
-    with running(tmp_path, f"--input={notes}", "--text_column=note") as app:
-        task = client_of(app).get("/api/state").json()["task"]
-    assert (task["labels"], task["descriptions"]) == (["A", "B"], [["apple", "apples"], ["berry"]])
+def test_a_model_of_one_description_opens_ready_to_review(notes, run):
+    StandIn({"A": ["apple", "apples"]}, multi_label=True).fit([], []).save(run)
+    with running(run, f"--input={notes}", "--text_column=note") as app:
+        state = client_of(app).get("/api/state").json()
+    assert (state["ready"], state["labels"]) == (
+        True,
+        [{"id": 0, "name": "A", "descriptions": ["apple", "apples"]}],
+    )
+
+
+def test_a_review_of_version_1_goes_on_with_no_input(run):
+    shutil.copytree(toy.ROOT / "tests" / "fixtures" / "review_1_set_aside", run)
+    with running(run) as app:
+        counts = client_of(app).get("/api/state").json()["counts"]
+    assert (counts["labelled"], counts["changed"], list(run.iterdir())) == (3, 2, [])
 
 
 def test_a_group_is_held_out_whole(app):
-    cases = [client_of(app).get(f"/api/cases/{number}").json() for number in range(1, 31)]
+    cases = [client_of(app).post(f"/api/cases/{number}", json=ANN).json() for number in range(1, 31)]
     assert len({(case["columns"]["ward"], case["held_out"]) for case in cases}) == 9
 
 
 def test_only_the_printed_address_opens_it(app):
     assert re.fullmatch(r"http://127\.0\.0\.1:\d+/\?token=[\w-]{32}", app.address)
     client = client_of(app)
-    for path in ("/", "/api/state", "/api/cases/1", "/api/labels.csv", "/static/%2e%2e/schema.sql"):
+    for path in ("/", "/api/state", "/api/disputes", "/api/labels.csv", "/static/%2e%2e/schema.sql"):
         assert client.get(path, headers={"authorization": "Bearer wrong"}).status_code in (401, 404)
     for headers in (
         {"host": "site.example"},
@@ -107,7 +125,7 @@ def test_only_the_printed_address_opens_it(app):
 
 def test_bad_requests_get_a_message_that_does_not_quote_them(app):
     client, path = client_of(app), "/api/cases/1/decisions"
-    usual = {"labels": [0], "reviewer": "ann", "task_revision": 1}
+    usual = {"labels": [0], "reviewer": "ann", "revision": 1}
     for change in (
         {"labels": "secret"},
         {"labels": [7]},
@@ -119,7 +137,10 @@ def test_bad_requests_get_a_message_that_does_not_quote_them(app):
         assert (response.status_code, list(response.json())) == (400, ["error"])
         assert "secret" not in response.text
     assert client.post(path, content=b" " * 2**22).status_code == 413
-    assert [client.get(f"/api/cases/{number}").status_code for number in (999, 2**70)] == [400, 400]
+    assert [client.post(f"/api/cases/{number}", json=ANN).status_code for number in (999, 2**70)] == [
+        400,
+        400,
+    ]
     assert client.get("/api/state").json()["counts"]["labelled"] == 0
 
 
@@ -128,8 +149,8 @@ def test_mistakes_get_one_message(app, notes, tmp_path, capsys):
     for flags, message in [
         ([f"--output_dir={tmp_path / 'new'}"], "needs --input"),
         ([f"--output_dir={tmp_path / 'new'}", f"--input={notes}", "--model=linear"], "--recipe=quick"),
-        ([f"--output_dir={tmp_path}", f"--input={notes}", "--port=0"], "no column 'text'"),
-        ([f"--output_dir={tmp_path}", f"--input={notes}", f"--port={port}"], "already in use"),
+        ([f"--output_dir={tmp_path / 'run'}", f"--input={notes}", "--port=0"], "no column 'text'"),
+        ([f"--output_dir={tmp_path / 'run'}", f"--input={notes}", f"--port={port}"], "already in use"),
         ([f"--output_dir={notes.with_name('run')}"], "open already"),
     ]:
         assert main(["--stage=review", *flags]) == 1
@@ -137,23 +158,23 @@ def test_mistakes_get_one_message(app, notes, tmp_path, capsys):
     assert not (tmp_path / "new").exists()
 
 
-def test_the_worker_yields_the_processor_comes_back_and_ends_with_the_app(notes, tmp_path):
-    StandIn().fit([f"an {word}" for word in toy.MARKERS.values()], [1, 2, 3]).save(tmp_path)
-    with running(tmp_path, f"--input={notes}", "--text_column=note") as app:
+def test_the_worker_yields_the_processor_comes_back_and_ends_with_the_app(notes, run):
+    StandIn().fit([f"an {word}" for word in toy.MARKERS.values()], [1, 2, 3]).save(run)
+    with running(run, f"--input={notes}", "--text_column=note") as app:
         client = client_of(app)
-        wait_until(lambda: client.get("/api/state").json()["model"]["source"] == "run")
+        wait_until(lambda: client.get("/api/state").json()["model"]["source"] == "corrected")
         first = worker_of(app)
         assert first.nice() == min(psutil.Process(app.pid).nice() + 5, 19)
         first.kill()
         wait_until(lambda: "process ended" in str(client.get("/api/state").json()["model"]["problem"]))
-        assert client.get("/api/next").json()["text"]
-        ready = {"busy": False, "problem": None, "source": "run", "trained_on": None}
+        assert client.post("/api/next", json=ANN).json()["text"]
+        ready = {"busy": False, "problem": None, "source": "corrected", "trained_on": 0}
         wait_until(lambda: client.get("/api/state").json()["model"] == ready)
         second = worker_of(app)
     wait_until(lambda: has_ended(second))
-    assert Store(tmp_path).task().labels == [1, 2, 3]
+    assert list(store_of(run).codebook().names.values()) == [1, 2, 3]
 
-    with running(tmp_path, f"--input={notes}") as app:  # It remembers the column.
+    with running(run, f"--input={notes}") as app:  # It remembers the column.
         assert client_of(app).get("/api/state").json()["counts"]["open"] == 30
         third = worker_of(app)
         app.send_signal(signal.SIGTERM)
@@ -161,7 +182,7 @@ def test_the_worker_yields_the_processor_comes_back_and_ends_with_the_app(notes,
         assert has_ended(third)
 
 
-def test_the_demo_corpus_opens(tmp_path):
-    with running(tmp_path, "--demo") as app:
+def test_the_demo_corpus_opens(run):
+    with running(run, "--demo") as app:
         state = client_of(app).get("/api/state").json()
-    assert (state["input"], state["counts"]["open"], state["task"]["labels"]) == ("The demo corpus", 48, [])
+    assert (state["input"], state["counts"]["open"], state["labels"]) == ("The demo corpus", 48, [])

@@ -4,21 +4,23 @@ import pytest
 from selenium.webdriver import ActionChains, Keys
 
 from tests.report.test_firefox import firefox  # noqa: F401 (a fixture)
-from tests.review.reviews import LABELS, deciding_sentence, running, truth
+from tests.review.pages import serving
+from tests.review.reviews import LABELS, deciding_sentence, truth
 from tests.review.test_review_page import taught_store
 from tests.serving.stand_in import wait_until
 
 pytestmark = pytest.mark.slow
 
 
-def test_mark_confirm_and_see_progress(firefox, tmp_path):  # noqa: F811
+def test_mark_confirm_and_see_progress(firefox, run):  # noqa: F811
     def find(selector):
         return wait_until(lambda: firefox.find_elements("css selector", selector))[0]
 
-    store = taught_store(tmp_path, 12, sentences=150)
-    with running(tmp_path) as app:
+    store = taught_store(run, 12, sentences=150)
+    with serving(store) as app:
         firefox.get(app.address)
-        find("#text mark.suggested")
+        find("#who[open] #who-name").send_keys("ann", Keys.ENTER)
+        find("#case[aria-busy=false] #text mark.suggested")
         case = int(find("#case").get_attribute("data-number"))
         ActionChains(firefox).send_keys("dm", Keys.ENTER).perform()
         find("#news .good")

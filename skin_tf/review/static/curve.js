@@ -1,6 +1,6 @@
 // The learning curve, as SVG of the size of its box.
 
-import { count, number, percent } from "./shell.js";
+import { cases, count, number, percent, state } from "./shell.js";
 
 function shape(tag, attributes, ...children) {
   const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -9,9 +9,9 @@ function shape(tag, attributes, ...children) {
   return node;
 }
 
-export const share = (score) => score.right / score.cases;
+const share = (score) => score.value;
 
-// points: [{ trained_on, right, cases, low, high }]. runScore is that of the run's own model, if there is one.
+// points: [{ trained_on, value, cases, low, high }]. runScore is that of the run's own model, if there is one.
 export function drawCurve(box, points, runScore) {
   const { clientWidth: width, clientHeight: height } = box;
   const em = parseFloat(getComputedStyle(box).fontSize);
@@ -23,7 +23,7 @@ export function drawCurve(box, points, runScore) {
   const x = (labels) => left + em + (labels / end) * (right - left - em);
   const y = (value) => bottom - value * (bottom - top);
   const path = (each, value) => each.map((point) => `${x(point.trained_on)},${y(value(point))}`).join(" ");
-  const said = (point) => `${count(point.trained_on, "label")}: ${point.right} of ${point.cases} right, ${percent(point.low)} to ${percent(point.high)}`;
+  const said = (point) => `After ${cases(point.trained_on)}: ${percent(point.value)} (${percent(point.low)} to ${percent(point.high)}) in ${count(point.cases, "spot check")}`;
 
   const svg = shape("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": points.map(said).join(". ") || "No points yet" });
   for (const value of [0, 0.25, 0.5, 0.75, 1]) {
@@ -36,7 +36,7 @@ export function drawCurve(box, points, runScore) {
     svg.append(shape("text", { x: x(labels), y: bottom + 1.3 * em, "text-anchor": "middle" }, number(labels)));
   }
   svg.append(
-    shape("text", { x: (left + right) / 2, y: height - em / 3, "text-anchor": "middle" }, "Labels that the model learnt from"),
+    shape("text", { x: (left + right) / 2, y: height - em / 3, "text-anchor": "middle" }, `${state.patients ? "Patients" : "Documents"} taught in this review`),
     shape("polygon", { class: "band", points: `${path(points, (point) => point.high)} ${path(points.toReversed(), (point) => point.low)}` }),
     shape("polyline", { class: "line", points: path(points, share) }),
   );
@@ -44,7 +44,7 @@ export function drawCurve(box, points, runScore) {
     const level = y(share(runScore));
     svg.append(
       shape("line", { class: "reference", x1: left, x2: right, y1: level, y2: level }),
-      shape("text", { x: left + em / 2, y: level + (share(runScore) > 0.9 ? 1.2 * em : -em / 2) }, `The run’s model: ${percent(share(runScore))}`),
+      shape("text", { x: right, y: bottom - em / 2, "text-anchor": "end" }, `Dashed: the run folder’s model, ${percent(share(runScore))}`),
     );
   }
   for (const point of points) {

@@ -1,6 +1,6 @@
 // The list of past decisions.
 
-import { api, button, byId, caseName, go, namesOf, number, showOnly, state, when } from "./shell.js";
+import { api, badge, button, byId, caseName, codebook, go, namesOf, number, reviewer, rowMover, showOnly, tableRow, when } from "./shell.js";
 
 let start = 0;
 let page; // As the server gave it.
@@ -10,7 +10,7 @@ let asked = 0;
 export async function open() {
   const labels = byId("history-label");
   const chosen = labels.value;
-  labels.replaceChildren(new Option("Any label", ""), ...state.task.labels.map((name, label) => new Option(name, label)));
+  labels.replaceChildren(new Option("Any label", ""), ...codebook.labels.map(({ id, name }) => new Option(name, id)));
   labels.value = chosen;
   await draw();
   if (location.hash !== "#history") return;
@@ -21,7 +21,7 @@ export async function open() {
 
 async function draw() {
   const [label, turn] = [byId("history-label").value, ++asked];
-  const found = await api("history", { search: byId("history-search").value.trim(), kind: byId("history-kind").value, label: label ? Number(label) : null, start });
+  const found = await api("history", { reviewer: reviewer(), search: byId("history-search").value.trim(), kind: byId("history-kind").value, label: label ? Number(label) : null, start });
   if (turn !== asked) return;
   page = found;
   byId("history-rows").replaceChildren(...page.rows.map(row));
@@ -34,24 +34,23 @@ async function draw() {
 }
 
 function row(decision) {
-  const revisit = button("plain", () => go(`case-${(opened = decision.case)}`), caseName(decision.id));
+  const revisit = button("plain", () => go(`history-${(opened = decision.case)}`), caseName(decision.id));
   revisit.dataset.case = decision.case;
-  const badge = (kind, text) => element("span", `badge ${kind}`, text);
-  const suggestion = decision.held_out ? [badge("", "Spot check")]
-    : !decision.labels || !decision.suggested ? []
+  const suggestion = decision.held_out ? badge("", "Spot check")
+    : !decision.labels || !decision.suggested ? ""
     : decision.corrected ? [badge("caution", "Corrected"), element("small", "", ` from ${namesOf(decision.suggested)}`)]
-    : [badge("good", "Confirmed")];
-  const cells = [
-    [revisit],
-    [decision.labels ? element("b", "", namesOf(decision.labels)) : badge("", "Skipped")],
+    : badge("good", "Confirmed");
+  const flags = [decision.changed && "New text since", decision.unsaved && "Your unsaved changes"].filter(Boolean);
+  const agreed = decision.agreed_by.length ? [element("small", "", ` (${decision.agreed_by.join(", ")} agreed)`)] : [];
+  return tableRow(
+    revisit,
+    [decision.labels ? element("b", "", namesOf(decision.labels)) : badge("", "Skipped"), ...flags.flatMap((flag) => [" ", badge("caution", flag)])],
     suggestion,
-    [decision.marks.length || ""],
-    [decision.comment],
-    [decision.reviewer],
-    [when(decision.time)],
-  ].map((content) => element("td", "", ...content));
-  for (const cell of cells) cell.title = cell.textContent;
-  return element("tr", "", ...cells);
+    decision.marks.length || "",
+    decision.comment,
+    [decision.reviewer, ...agreed],
+    when(decision.time),
+  );
 }
 
 function turn(event, step) {
@@ -61,12 +60,7 @@ function turn(event, step) {
 }
 
 export function actionOf(event) {
-  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-  if (step) {
-    const buttons = [...byId("history-rows").querySelectorAll("button")];
-    return () => buttons[buttons.indexOf(document.activeElement) + step]?.focus();
-  }
-  return event.key.toLowerCase() === "f" ? () => byId("history-search").select() : undefined;
+  return event.key.toLowerCase() === "f" ? () => byId("history-search").select() : rowMover(byId("history-rows"), event);
 }
 
 byId("history-filters").addEventListener("submit", (event) => event.preventDefault());

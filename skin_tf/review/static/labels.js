@@ -1,67 +1,122 @@
-// The form in which the labels are named and described.
+// The form in which the labels are named, described and put in order.
 
-import { api, button, byId, go, keyOf, refreshState, showOnly, state } from "./shell.js";
+import {
+  adoptCodebook, api, ask, button, byId, cases, codebook, draftsSent, go, keepDraft, keyOf, nameOf, refreshState, reviewer, showOnly, state,
+} from "./shell.js";
 
 const form = byId("labels");
 const list = byId("label-list");
-let revision;
+let usage; // As /api/codebook/editing gives it.
 
-export function open() {
-  const { labels, descriptions, multi_label: multi, in_use: inUse } = state.task;
-  const first = labels.length < 2;
-  revision = state.task.revision;
+export async function open() {
+  usage = await api("codebook/editing", { reviewer: reviewer() });
+  if (location.hash !== "#labels") return;
+  const { draft, has_decisions: hasDecisions } = usage;
+  const first = !state.ready;
   byId("labels-title").textContent = first ? `What do you want to know about each ${state.patients ? "patient" : "document"}?` : "Labels";
   byId("save-labels").textContent = first ? "Start reviewing" : "Save labels";
-  byId("task-kind").disabled = inUse;
-  byId("labels-locked").hidden = !inUse;
+  byId("task-kind").disabled = hasDecisions;
   byId("labels-error").hidden = true;
-  form.elements.kind.value = multi ? "multi" : "single";
+  byId("discard-labels").hidden = !draft;
+  form.elements.kind.value = (draft && !hasDecisions ? draft.multi_label : codebook.multi) ? "multi" : "single";
   list.replaceChildren();
-  labels.forEach((name, label) => addRow(name, descriptions[label], inUse));
-  while (first && list.children.length < 3) addRow();
+  withDraft(draft).forEach(addRow);
+  while (first && list.children.length < 3) addRow({});
   showOnly("labels");
   if (first) list.querySelector("input").focus();
 }
 
-function addRow(name = "", sentences = [], fixed = false) {
+// The reviewer's unsaved edits, laid over whatever has been saved since.
+function withDraft(draft) {
+  if (!draft) return codebook.labels;
+  if (draft.revision === codebook.revision) return draft.labels;
+  const saved = (id) => codebook.labels.find((label) => label.id === id);
+  const own = draft.labels.flatMap((row) => (row.id === null ? [row] : !saved(row.id) ? [] : [row.edited ? row : saved(row.id)]));
+  return [...own, ...codebook.labels.filter(({ id }) => !own.some((row) => row.id === id))];
+}
+
+function addRow({ id = null, name = "", descriptions = [], edited = false }) {
   const example = !list.children.length && !name;
-  const input = Object.assign(element("input", ""), { value: name, maxLength: 300, required: fixed, placeholder: example ? "Smoker" : "" });
+  const input = Object.assign(element("input", ""), { value: name, maxLength: 300, placeholder: example ? "Smoker" : "" });
   const description = Object.assign(element("textarea", ""), {
-    value: sentences.join("\n"), rows: Math.max(1, sentences.length), placeholder: example ? "The patient smokes." : "",
+    value: descriptions.join("\n"), maxLength: 5000, rows: Math.max(1, descriptions.length), placeholder: example ? "The patient smokes." : "",
   });
-  const remove = button("plain", () => { row.remove(); renumber(); byId("add-label").focus(); }, "Remove");
-  remove.hidden = fixed;
-  const row = element("li", "label-row", element("kbd", ""), input, description, remove);
+  const act = (label, symbol, action) => Object.assign(button("plain", (event) => { action(); changed(); event.target.focus(); }, symbol), { ariaLabel: label, title: label });
+  const remove = act("Remove", "×", () => { row.remove(); byId("add-label").focus(); });
+  remove.style.visibility = usage.fixed.includes(id) ? "hidden" : "";
+  const tools = element("span", "tools", act("Move up", "↑", () => row.previousSibling?.before(row)), act("Move down", "↓", () => row.nextSibling?.after(row)), remove);
+  const row = element("li", "label-row", element("kbd", ""), input, description, element("span", "quiet uses", id === null ? "" : (usage.cases[id] ?? 0)), tools, element("p", "effect"));
+  row.label = { id, edited };
+  row.addEventListener("input", () => (row.label.edited = true));
   list.append(row);
-  renumber();
+  redraw();
   return input;
 }
 
-function renumber() {
-  [...list.children].forEach(({ children: [key, input, description] }, label) => {
-    key.textContent = keyOf(label);
-    input.ariaLabel = `Label ${label + 1}`;
-    description.ariaLabel = `Description of label ${label + 1}`;
+const read = ({ label, children: [, input, description] }) => ({ ...label, name: input.value, descriptions: description.value ? description.value.split("\n") : [] });
+const isRenamed = ({ id, name }) => id !== null && name.trim() !== nameOf(id);
+const effect = ({ id, name }) => `${cases(usage.cases[id] ?? 0)} labelled “${nameOf(id)}” will read “${name.trim()}”.`;
+const asSent = (labels) => ({ labels, multi_label: form.elements.kind.value === "multi", revision: codebook.revision });
+
+function redraw() {
+  [...list.children].forEach((row, position) => {
+    const [[key, input, description], label] = [row.children, read(row)];
+    key.textContent = keyOf(position);
+    input.ariaLabel = `Label ${position + 1}`;
+    description.ariaLabel = `Description of label ${position + 1}`;
+    row.lastChild.textContent = isRenamed(label) && label.name.trim() && usage.cases[label.id] ? effect(label) : "";
   });
 }
 
-byId("add-label").addEventListener("click", () => addRow().focus());
+function changed() {
+  redraw();
+  byId("discard-labels").hidden = false;
+  keepDraft("codebook/draft", asSent([...list.children].map(read)));
+}
+
+// Resolves to the labels to save, or to nothing if the reviewer thinks better of it.
+async function confirmed(labels) {
+  const renamed = labels.filter((label) => isRenamed(label) && usage.cases[label.id]);
+  if (!renamed.length) return labels;
+  const fold = (name) => name.trim().toLowerCase();
+  const holder = ({ name }) => codebook.labels.find((label) => fold(label.name) === fold(name));
+  // Names that moved between rows were most likely meant to change the keys.
+  const reordered = labels.map((label) => (holder(label) ? { ...label, id: holder(label).id, descriptions: labels.find(({ id }) => id === holder(label).id)?.descriptions ?? [] } : { ...label, id: null }));
+  const onlyMoved = codebook.labels.every(({ id }) => reordered.some((label) => label.id === id)) && labels.some((label, at) => label.id !== reordered[at].id);
+  byId("rename-effects").replaceChildren(...renamed.map((label) => element("li", "", effect(label))));
+  byId("rename-moved").hidden = byId("reorder").hidden = !onlyMoved;
+  return { rename: labels, reorder: reordered }[await ask("rename")];
+}
+
+async function submit() {
+  const labels = [...list.children].map(read).filter((row) => usage.fixed.includes(row.id) || `${row.name}${row.descriptions.join("")}`.trim());
+  const nameless = labels.find(({ name }) => !name.trim());
+  if (nameless) throw new Error(usage.fixed.includes(nameless.id) ? `“${nameOf(nameless.id)}” has been given to a case, so it needs a name.` : "A description has no label. Give it a name, or remove its row.");
+  usage = await api("codebook/editing", { reviewer: reviewer() });
+  const wanted = await confirmed(labels);
+  if (!wanted) return;
+  await api("codebook", asSent(wanted), "PUT");
+  keepDraft("codebook/draft", null);
+  await refreshState();
+  go("review");
+}
+
+async function reopen() {
+  await draftsSent();
+  await refreshState();
+  adoptCodebook();
+  await open();
+}
+
+byId("add-label").addEventListener("click", () => addRow({}).focus());
+byId("discard-labels").addEventListener("click", () => { keepDraft("codebook/draft", null); reopen(); });
+form.addEventListener("input", changed);
 form.addEventListener("submit", async (event) => {
   event.preventDefault();
-  const rows = [...list.children].map(({ children: [, input, description] }) => [input.value.trim(), description.value.trim()]).filter((row) => row.join(""));
   try {
-    if (rows.some(([name]) => !name)) throw new Error("A description has no label. Give it a name, or remove its row.");
-    await api("task", {
-      labels: rows.map(([name]) => name),
-      descriptions: rows.map(([, description]) => description.split("\n")),
-      multi_label: form.elements.kind.value === "multi",
-      revision,
-    }, "PUT");
-    await refreshState();
-    go("review");
+    await submit();
   } catch (error) {
-    if (error.status === 409) await refreshState().then(open);
-    byId("labels-error").textContent = error.message;
-    byId("labels-error").hidden = false;
+    if (error.status === 409) await reopen();
+    Object.assign(byId("labels-error"), { textContent: error.message, hidden: false });
   }
 });

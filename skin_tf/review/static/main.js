@@ -1,56 +1,78 @@
 // Chooses the screen, sends keys to it, and keeps the bars above and below it up to date.
 
 import * as deciding from "./deciding.js";
+import * as disputed from "./disputed.js";
+import "./downloads.js";
 import * as decisions from "./history.js";
 import * as labels from "./labels.js";
 import * as progress from "./progress.js";
-import { Refusal, ask, byId, count, go, number, refreshState, reviewer, showTrouble, state } from "./shell.js";
+import {
+  Refusal, adoptCodebook, ask, byId, cases, draftsSent, go, number, refreshState, reviewer, showTrouble, state,
+} from "./shell.js";
 
 const POLL_MILLISECONDS = 1000;
-const SCREENS = { review: deciding, disputed: deciding, history: decisions, progress, labels };
+const SCREENS = { review: deciding, disputed, history: decisions, progress, labels };
 const SCREEN_KEYS = { r: "review", x: "disputed", h: "history", p: "progress", l: "labels" };
 let screen;
 
 async function route() {
+  if (!reviewer() || !state.counts) return;
   const asked = location.hash.slice(1);
-  const revisited = asked.match(/^case-(\d+)$/)?.[1];
-  const name = state.task.labels.length < 2 ? "labels" : revisited ? "history" : Object.hasOwn(SCREENS, asked) ? asked : "review";
-  if (name !== asked && name !== "history") history.replaceState(null, "", `#${name}`);
+  const [, list, revisited] = (state.ready && asked.match(/^(history|disputed)-(\d+)$/)) || [];
+  const name = !state.ready ? "labels" : (list ?? (Object.hasOwn(SCREENS, asked) ? asked : "review"));
+  if (name !== asked && !list) history.replaceState(null, "", `#${name}`);
   for (const tab of document.querySelectorAll("[data-screen]")) tab.ariaCurrent = tab.dataset.screen === name ? "page" : null;
-  screen = name === "history" && revisited ? deciding : SCREENS[name];
+  screen = list ? deciding : SCREENS[name];
+  deciding.leave();
+  showTrouble(null);
+  await draftsSent();
+  adoptCodebook();
   await screen.open(name, revisited);
 }
 
 function drawBars() {
-  const { counts, model, task } = state;
+  const { counts, model } = state;
   byId("input-name").textContent = byId("input-name").title = state.input;
-  byId("reviewer").textContent = `Reviewer: ${reviewer()}`;
+  byId("reviewer").textContent = `Reviewer: ${reviewer() ?? ""}`;
   byId("disputed-count").textContent = number(counts.disputed);
   byId("disputed-count").hidden = !counts.disputed;
-  for (const tab of document.querySelectorAll("[data-screen]")) tab.disabled = task.labels.length < 2 && tab.dataset.screen !== "labels";
+  for (const tab of document.querySelectorAll(".tabs button")) tab.disabled = !state.ready && tab.dataset.screen !== "labels";
 
   const status = byId("model-status");
   const [kind, text] = model.busy ? ["busy", model.source ? "Learning…" : "Preparing the model…"]
     : model.problem ? ["failed", "The model could not learn"]
-    : model.source === "run" ? ["ready", "Using the run’s model"]
-    : model.source ? ["ready", model.trained_on ? `Learnt from ${count(model.trained_on, "label")}` : "Using the descriptions"]
-    : ["idle", "Waiting for labels"];
+    : !model.source ? ["idle", "Waiting for decisions"]
+    : model.source === "fresh" ? ["ready", model.trained_on ? `Learnt from ${cases(model.trained_on)}` : "Using the descriptions"]
+    : ["ready", model.trained_on ? `Corrected on ${cases(model.trained_on)}` : "Using the trained model"];
   status.dataset.kind = kind;
   status.textContent = status.title = text;
   byId("model-problem").hidden = !model.problem;
   byId("model-problem").textContent = `The model could not learn. ${model.problem} Your decisions are still being saved.`;
 
-  const [done, total] = [counts.labelled + counts.skipped, counts.labelled + counts.skipped + counts.open];
-  byId("tally").replaceChildren(element("b", "", number(done)), ` of ${number(total)} reviewed`);
-  byId("tally-bar").style.width = `${(100 * done) / total}%`;
+  const total = counts.done + counts.open;
+  const changed = counts.changed ? `, ${number(counts.changed)} with new text` : "";
+  byId("tally").replaceChildren(element("b", "", number(counts.done)), ` of ${number(total)} reviewed${changed}`);
+  byId("tally-bar").style.width = `${(100 * counts.done) / total}%`;
+}
+
+async function askName() {
+  await draftsSent();
+  byId("who-name").value = reviewer() ?? "";
+  byId("who-cancel").hidden = !reviewer();
+  let answer;
+  do answer = await ask("who");
+  while (!answer && !reviewer());
+  if (answer) sessionStorage.setItem("reviewer", byId("who-name").value.trim());
+  drawBars();
 }
 
 async function poll() {
   try {
     await refreshState();
     if (byId("trouble").dataset.unreachable === "true") showTrouble(null);
+    if (!reviewer()) await askName();
     if (!screen) await route();
-    if (screen === deciding) await deciding.update();
+    if (screen !== progress) await screen.update?.();
     await progress.update();
   } catch (error) {
     showTrouble(error);
@@ -73,12 +95,7 @@ document.addEventListener("keydown", (event) => {
 
 for (const tab of document.querySelectorAll("[data-screen]")) tab.addEventListener("click", () => go(tab.dataset.screen));
 byId("show-keys").addEventListener("click", () => ask("keys"));
-byId("reviewer").addEventListener("click", async () => {
-  byId("who-name").value = reviewer();
-  if (await ask("who")) localStorage.setItem("reviewer", byId("who-name").value.trim());
-  drawBars();
-  if (!byId("case").hidden) byId("text").focus();
-});
+byId("reviewer").addEventListener("click", () => askName().then(route));
 document.addEventListener("state", drawBars);
 addEventListener("hashchange", route);
 addEventListener("unhandledrejection", (event) => {

@@ -1,101 +1,98 @@
-// The running score, the learning curve, and taking the work away: the model and the labels.
+// How good the models are, on the spot checks, and what to do next.
 
-import { drawCurve, share } from "./curve.js";
-import { api, ask, byId, count, number, percent, refreshState, request, showOnly, showTrouble, state, tell, when } from "./shell.js";
+import { drawCurve } from "./curve.js";
+import { drawKeeping } from "./keeping.js";
+import {
+  adoptCodebook, api, badge, byId, capital, cases, codebook, count, modelName, nameOf, namesOf, number, percent, showOnly, state, tableRow,
+} from "./shell.js";
 
 const FEW_CHECKS = 20;
+const FEW_EXAMPLES = 5;
+const WEAK_BELOW = 0.7; // F1.
 let progress; // As the server gave it.
-let keeping = false;
+let drawn; // What the screen was last drawn from.
+
+const measure = () => (state.multi_label ? "F1" : "accuracy");
 
 export async function open() {
-  showOnly("progress");
-  await update();
+  await update(true);
 }
 
 // Runs on every screen, for the score in the status bar.
-export async function update() {
-  const before = JSON.stringify(progress);
+export async function update(opening = false) {
   progress = await api("progress");
-  const { score } = progress;
+  const score = progress.score ?? progress.run_score;
   byId("running-score").replaceChildren(
-    ...(score ? ["Spot checks: ", element("b", "", `${score.right} of ${score.cases} right`), ` (${percent(score.low)} to ${percent(score.high)})`] : []),
+    ...(score ? [`${count(score.cases, "spot check")}: `, element("b", "", `${measure()} ${percent(score.value)}`), ` (${percent(score.low)} to ${percent(score.high)})`] : []),
   );
-  if (!byId("progress").hidden) draw(before !== JSON.stringify(progress));
+  if (location.hash !== "#progress") return;
+  showOnly("progress");
+  const before = drawn;
+  drawn = JSON.stringify([progress, state]);
+  if (opening || drawn !== before) draw();
 }
 
-function draw(changed) {
-  const { score, curve, commonest, skipped_checks: skippedChecks, kept, occupant } = progress;
-  const { counts, task, model } = state;
-  const figure = (title, value, beside, detail) =>
-    element("div", "card", element("h2", "eyebrow", title), element("p", "", element("b", "", value), ` ${beside}`), element("p", "quiet", detail));
-  const total = (outcome) => progress.labels.reduce((sum, label) => sum + label[outcome], 0);
-  const context = task.multi_label ? `It found ${total("found")} of their ${total("found") + total("missed")} labels, and wrongly gave ${total("added")}.`
-    : `Always giving the commonest label gets ${percent(commonest)}.`;
+function figure(title, name, value, beside, detail) {
+  return element("div", "card", element("h2", "eyebrow", title), element("p", "which", name), element("p", "", element("b", "", value), ` ${beside}`), element("p", "quiet", detail));
+}
+
+function scoreFigure(title, name, score, otherwise) {
+  if (!score) return figure(title, name, "–", "", otherwise);
+  const detail = codebook.multi
+    ? `In ${count(score.cases, "spot check")} it found ${score.found} of ${count(score.found + score.missed, "finding")}, and added ${score.added}.`
+    : `${score.right} of ${count(score.cases, "spot check")} right. Always giving the commonest label gets ${percent(progress.commonest)}.`;
+  return figure(title, name, percent(score.value), `${measure()}, 95% interval ${percent(score.low)} to ${percent(score.high)}`, detail);
+}
+
+function draw() {
+  adoptCodebook();
+  const { counts, model } = state;
+  const { run, skipped_checks: skipped, corrected_checks: corrected } = progress;
+  const hasOwn = model.trained_on !== null;
+  const unscored = `Measured once a spot check has ${codebook.multi ? "a finding" : "been decided"}.`;
   byId("figures").replaceChildren(
+    scoreFigure("This review’s model", hasOwn && model.source !== "run" ? capital(modelName()) : model.busy ? "Being fitted" : "None yet", progress.score, hasOwn ? unscored : "It needs two different answers, or descriptions."),
+    ...(run?.suits ? [scoreFigure("The run folder’s model", "What predict and serve use now", progress.run_score, model.busy ? "Being measured." : "Measured on spot checks that it cannot have learnt from.")] : []),
     figure(
-      `${model.source === "run" ? "The run’s model: " : ""}${task.multi_label ? "Every label right" : "Accuracy"}`,
-      score ? percent(share(score)) : "–",
-      score ? `95% interval ${percent(score.low)} to ${percent(score.high)}` : "",
-      score ? `${score.right} of ${count(score.cases, "spot check")}. ${context}` : "Measured once there is a model and a spot check.",
+      "Decided", `${number(counts.open)} still to review, ${number(counts.skipped)} skipped`, number(counts.taught), `taught, and ${count(counts.labelled - counts.taught, "spot check")}`,
+      [
+        skipped && `${count(skipped, "spot check")} skipped, which may flatter the score.`,
+        corrected && `${count(corrected, "spot check")} corrected later, and scored as first answered.`,
+      ].filter(Boolean).join(" ") || "Spot checks are a random fifth, never learnt from.",
     ),
-    figure("Taught", number(counts.taught), counts.taught === 1 ? "case" : "cases", `${number(counts.open)} still to review, ${number(counts.skipped)} skipped, ${number(counts.disputed)} disputed.`),
-    figure("Spot checks", number(counts.labelled - counts.taught), "never trained on",
-      skippedChecks ? `${number(skippedChecks)} more skipped. Skipping hard ones flatters the score.` : "A random fifth, shown with no suggestion."),
   );
-  byId("trend").textContent = trend();
-  byId("label-rows").replaceChildren(...progress.labels.map(({ taught, found, missed, added }, label) =>
-    element("tr", "", ...[task.labels[label], number(taught), found + missed ? `${found} of ${found + missed}` : "–", missed, added].map((value) => element("td", "", value))),
+  byId("next-step").textContent = nextStep();
+  byId("curve-about").textContent = `This review’s model: ${codebook.multi ? "F1 over all findings" : "accuracy"} in the spot checks, with 95% intervals.`;
+  byId("by-label-title").textContent = `By ${codebook.multi ? "finding" : "label"}: ${progress.score || !progress.run_score ? "this review’s model" : "the run folder’s model"}`;
+  byId("label-rows").replaceChildren(...progress.labels.map(({ id, taught, found, missed, added }) =>
+    tableRow(nameOf(id) ?? "", number(taught), found + missed ? `${found} of ${found + missed}` : "–", added, verdictOn({ found, missed, added })),
   ));
-  if (changed || !byId("curve").firstChild) drawCurve(byId("curve"), curve, progress.run_score);
-
-  const flags = ["--train_file=labels.csv", "--evidence_column=evidence", ...(state.patients ? ["--patient_column=patient", "--date_column=date"] : [])];
-  byId("train-flags").replaceChildren(...flags.flatMap((flag) => [element("code", "", flag), " "]));
-  byId("keep").ariaDisabled = keeping || model.trained_on === null;
-  byId("keep-status").textContent = keeping ? "Learning from the last labels, and saving…"
-    : kept ? `Kept in ${progress.folder} on ${when(kept.time)}, with ${count(kept.trained_on, "label")}. It is ready for predict, eval and serve.`
-    : model.trained_on === null ? "This review has no model of its own yet."
-    : `Makes it the model of ${progress.folder}, for predict, eval and serve.${occupant ? " That folder holds another, so you will be asked first." : ""}`;
+  drawCurve(byId("curve"), progress.curve, progress.run_score);
+  drawKeeping(progress);
 }
 
-function trend() {
-  const { score, gain } = progress;
-  if (!score || score.cases < FEW_CHECKS || !gain?.cases) return `Too early to say when to stop: that takes at least ${FEW_CHECKS} spot checks. Keep going.`;
-  const change = `Since ${count(gain.since, "label")}, the model has put right ${gain.won} of ${count(gain.cases, "spot check")} and spoilt ${gain.lost}.`;
-  if (gain.won > gain.lost) return `${change} More labels may still help.`;
-  return `${change} No gain shows yet. If the low end of the interval is good enough, you can stop.`;
+const isMeasured = ({ found, missed, added }) => found + missed + added >= FEW_EXAMPLES;
+const f1 = ({ found, missed, added }) => (2 * found) / (2 * found + missed + added);
+const isWeak = (label) => isMeasured(label) && f1(label) < WEAK_BELOW;
+
+function verdictOn(label) {
+  if (!isMeasured(label)) return element("span", "quiet", "Too few");
+  return isWeak(label) ? badge("bad", `Weak: ${percent(f1(label))}`) : percent(f1(label));
 }
 
-async function keep() {
-  if (byId("keep").ariaDisabled === "true") return;
-  const { occupant, kept, folder } = progress;
-  if (occupant) {
-    const what = kept ? `the model of ${count(kept.trained_on, "label")} that you kept` : occupant.time ? "a model that was stored" : "a training that has not finished";
-    byId("replace-text").textContent = `${folder} holds ${what}${occupant.time ? ` on ${when(occupant.time)}` : ""}. It will be deleted. To save it, copy the folder first.`;
-    byId("replace-caution").hidden = state.model.source !== "run";
-    if (!(await ask("replace"))) return;
-  }
-  keeping = true;
-  draw(false);
-  try {
-    await api("keep", { replacing: occupant?.name ?? null });
-    showTrouble(null);
-    tell(element("span", "badge good", "Kept"), ` The model is in ${folder}`);
-  } finally {
-    keeping = false;
-    await refreshState();
-    await update();
-  }
+function nextStep() {
+  const { score, gain, labels } = progress;
+  const { open, changed, disputed } = state.counts;
+  const weak = labels.filter(isWeak).map(({ id }) => id);
+  const steps = [changed && `Look at the ${cases(changed)} with new text.`, disputed && `Look at the ${count(disputed, "decision")} under Disputed.`];
+  const change = gain?.cases ? `Since ${cases(gain.since)}, mistakes in ${count(gain.cases, "spot check")} went from ${gain.before} to ${gain.after}.` : "";
+  if (!open) steps.push("Every case has been reviewed: keep the model, or download the labels. To learn more, restart with another --input.");
+  else if (!score || score.cases < FEW_CHECKS || !change) steps.push(`Keep reviewing: it takes at least ${FEW_CHECKS} spot checks to say when to stop.`);
+  else if (gain.after < gain.before) steps.push(`${change} Keep reviewing, since it still helps.`);
+  else if (weak.length) steps.push(`${change} More of the same may not help.`);
+  else steps.push(`${change} If the low end of the interval is good enough, keep the model and stop.`);
+  if (weak.length) steps.push(`For ${namesOf(weak)}, mark reasons${state.model.source === "fresh" ? ", or add a description under Labels" : ""}.`);
+  return steps.filter(Boolean).join(" ");
 }
 
-async function download(extension) {
-  const part = byId("download-part").value;
-  const file = await (await request(`labels.${extension}?part=${part}`)).blob();
-  const link = Object.assign(element("a", ""), { href: URL.createObjectURL(file), download: `${part === "checks" ? "spot-checks" : "labels"}.${extension}` });
-  link.click();
-  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
-  showTrouble(null);
-}
-
-byId("keep").addEventListener("click", keep);
-for (const each of document.querySelectorAll("[data-download]")) each.addEventListener("click", () => download(each.dataset.download));
-new ResizeObserver(() => progress && !byId("progress").hidden && draw(true)).observe(byId("curve"));
+new ResizeObserver(() => drawn && !byId("progress").hidden && drawCurve(byId("curve"), progress.curve, progress.run_score)).observe(byId("curve"));

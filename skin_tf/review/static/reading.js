@@ -1,16 +1,34 @@
 // The text of a case: its key sentences or all of it, a cursor that moves by sentence, and search.
 
 import { Text, overlaps } from "./passages.js";
-import { byId, state } from "./shell.js";
+import { byId, codebook, nameOf } from "./shell.js";
 
 const SHORT = 900; // Characters. A shorter text is always shown whole.
 const MOST_HITS = 500;
+const HEADING = 32; // Pixels at the top of the text that a note's heading may cover.
+
+const passagesOf = (marks) => marks.map(([start, end, label]) => ({ start, end, label }));
+
+function firstCharacterBelow(node, characters, y) {
+  const range = new Range();
+  let [low, high] = [0, characters.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    range.setStart(node, 0);
+    range.setEnd(node, characters.slice(0, middle + 1).join("").length);
+    if (range.getBoundingClientRect().bottom > y) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
 
 export class Reading {
   #root = byId("text");
   #view = new DocumentView(this.#root);
   #onMark;
   #case; #text; #evidence; #marks; #whole; #cursor; #hits; #hit;
+  #new; // The passages that have come since the case was decided.
+  #tagsEvidence; // Not if it came late, since a tag moves the words after it.
 
   // onMark is given the passages that the reviewer points at, and whether they were selected freely.
   constructor(onMark) {
@@ -25,13 +43,22 @@ export class Reading {
   open(shown, marks) {
     this.#case = shown;
     this.#text = new Text(shown.text, shown.notes);
-    this.#evidence = (shown.suggestion?.evidence ?? []).map(([start, end, label]) => ({ start, end, label }));
+    this.#evidence = passagesOf(shown.suggestion?.evidence ?? []);
+    this.#new = passagesOf(shown.decision?.changes?.new ?? []).flatMap((each) => this.#text.trimmed(each));
     this.#marks = marks;
     this.#hits = [];
     this.#cursor = null;
     byId("find").value = byId("found").textContent = "";
-    this.keyPassages = this.#text.length > SHORT ? [...this.#evidence, ...marks] : [];
-    this.showWhole(false);
+    this.keyPassages = this.#text.length > SHORT ? [...this.#new, ...this.#evidence, ...marks] : [];
+    this.showWhole(this.#new.length > 0);
+  }
+
+  // Marks evidence in the text as it is shown, without moving the text or the cursor.
+  addEvidence(evidence) {
+    this.#evidence = passagesOf(evidence);
+    this.#tagsEvidence = false;
+    if (this.#whole && this.#text.length > SHORT) this.keyPassages = [...this.#new, ...this.#evidence, ...this.#marks];
+    if (getSelection().isCollapsed) this.#draw(); // Drawing would drop a selection that is being made.
   }
 
   get text() {
@@ -49,9 +76,10 @@ export class Reading {
 
   showWhole(whole = !this.#whole) {
     this.#whole = whole || !this.keyPassages.length;
+    this.#tagsEvidence = true;
     this.#draw();
     this.#root.scrollTop = 0;
-    const first = this.#cursor ?? this.#evidence[0] ?? this.#marks[0];
+    const first = this.#cursor ?? this.#new[0] ?? this.#evidence[0] ?? this.#marks[0];
     if (first) this.#view.showRange(first.start, first.end);
     this.focus();
   }
@@ -63,8 +91,10 @@ export class Reading {
   move(step, extend) {
     const parts = this.#shownParts();
     const sentences = this.#text.sentences(this.#evidence).filter((each) => parts.some((part) => overlaps(part, each)));
-    const from = this.#cursor;
-    const next = !from ? (this.#evidence[0] ?? sentences[0])
+    const inView = this.#inView();
+    const from = this.#cursor && overlaps(this.#cursor, inView) ? this.#cursor : null; // Else the reviewer has scrolled on.
+    const best = this.#tagsEvidence && this.#evidence.find((each) => overlaps(each, inView));
+    const next = !from ? (best || sentences.find((each) => each.start >= inView.start) || sentences.at(-1))
       : step > 0 ? sentences.find((each) => each.start >= from.end)
       : sentences.findLast((each) => each.end <= from.start);
     if (!next) return;
@@ -72,8 +102,39 @@ export class Reading {
   }
 
   nextEvidence() {
-    const at = this.#evidence.findLastIndex((each) => each.start === this.#cursor?.start);
-    if (this.#evidence.length) this.#point(this.#evidence[(at + 1) % this.#evidence.length]);
+    this.#nextOf(this.#evidence);
+  }
+
+  nextNew() {
+    const sentences = this.#text.sentences(this.#evidence);
+    this.#nextOf(this.#new.flatMap((passage) => sentences.find((each) => overlaps(each, passage)) ?? []));
+  }
+
+  #nextOf(passages) {
+    const at = passages.findLastIndex((each) => each.start === this.#cursor?.start);
+    if (!passages.length) return;
+    const next = passages[(at + 1) % passages.length];
+    this.#whole ||= !this.#shownParts().some((part) => overlaps(part, next));
+    this.#point(next);
+  }
+
+  // The stretch of the text that is on the screen. The runs of the view hold the shown parts, in order.
+  #inView() {
+    const pane = this.#root.getBoundingClientRect();
+    const bodies = this.#root.querySelectorAll("div[dir]");
+    const parts = this.#shownParts();
+    const firstBelow = (y) => {
+      for (const [index, body] of bodies.entries()) {
+        let start = parts[index].start;
+        for (const run of body.children) {
+          const characters = Array.from(run.textContent);
+          if (run.firstChild && run.getBoundingClientRect().bottom > y) return start + firstCharacterBelow(run.firstChild, characters, y);
+          start += characters.length;
+        }
+      }
+      return this.#text.length;
+    };
+    return { start: firstBelow(pane.top + (this.#root.scrollTop ? HEADING : 0)), end: firstBelow(pane.bottom) };
   }
 
   // Marks the selection, or else the sentence under the cursor, which starts on the best evidence.
@@ -104,7 +165,7 @@ export class Reading {
     this.#cursor = { start, end };
     this.#draw();
     const [pane, runs] = [this.#root.getBoundingClientRect(), this.#root.querySelectorAll(".cursor")];
-    const inView = [...runs].map((run) => run.getBoundingClientRect()).every((box) => box.top > pane.top + 32 && box.bottom < pane.bottom);
+    const inView = [...runs].map((run) => run.getBoundingClientRect()).every((box) => box.top > pane.top + HEADING && box.bottom < pane.bottom);
     if (!inView) this.#view.showRange(start, end);
     byId("cursor-text").textContent = this.#text.slice(this.#cursor);
   }
@@ -141,6 +202,7 @@ export class Reading {
     const tagged = [
       ...this.#evidence.map((each) => ({ ...each, kind: "suggested" })),
       ...this.#marks.map((each) => ({ ...each, kind: "reason" })),
+      ...this.#new.map((each) => ({ ...each, kind: "new" })),
     ];
     const marks = tagged.map((each, index) => ({ ...each, kind: `${each.kind} mark-${index}` }));
     if (this.#cursor) marks.push({ ...this.#cursor, kind: "cursor" });
@@ -153,15 +215,16 @@ export class Reading {
     const tags = new Map();
     tagged.forEach(({ kind, label }, index) => {
       const run = this.#root.querySelector(`.mark-${index}`);
-      const name = state.task.multi_label ? state.task.labels[label] : undefined;
-      const tag = kind === "reason" ? `✓ ${name ?? "Reason"}` : (name ?? (index ? "" : "Main evidence"));
+      const name = codebook.multi ? nameOf(label) : undefined;
+      const ofEvidence = this.#tagsEvidence && (name ?? (index ? "" : "Main evidence"));
+      const tag = { reason: `✓ ${name ?? "Reason"}`, new: "New", suggested: ofEvidence }[kind];
       const superseded = kind === "suggested" && run?.classList.contains("reason");
       if (run && tag && !superseded) tags.set(run, [...(tags.get(run) ?? []), tag]);
     });
     for (const [run, names] of tags) run.dataset.tag = names.join(" · ");
 
     this.#root.scrollTop = scrolled;
-    byId("extent").hidden = !this.keyPassages.length;
+    byId("extent").style.visibility = this.keyPassages.length ? "" : "hidden";
     byId("show-key").ariaPressed = !this.#whole;
     byId("show-whole").ariaPressed = this.#whole;
   }

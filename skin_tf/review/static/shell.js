@@ -1,10 +1,13 @@
 // What every screen uses: the server, the review's state, and the page's messages.
 
 const token = new URLSearchParams(location.search).get("token");
+const KEEPALIVE_CHARACTERS = 15_000; // A browser finishes only small requests after a page has closed.
 
 export const byId = (id) => document.getElementById(id);
 export const pageId = crypto.randomUUID();
 export const state = {}; // As /api/state gives it.
+// The labels as this screen drew them. They change only between cases, never under the reviewer's hand.
+export const codebook = {};
 
 export class Refusal extends Error {
   constructor(status, message) {
@@ -16,8 +19,9 @@ export class Refusal extends Error {
 export async function request(path, body, method = body ? "POST" : "GET") {
   const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json" };
   const text = JSON.stringify(body, (_, value) => (typeof value === "string" ? value.toWellFormed() : value));
-  const response = await fetch(`api/${path}`, { method, headers, body: text }).catch(() => {
-    throw new Refusal(0, "The app has stopped, and earlier decisions are safe. Start it again, and open the address that it prints.");
+  const keepalive = text?.length < KEEPALIVE_CHARACTERS;
+  const response = await fetch(`api/${path}`, { method, headers, body: text, keepalive }).catch(() => {
+    throw new Refusal(0, "The app has stopped, and your work until then is safe. Start it again, and open the address that it prints.");
   });
   if (response.ok) return response;
   const { error } = await response.json().catch(() => ({ error: response.statusText }));
@@ -26,12 +30,35 @@ export async function request(path, body, method = body ? "POST" : "GET") {
 
 export const api = async (...parts) => (await request(...parts)).json();
 
+// Sends drafts one at a time, so that an older one never lands on a newer. Of those waiting for a path, the last counts.
+const unsent = new Map();
+let sending = Promise.resolve();
+
+export function keepDraft(path, draft) {
+  unsent.set(path, { reviewer: reviewer(), draft });
+  sending = sending.then(sendDrafts).catch(showTrouble);
+}
+
+function sendDrafts() {
+  const requests = [...unsent].map(([path, body]) => api(path, body, "PUT"));
+  unsent.clear();
+  return Promise.all(requests);
+}
+
+export const draftsSent = () => sending;
+addEventListener("pagehide", () => Promise.allSettled([sendDrafts(), api("leave", { page: pageId })]));
+
 export async function refreshState() {
   Object.assign(state, await api(`state?page=${pageId}`));
   document.dispatchEvent(new Event("state"));
 }
 
-export const reviewer = () => localStorage.getItem("reviewer") ?? state.user;
+export function adoptCodebook() {
+  Object.assign(codebook, { labels: state.labels, multi: state.multi_label, revision: state.revision });
+}
+
+// Each tab has its own name, since two people may share a browser.
+export const reviewer = () => sessionStorage.getItem("reviewer");
 
 export function go(screen) {
   if (location.hash === `#${screen}`) dispatchEvent(new Event("hashchange"));
@@ -53,12 +80,12 @@ export function showTrouble(error) {
   banner.dataset.unreachable = [0, 401].includes(error?.status);
 }
 
-// Resolves to whether the dialog was closed by its button with the value "yes".
+// Resolves to the value of the button that closed the dialog, or to "" if there is none.
 export function ask(id) {
   const dialog = byId(id);
   dialog.returnValue = "";
   dialog.showModal();
-  return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true }));
+  return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue), { once: true }));
 }
 
 export function button(className, action, ...children) {
@@ -68,10 +95,41 @@ export function button(className, action, ...children) {
   return node;
 }
 
+export const badge = (kind, text) => element("span", `badge ${kind}`, text);
+export const tableRow = (...cells) => element("tr", "", ...cells.map((content) => element("td", "", ...[content].flat())));
+
+// Up and Down move between the buttons of a list's rows.
+export function rowMover(rows, event) {
+  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  const buttons = [...rows.querySelectorAll("button")];
+  return step && (() => buttons[buttons.indexOf(document.activeElement) + step]?.focus());
+}
+
 export const number = (value) => value.toLocaleString("en");
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+export const cases = (value) => count(value, state.patients ? "patient" : "document");
 export const percent = (share) => `${Math.round(share * 100)}%`;
+// No model is ever quite certain, and rounding must not say that it is.
+export const chance = (probability) => (probability > 0.99 ? ">99%" : probability < 0.01 ? "<1%" : percent(probability));
 export const when = (time) => new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
-export const keyOf = (label) => (label < 20 ? `${label < 10 ? "" : "⇧"}${(label + 1) % 10}` : "");
-export const namesOf = (labels) => labels.map((label) => state.task.labels[label]).join(", ") || "No label applies";
+export const keyOf = (position) => (position < 20 ? `${position < 10 ? "" : "⇧"}${(position + 1) % 10}` : "");
+export const nameOf = (id) => codebook.labels.find((label) => label.id === id)?.name;
+export const namesOf = (ids) => codebook.labels.filter(({ id }) => ids.includes(id)).map(({ name }) => name).join(", ") || "No label applies";
 export const caseName = (id) => (id === null ? "No id" : /^\d+$/.test(id) || state.patients ? `${state.patients ? "Patient" : "Case"} ${id}` : id);
+
+// What a model would change about a decision, such as "add A, and remove B". Empty if nothing.
+export function objection(decision, suggested) {
+  const added = suggested.filter((label) => !decision.labels.includes(label));
+  const removed = decision.labels.filter((label) => !suggested.includes(label));
+  if (!codebook.multi) return added.length ? `say ${namesOf(added)}` : "";
+  return [added.length && `add ${namesOf(added)}`, removed.length && `remove ${namesOf(removed)}`].filter(Boolean).join(", and ");
+}
+
+export function modelName() {
+  const { source, trained_on: taught } = state.model;
+  if (source === "run" || (source === "corrected" && !taught)) return "the trained model";
+  if (source === "corrected") return `the trained model, corrected on ${cases(taught)}`;
+  return taught ? `a model of ${cases(taught)}` : "the descriptions alone";
+}
+
+export const capital = (text) => text[0].toUpperCase() + text.slice(1);

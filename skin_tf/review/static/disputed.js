@@ -1,0 +1,55 @@
+// The list of decisions that a model objects to, the likeliest mistake first.
+
+import {
+  api, badge, button, byId, capital, caseName, cases, chance, go, namesOf, number, objection, rowMover, showOnly, state, tableRow,
+} from "./shell.js";
+
+let listed = []; // As the server gave them.
+let opened;
+
+export async function open() {
+  await draw();
+  if (location.hash !== "#disputed") return;
+  showOnly("disputed");
+  const rows = byId("disputed-rows");
+  (rows.querySelector(`[data-case="${opened}"]`) ?? rows.querySelector("button"))?.focus();
+}
+
+// A list is not reordered under the reviewer's hand. An empty one is filled.
+export async function update() {
+  if (!listed.length) await draw();
+}
+
+async function draw() {
+  listed = await api("disputes");
+  byId("disputed-total").textContent = number(listed.length);
+  byId("disputed-rows").replaceChildren(...listed.map(row));
+  byId("disputed-none").hidden = listed.length > 0;
+  const { judged, labelled } = state.counts;
+  byId("disputed-scope").textContent = judged
+    ? `Each decision is compared with the best model that did not learn from it. That covers ${number(Math.min(judged, labelled))} of ${cases(labelled)}.`
+    : "No decision has been compared yet. That takes a trained model in the run folder, or 20 cases that the model has learnt from.";
+}
+
+function row(dispute) {
+  const revisit = button("plain", () => go(`disputed-${(opened = dispute.case)}`), caseName(dispute.id));
+  revisit.dataset.case = dispute.case;
+  return tableRow(
+    revisit,
+    [element("b", "", namesOf(dispute.labels)), ...(dispute.held_out ? [" ", badge("", "Spot check")] : [])],
+    capital(objection(dispute, dispute.objection.labels)),
+    chance(dispute.doubt),
+    dispute.reviewer,
+  );
+}
+
+// The next case of the list as it was shown that is still disputed, if any.
+export async function disputeAfter(current) {
+  const now = await api("disputes");
+  if (!listed.length) listed = now;
+  const later = listed.slice(listed.findIndex((each) => each.case === current) + 1);
+  opened = later.find((each) => each.case !== current && now.some((other) => other.case === each.case))?.case;
+  return opened;
+}
+
+export const actionOf = (event) => rowMover(byId("disputed-rows"), event);

@@ -1,0 +1,73 @@
+"""A trained model's weights on n-grams: how they sway an answer, and the model with other values of them."""
+
+import copy
+import dataclasses
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skin_tf.data import LabelSet, as_texts
+from skin_tf.data.values import Label
+
+
+class Slopes(NamedTuple):
+    """A text's logits, and how each would change with the weights in its own column of the tables."""
+
+    logits: np.ndarray  # [classes]
+    rows: np.ndarray  # The rows that matter to this text, counted through all the tables.
+    values: np.ndarray  # [rows, classes]
+
+
+class Tables:
+    """Every weight of a classifier that has a row for each n-gram and a column for each class."""
+
+    def __init__(self, classifier: Any) -> None:
+        self._classifier, self._pipeline = classifier, classifier.pipeline_
+        classes = len(classifier.classes_)
+        shapes = {(len(hashes), classes) for hashes in self._pipeline.ngrams.values()}
+        self._tables = [weight for weight in classifier.model.weights if tuple(weight.shape) in shapes]
+        self.values = [table.numpy() for table in self._tables]  # As trained.
+
+    def slopes(self, document: Any) -> Slopes:
+        import tensorflow as tf
+
+        from skin_tf.text.batching import as_tensor
+
+        features = self._pipeline.featurizer(as_tensor(as_texts([document])))
+        variables = [table.value for table in self._tables]
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
+            tape.watch(variables)
+            logits = self._pipeline.model(features, training=False)["logits"][0]
+        gradients = tape.gradient(logits, variables, unconnected_gradients="zero")
+        values = np.concatenate([tf.convert_to_tensor(each).numpy() for each in gradients])
+        rows = np.flatnonzero(values.any(axis=1))
+        return Slopes(logits.numpy(), rows, values[rows])
+
+    @contextmanager
+    def changed_by(self, change: np.ndarray) -> Iterator[None]:
+        """Adds `change`, which has the rows of all the tables, for a while."""
+        parts = np.split(change, np.cumsum([len(each) for each in self.values])[:-1])
+        try:
+            for table, values, part in zip(self._tables, self.values, parts, strict=False):
+                table.assign(values + part)
+            yield
+        finally:
+            for table, values in zip(self._tables, self.values, strict=True):
+                table.assign(values)
+
+    def as_new_model(self, classes: Sequence[Label], change: np.ndarray) -> Any:
+        """A classifier on the same weights, with these names for its classes, to be saved with `change`."""
+        pipeline, classifier = self._pipeline, copy.copy(self._classifier)
+        version = hashlib.sha256(f"{pipeline.training['version']} {classes}".encode() + change.tobytes())
+        # Its held-out answers were given before the change, so no promise may rest on them.
+        unserved = {"served": np.zeros_like(pipeline.held_out["served"])} if pipeline.held_out else {}
+        classifier.pipeline_ = dataclasses.replace(
+            pipeline,
+            labels=LabelSet(tuple(classes), pipeline.labels.multi_label),
+            training=pipeline.training | {"version": version.hexdigest()[:12]},
+            held_out=pipeline.held_out | unserved,
+        )
+        return classifier

@@ -64,10 +64,15 @@ class Fingerprints:
         ]
         hashes, holders = np.unique(np.unique(np.concatenate(pairs)) >> 31, return_counts=True)
         common = hashes[holders >= FEWEST_PATIENTS].astype("uint32")
-        exact, bare, sketched = _describe(texts, common)
+        return cls(common, np.zeros(0, "int64"), np.zeros((0, sketches.SIZE), "uint32")).including(texts)
+
+    def including(self, texts: Sequence[str]) -> Self:
+        exact, bare, sketched = _describe(texts, self.common_words)
         is_form = np.isin(bare, bare[exact != exact[_first_alike(bare.tolist())]])
+        wholes = np.union1d(self.wholes, np.where(is_form, exact, bare))
+        sketched = np.concatenate([self.sketches, sketched])
         order = np.lexsort(sketched.T)  # So that they cannot be matched to the stored labels.
-        return cls(common, np.unique(np.where(is_form, exact, bare)), sketched[order])
+        return type(self)(self.common_words, wholes, sketched[order])
 
     def knows(self, texts: Sequence[str]) -> np.ndarray:
         """Whether each text is a training text, or a near-copy of one."""

@@ -55,7 +55,9 @@ class Corrector:
             knows=lambda decided: decided.family in taught or base.knows(decided),
             out_of_fold=out_of_fold,
             in_force=functools.partial(tables.changed_by, change) if usable else contextlib.nullcontext,
-            renamed=lambda classes: tables.as_new_model(classes, change),
+            renamed=lambda classes: tables.as_new_model(
+                classes, change, [as_document(each.case) for each in usable]
+            ),
         )
 
     def _fit(self, lessons: Sequence[Lesson]) -> tuple[np.ndarray, np.ndarray]:

@@ -10,6 +10,7 @@ from typing import Any
 
 from skin_tf.errors import UserError
 from skin_tf.review import format_1
+from skin_tf.review.sides import assign_sides
 
 FILE_NAME = "review.sqlite"
 FORMAT_VERSION = 2
@@ -35,6 +36,7 @@ class Database:
                 connection.execute(statement)  # `executescript` would commit.
             if version:
                 format_1.carry_over(connection)
+                assign_sides(connection)
             connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
     def version(self, connection: sqlite3.Connection) -> int:

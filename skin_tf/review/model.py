@@ -199,6 +199,7 @@ def fit_fresh(
         unlabelled=[as_document(case) for case in unlabelled],
         groups=families if len(set(families)) < len(families) else None,
         sample_weight=weights if teacher else None,
+        chosen_by=[decision.chosen_by for decision in decisions],
     )
 
     known = set(families)

@@ -75,13 +75,13 @@ class RunModels:
         """Copies the run's model to a run folder of its own, beside the review, and returns its name."""
         if (current := self.current()) is None:
             return None
-        if not (target := self._shelf / current.name).exists():
-            with atomic_path(target) as partial:
-                partial.mkdir()
-                for name in self.folder.published().values():
-                    shutil.copytree(self.folder.path / name, partial / name, copy_function=_link_or_copy)
-                for path in [self.folder.path / "run.json", *self.folder.path.glob(METRICS)]:
-                    shutil.copyfile(path, partial / path.name)
+        remove(self._shelf / current.name)  # It may have been given a cut since it was last there.
+        with atomic_path(self._shelf / current.name) as partial:
+            partial.mkdir()
+            for name in self.folder.published().values():
+                shutil.copytree(self.folder.path / name, partial / name, copy_function=_link_or_copy)
+            for path in [self.folder.path / "run.json", *self.folder.path.glob(METRICS)]:
+                shutil.copyfile(path, partial / path.name)
         return current.name
 
     def record_kept(
@@ -159,7 +159,7 @@ class RunModels:
 
 
 def _link_or_copy(source: str, target: str) -> None:
-    """A snapshot never changes, so two folders can share its files."""
+    """A snapshot's files are never written in place, so two folders can share them."""
     try:
         os.link(source, target)
     except OSError:

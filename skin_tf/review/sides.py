@@ -8,13 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from skin_tf.data.copies import copy_groups
+
 HELD_OUT_ONE_IN = 5
-
-
-def copy_groups(texts: Sequence[str]) -> np.ndarray:
-    return np.unique(
-        [hashlib.sha256(text.encode(errors="replace")).hexdigest() for text in texts], return_inverse=True
-    )[1]
 
 
 def assign_sides(connection: sqlite3.Connection) -> None:
@@ -27,6 +23,8 @@ def assign_sides(connection: sqlite3.Connection) -> None:
         "SELECT versions.number, case_number, group_name, coalesce(group_name, name), digest, held_out "
         "FROM versions JOIN cases ON cases.number = case_number ORDER BY versions.number"
     ).fetchall()
+    if not rows:
+        return
     versions, cases, groups, names, digests, sides = zip(*rows, strict=True)
     families = _joined(cases, groups, copy_groups(_Texts(connection, versions)).tolist())
 

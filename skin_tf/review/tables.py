@@ -1,6 +1,5 @@
 """A trained model's weights on n-grams: how they sway an answer, and the model with other values of them."""
 
-import copy
 import dataclasses
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skin_tf.data import LabelSet, as_texts
+from skin_tf.data.copies import Fingerprints
 from skin_tf.data.values import Label
 
 
@@ -58,16 +58,18 @@ class Tables:
             for table, values in zip(self._tables, self.values, strict=True):
                 table.assign(values)
 
-    def as_new_model(self, classes: Sequence[Label], change: np.ndarray) -> Any:
-        """A classifier on the same weights, with these names for its classes, to be saved with `change`."""
-        pipeline, classifier = self._pipeline, copy.copy(self._classifier)
+    def as_new_model(self, classes: Sequence[Label], change: np.ndarray, documents: Sequence[Any]) -> Any:
+        """A classifier on the same weights, to be saved with the `change` that it learnt from `documents`."""
+        pipeline, fingerprints = self._pipeline, self._pipeline.fingerprints
         version = hashlib.sha256(f"{pipeline.training['version']} {classes}".encode() + change.tobytes())
-        # Its held-out answers were given before the change, so no promise may rest on them.
-        unserved = {"served": np.zeros_like(pipeline.held_out["served"])} if pipeline.held_out else {}
-        classifier.pipeline_ = dataclasses.replace(
+        if fingerprints and documents:
+            fingerprints = vars(Fingerprints(**fingerprints).including(as_texts(documents)))
+        renamed = dataclasses.replace(
             pipeline,
             labels=LabelSet(tuple(classes), pipeline.labels.multi_label),
             training=pipeline.training | {"version": version.hexdigest()[:12]},
-            held_out=pipeline.held_out | unserved,
+            # Earlier answers were another model's, so no score or promise may rest on them.
+            held_out={name: each for name, each in pipeline.held_out.items() if name == "targets"},
+            fingerprints=fingerprints,
         )
-        return classifier
+        return type(self._classifier)()._adopt(renamed, {})

@@ -139,7 +139,7 @@ class StandInTables:
         yield
         self._classifier.weights[:] = self.values[0]
 
-    def as_new_model(self, classes, change):
+    def as_new_model(self, classes, change, documents):
         renamed = copy.copy(self._classifier)
         renamed.classes_ = classes
         return renamed

@@ -36,6 +36,8 @@ from tests.review.reviews import (
 )
 from tests.review.stand_in import StandIn, StandInTables
 
+FROZEN = toy.ROOT / "tests" / "fixtures"
+
 
 class Session:
     def __init__(self, store, kind=StandIn, tables=StandInTables, **settings):
@@ -111,6 +113,7 @@ def test_spot_checks_and_skips_are_never_trained_on(session):
     session.keep()
     assert session.kept()["given"]["texts"] == [store.case(case).text for case in taught]
     assert session.kept()["given"]["evidence"][-1] == [[0, 4, "B"]]
+    assert session.kept()["given"]["chosen_by"] == ["model"] * 9
     assert session.kept()["training"]["layout"] == {"text_column": "note"}
 
 
@@ -377,7 +380,7 @@ def test_two_pages_get_different_cases(session):
 def test_the_real_classifier_is_corrected_from_a_released_model(run):
     from skin_tf import Classifier
 
-    shutil.copytree(toy.ROOT / "tests" / "fixtures" / "format_1" / "run", run)
+    shutil.copytree(FROZEN / "format_1" / "run", run)
     session = Session(new_store(run, documents(12)), Classifier, Tables, frozen_reader=False)
     store, trained = session.store, Classifier.load(run)
     cases = store.open_cases(2, held_out=False)
@@ -398,6 +401,43 @@ def test_the_real_classifier_is_corrected_from_a_released_model(run):
     np.testing.assert_allclose(
         kept.predict_proba([store.case(case).text for case in advice.order]), expected, atol=1e-4
     )
+
+
+def test_a_corrected_model_inherits_no_cut_and_knows_the_cases_that_it_learnt_from(run):
+    from skin_tf import Classifier
+
+    texts = [note([LABELS[row % 3]], f"trained {row}") for row in range(60)]
+    Classifier(recipe="quick", frozen_reader=False).fit(texts, LABELS * 20).save(run)
+    assert Classifier.load(run, target_accuracy=0.5).promise.cut is not None
+    session = Session(new_store(run, documents(12)), Classifier, Tables, frozen_reader=False)
+    cases = session.label(3)
+    session.keep()
+    kept = Classifier.load(run, target_accuracy=0.5)
+    assert kept.promise.cut is None
+    with pytest.raises(UserError, match="trained on all 4"):
+        kept.evaluate([texts[0], *(session.store.case(case).text for case in cases)], ["A"] * 4)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "path",
+    sorted(FROZEN.glob("format_2/*/**/run.json")),
+    ids=lambda path: path.parent.name,
+)
+def test_every_kind_of_frozen_model_can_be_reviewed_and_kept(run, path):
+    from skin_tf import Classifier
+
+    trained = Classifier.load(shutil.copytree(path.parent, run))
+    store = new_store(run, documents(12), trained.classes_.tolist(), trained.labels.multi_label)
+    session = Session(store, Classifier, Tables, frozen_reader=False)
+    for label, case in enumerate(store.open_cases(2, held_out=False)):
+        decide(store, case, [label], [(0, 3, label)])
+    advice = session.advice()
+    assert (advice.problem, advice.source) == (None, "corrected" if trained.config_.labelled else "fresh")
+    session.keep()
+    session.run.bring_back(session.run.occupant())
+    texts = [store.case(case).text for case in advice.order]
+    np.testing.assert_allclose(Classifier.load(run).predict_proba(texts), trained.predict_proba(texts))
 
 
 def test_out_of_fold_answers_use_each_labels_own_threshold():

@@ -44,7 +44,7 @@ def test_version_1_leaves_the_run_folder_and_goes_on(run):
         True,
     )
     notes = [Note("p1-0", None, 0, 11), Note("p1-1", None, 14, 23)]
-    assert store.case(1) == Case(1, 1, "p1", "Größe 😀 ok.\n\x1e\nAn apple.", notes, {}, 1, False)
+    assert store.case(1) == Case(1, 1, "p1", "Größe 😀 ok.\n\x1e\nAn apple.", notes, {}, 0, False)
     first, undone, skipped = store.history()
     assert replace(first, time="") == Decision(
         1, [0], [Mark(14, 23, 0)], "Clear.", "ann", None, False, [0, 1], 1, "model", number=1

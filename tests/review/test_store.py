@@ -11,7 +11,7 @@ from skin_tf.review.drafts import Draft, Drafts
 from skin_tf.review.intake import take_in
 from skin_tf.review.records import Conflict, Decision, Mark
 from skin_tf.review.score import spot_checks
-from tests.review.reviews import add_label, decide, documents, new_store, patient
+from tests.review.reviews import add_label, decide, documents, new_store, note, patient
 
 
 def standing(store):
@@ -193,6 +193,17 @@ def test_a_fifth_is_held_out_and_copies_and_groups_stay_together(run):
     assert all((case in held_out) == (case + 500 in held_out) for case in range(1, 501))
     assert all((case in held_out) == (case + 50 in held_out) for case in range(1001, 1151))
     assert 0 < len(held_out & set(range(1001, 1051))) < 25
+
+
+def test_near_copies_share_a_side_even_across_exports(run):
+    reports = [note([], row, sentences=30) for row in range(40)]
+    store = new_store(run, [Document(f"a{row}", text, own_id=True) for row, text in enumerate(reports)])
+    sides = [store.case(case).held_out for case in range(1, 41)]
+    for case in range(1, 41):
+        decide(store, case, [0])
+    finals = [Document(f"b{row}", f"{text} Signed today.", own_id=True) for row, text in enumerate(reports)]
+    take_in(store, finals, "next.csv", patients=False)
+    assert [store.case(case).held_out for case in range(41, 81)] == sides != [False] * 40
 
 
 def test_a_spot_check_that_becomes_a_copy_of_a_taught_case_is_not_scored(run):

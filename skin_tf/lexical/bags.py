@@ -11,8 +11,9 @@ from skin_tf.config import Config
 from skin_tf.data.holdout import assign_folds
 from skin_tf.layers.masking import Tensor
 from skin_tf.lexical import svms
+from skin_tf.lexical.occurrences import sum_occurrences
 from skin_tf.lexical.tfidf import idf_of, tfidf_matrix, tfidf_values
-from skin_tf.parts.base import Part, sum_by_sentence
+from skin_tf.parts.base import Part
 from skin_tf.parts.spec import ModelSpec
 from skin_tf.text.inputs import Features, Inputs
 
@@ -45,11 +46,9 @@ class Bag(Part):
         return 1.0
 
     def call(self, features: Features, context: Features, training: bool = False) -> Features:
-        ids, counts, entries, slots = (
-            features[f"{self.kind}_{name}"] for name in ("ids", "counts", "entries", "slots")
-        )
+        ids, counts = features[f"{self.kind}_ids"], features[f"{self.kind}_counts"]
         terms = ops.take(self.kernel, ids, axis=0) * (self.values(features) / counts)[:, None]
-        contributions = sum_by_sentence(ops.take(terms, entries, axis=0), slots, features)
+        contributions = sum_occurrences(terms, self.kind, features)
         return {"logits": ops.sum(contributions, axis=1) + self.bias, "contributions": contributions}
 
 

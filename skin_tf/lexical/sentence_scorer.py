@@ -8,6 +8,7 @@ from scipy import sparse, special
 
 from skin_tf.config import Config
 from skin_tf.layers.masking import VERY_LOW, masked_softmax
+from skin_tf.lexical.occurrences import sum_occurrences
 from skin_tf.lexical.svms import scale_columns
 from skin_tf.parts.base import Part, sum_by_sentence
 from skin_tf.parts.spec import ModelSpec
@@ -56,10 +57,10 @@ class SentenceScorer(Part):
         return featurizer.as_if_asserted(self.kinds[0], sentences) if self.spec.shows_rivals else {}
 
     def call(self, features: Features, context: Features, training: bool = False) -> Features:
-        sums = []
-        for kind, kernel in zip(self.kinds, self.kernels, strict=True):
-            ids = ops.take(features[f"{kind}_ids"], features[f"{kind}_entries"])
-            sums.append(sum_by_sentence(ops.take(kernel, ids, axis=0), features[f"{kind}_slots"], features))
+        sums = [
+            sum_occurrences(ops.take(kernel, features[f"{kind}_ids"], axis=0), kind, features)
+            for kind, kernel in zip(self.kinds, self.kernels, strict=True)
+        ]
         slots = features["stems_slots"]
         damping = _damping(sum_by_sentence(ops.ones_like(slots, dtype="float32")[:, None], slots, features))
         words = damping * sum(sums)
@@ -83,7 +84,7 @@ class SentenceScorer(Part):
         }
         if "asserted_ids" in features:
             terms = ops.take(self.kernels[0], features["asserted_ids"], axis=0)
-            gain = sum_by_sentence(terms, features["asserted_slots"], features) - sums[0]
+            gain = sum_occurrences(terms, "asserted", features) - sums[0]
             outputs["if_asserted"] = outputs["contributions"] + damping * gain
         return outputs
 

@@ -11,6 +11,7 @@ from skin_tf.models import described
 from skin_tf.text.batching import TEXTS, as_tensor, traced
 from skin_tf.text.inputs import Features
 from skin_tf.text.ngrams import KINDS, count_ngrams, find_ngrams
+from skin_tf.text.passes import in_passes
 
 MOST, MOST_READ = {False: 8, True: 64}, {False: 2, True: 32}  # For each description. True is for a patient.
 LEAST_LIKENESS, _SUREST_VERDICT = 0.38, 8.0
@@ -85,8 +86,17 @@ def candidates_for(
     def choose(found: Features) -> Features:
         (distinct, ids), slots = tf.unique(found["texts"]), found["slots"]
         size, (batch, width) = tf.size(distinct), tf.unstack(tf.shape(found["sentence_ages"]), 2)
-        held = count_ngrams(KINDS["characters"])(_words(distinct), tf.range(size), size, tf.constant(hashes))
-        sums = tf.math.unsorted_segment_sum(tf.gather(weights, held["ids"]), held["rows"], size)
+
+        vocabulary = tf.constant(hashes)
+
+        def overlaps(some: tf.Tensor, _: tf.Tensor) -> Features:
+            count = tf.size(some)
+            held = count_ngrams(KINDS["characters"])(_words(some), tf.range(count), count, vocabulary)
+            sums = tf.math.unsorted_segment_sum(tf.gather(weights, held["ids"]), held["rows"], count)
+            return {"sums": tf.reshape(sums, [-1])}
+
+        sums = in_passes(overlaps, distinct, {"sums": tf.int32})["sums"]
+        sums = tf.reshape(sums, [size, len(descriptions)])
 
         def table(values: tf.Tensor) -> tf.Tensor:
             """`[sentences, n]` to `[batch, width + most, n]`, padded with -1."""

@@ -7,8 +7,10 @@ import tensorflow as tf
 
 from skin_tf.data.patients import NOTE_MARK
 from skin_tf.text.batching import TEXTS, traced
+from skin_tf.text.characters import indices, shifted
 from skin_tf.text.cue_table import cue_table
 from skin_tf.text.inputs import Features, TextRules
+from skin_tf.text.passes import in_passes
 from skin_tf.text.scopes import mark_scopes
 from skin_tf.text.sentences import Sentences, split_sentences
 from skin_tf.text.tokenizer import valid_utf8
@@ -30,25 +32,26 @@ def sentences_of(rules: TextRules) -> Callable[[tf.Tensor], Features]:
 
     def lay_out(texts: tf.Tensor) -> Features:
         texts = valid_utf8(texts)
-        sentences = SPLITTERS[rules.splitter](texts)
-        ages, marked = tf.zeros_like(sentences.rows), tf.zeros_like(sentences.texts)
-        if rules.cues is not None:
-            marked = mark_scopes(sentences, cue_table(rules.cues))
+        notes, owners, origins = _notes_of(texts)
+        found, batch = _sentences_in(notes, rules), tf.size(texts)
+        found["rows"], ages = tf.gather(owners, found["notes"]), tf.zeros_like(found["notes"])
         if rules.patients:
-            texts, is_kept, ages = _without_copies(texts, sentences, marked)
-            sentences = Sentences(*(tf.boolean_mask(each, is_kept) for each in sentences))
-            marked = tf.boolean_mask(marked, is_kept)
-        rows, batch = sentences.rows, tf.size(texts)
+            is_kept, ages = _originals(found, batch)
+            copies = (tf.boolean_mask(found[name], ~is_kept) for name in ("notes", "starts", "ends"))
+            texts = tf.strings.unsorted_segment_join(_blanked(notes, *copies), owners, batch)
+            found = {name: tf.boolean_mask(values, is_kept) for name, values in found.items()}
+        starts, ends = (found[name] + tf.gather(origins, found["notes"]) for name in ("starts", "ends"))
+        rows = found["rows"]
         places = tf.range(tf.size(rows)) - tf.searchsorted(rows, rows)
         width = tf.maximum(tf.reduce_max(places), 0) + 1
         tables = {
             f"sentence_{name}": tf.scatter_nd(tf.stack([rows, places], axis=1), values, [batch, width])
-            for name, values in {"starts": sentences.starts, "ends": sentences.ends, "ages": ages}.items()
+            for name, values in {"starts": starts, "ends": ends, "ages": ages}.items()
         }
         return tables | {
             "text": texts,
-            "texts": sentences.texts,
-            "marked": marked,
+            "texts": found["texts"],
+            "marked": found["marked"],
             "rows": rows,
             "slots": rows * width + places,
         }
@@ -61,29 +64,60 @@ def spellings(sentences: tf.Tensor, marked: tf.Tensor) -> tf.Tensor:
     return tf.strings.lower(tf.strings.regex_replace(sentences, r"[\s\pZ\x00]+", " "), "utf-8") + marked
 
 
-def _without_copies(texts: tf.Tensor, sentences: Sentences, marked: tf.Tensor) -> tuple[tf.Tensor, ...]:
-    """The texts without copies, which sentences are kept, and the age of those.
+def _notes_of(texts: tf.Tensor) -> tuple[tf.Tensor, ...]:
+    """The texts, cut after each note's mark; which text each note is from; and where it starts there."""
+    split = tf.raw_ops.StringSplitV2(input=texts, sep=NOTE_MARK)
+    owners = tf.cast(split.indices[:, 0], tf.int32)
+    notes = split.values + tf.where(owners == shifted(owners, -1, -1), NOTE_MARK, "")
+    origins = tf.cumsum(tf.strings.length(notes, unit="UTF8_CHAR"), exclusive=True)
+    return notes, owners, origins - tf.gather(origins, tf.searchsorted(owners, owners))
 
-    An age is the number of later notes in which anything is kept.
-    """
-    characters = tf.strings.unicode_decode(texts, "UTF-8")
-    codes, origins = characters.values, tf.gather(tf.cast(characters.row_splits, tf.int32), sentences.rows)
-    starts, ends = origins + sentences.starts, origins + sentences.ends
-    breaks = tf.cumsum(tf.cast(codes == ord(NOTE_MARK), tf.int32))
-    notes = tf.unique(tf.gather(breaks, starts) + sentences.rows).idx
-    ids = tf.unique(
-        tf.strings.join([tf.strings.as_string(sentences.rows), spellings(sentences.texts, marked)], " ")
-    ).idx
-    is_kept = _written_last(ids, notes)
 
-    opened, closed = (
-        tf.math.unsorted_segment_sum(tf.cast(~is_kept, tf.int32), edges, tf.size(codes) + 1)
-        for edges in (starts, ends)
-    )
-    blanked = tf.where(tf.cumsum(opened - closed)[:-1] > 0, ord(" "), codes)
-    rows, notes = tf.boolean_mask(sentences.rows, is_kept), tf.unique(tf.boolean_mask(notes, is_kept)).idx
-    ages = tf.gather(tf.math.unsorted_segment_max(notes, rows, tf.size(texts)), rows) - notes
-    return tf.strings.unicode_encode(characters.with_values(blanked), "UTF-8"), is_kept, ages
+def _sentences_in(notes: tf.Tensor, rules: TextRules) -> Features:
+    """Each one's `texts`, `marked`, `notes`, and `starts` and `ends` in its note. No rule looks past one."""
+    cues = None if rules.cues is None else cue_table(rules.cues)
+
+    def find(some: tf.Tensor, numbers: tf.Tensor) -> Features:
+        sentences = SPLITTERS[rules.splitter](some)
+        return {
+            "texts": sentences.texts,
+            "marked": tf.zeros_like(sentences.texts) if cues is None else mark_scopes(sentences, cues),
+            "notes": tf.gather(numbers, sentences.rows),
+            "starts": sentences.starts,
+            "ends": sentences.ends,
+        }
+
+    types = {"texts": tf.string, "marked": tf.string} | dict.fromkeys(("notes", "starts", "ends"), tf.int32)
+    return in_passes(find, notes, types)
+
+
+def _originals(found: Features, batch: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Which sentences are kept, and the age of those: the number of later notes in which anything is kept."""
+    rows, notes = found["rows"], tf.unique(found["notes"]).idx
+    spelled = tf.strings.join([tf.strings.as_string(rows), spellings(found["texts"], found["marked"])], " ")
+    is_kept = _written_last(tf.unique(spelled).idx, notes)
+    rows, notes = tf.boolean_mask(rows, is_kept), tf.unique(tf.boolean_mask(notes, is_kept)).idx
+    return is_kept, tf.gather(tf.math.unsorted_segment_max(notes, rows, batch), rows) - notes
+
+
+def _blanked(notes: tf.Tensor, holders: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> tf.Tensor:
+    """The notes with spaces in place of these spans. `holders` has each span's note."""
+
+    def blank(some: tf.Tensor, numbers: tf.Tensor) -> Features:
+        characters = tf.strings.unicode_decode(some, "UTF-8")
+        which = holders - tf.reduce_min(numbers)
+        own = indices((which >= 0) & (which < tf.size(some)))
+        origins = tf.gather(tf.cast(characters.row_splits, tf.int32), tf.gather(which, own))
+        opened, closed = (
+            tf.math.unsorted_segment_sum(
+                tf.ones_like(own), origins + tf.gather(edges, own), tf.size(characters.values) + 1
+            )
+            for edges in (starts, ends)
+        )
+        codes = tf.where(tf.cumsum(opened - closed)[:-1] > 0, ord(" "), characters.values)
+        return {"notes": tf.strings.unicode_encode(characters.with_values(codes), "UTF-8")}
+
+    return in_passes(blank, notes, {"notes": tf.string})["notes"]
 
 
 def _written_last(ids: tf.Tensor, notes: tf.Tensor) -> tf.Tensor:

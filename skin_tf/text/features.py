@@ -10,7 +10,7 @@ import tensorflow as tf
 from skin_tf.text.batching import TEXTS, traced
 from skin_tf.text.cases import sentences_of
 from skin_tf.text.inputs import SENTENCE_TOKENS, Features, Inputs, TextRules
-from skin_tf.text.ngrams import KINDS, count_ngrams, source_of
+from skin_tf.text.ngrams import KINDS, WITHIN_WORDS, count_ngrams, count_within_words, source_of
 from skin_tf.text.scopes import without_marks
 from skin_tf.text.tokenizer import Tokens, tokenizer_for, valid_utf8
 from skin_tf.text.vocabulary import Vocabulary
@@ -60,11 +60,12 @@ class Featurizer:
         return sentence_tokens(self.vocabularies[setting], self.prefixes[setting])(sentences)
 
     def as_if_asserted(self, kind: str, sentences: Features) -> Features:
-        """`asserted_ids` and `_slots`: the n-grams that the sentences would hold if no word had a scope."""
+        """`asserted_ids`, `_entries` and `_slots`: the n-grams that there would be if no word had a scope."""
         plain, batch = without_marks(sentences["marked"]), tf.shape(sentences["sentence_ends"])[0]
         counted = count_ngrams(KINDS[kind])(plain, sentences["rows"], batch, self.hashes[kind])
         return {
-            "asserted_ids": tf.gather(counted["ids"], counted["entries"]),
+            "asserted_ids": counted["ids"],
+            "asserted_entries": counted["entries"],
             "asserted_slots": tf.gather(sentences["slots"], counted["sentences"]),
         }
 
@@ -81,7 +82,8 @@ class Featurizer:
             features["size"] = tf.reduce_sum(found["sentence_ends"] - found["sentence_starts"], axis=1)
         for kind in sorted(self.inputs.ngrams):
             texts = found[source_of(kind)]
-            counted = dict(count_ngrams(KINDS[kind])(texts, found["rows"], batch, self.hashes[kind]))
+            count = count_within_words if kind in WITHIN_WORDS else count_ngrams
+            counted = dict(count(KINDS[kind])(texts, found["rows"], batch, self.hashes[kind]))
             counted["slots"] = tf.gather(found["slots"], counted.pop("sentences"))
             features |= {f"{kind}_{name}": value for name, value in counted.items()}
         if "token_starts" in features:

@@ -29,7 +29,7 @@ class Inputs:
             and `second_owners`: the position of the first vocabulary's token in which each of these starts.
         ngrams: Kinds of n-gram. Document `<kind>_rows[i]` holds the n-gram `<kind>_ids[i]`,
             `<kind>_counts[i]` times. Each of those occurrences `j` has `<kind>_entries[j] == i`, and lies in
-            the sentence `<kind>_slots[j]`, which is what `sum_by_sentence` takes.
+            the sentence `<kind>_slots[j]`, or they are listed by word. `lexical.occurrences` takes either.
     """
 
     encoder: str | None = None

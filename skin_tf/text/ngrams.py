@@ -10,6 +10,8 @@ import numpy as np
 import tensorflow as tf
 
 from skin_tf.text.batching import TEXTS, traced
+from skin_tf.text.characters import indices
+from skin_tf.text.passes import fits_one_pass, in_passes
 from skin_tf.text.scopes import in_scopes, standing, unmark
 from skin_tf.text.words import NUMBER, UNSPACED, Words, with_plain_numbers
 
@@ -19,6 +21,12 @@ _STEPS_PER_DOUBLING = 6  # Fine enough to tell the whole numbers up to 10 apart.
 _STEPS_TO_NEGATIVE = 1000  # More than lie between any two sizes.
 MODULUS = 2**42 - 11  # A prime, small enough that a hash times the multiplier fits int64.
 _MULTIPLIER = 1_114_117  # More than any code point.
+_COUNTED = (
+    TEXTS,
+    tf.TensorSpec([None], tf.int32),
+    tf.TensorSpec([], tf.int32),
+    tf.TensorSpec([None], tf.int64),
+)
 
 
 # Maps valid UTF-8 texts to `(rows, ids, hashes)`: text `rows[i]` holds the n-gram `hashes[ids[i]]`.
@@ -64,6 +72,7 @@ KINDS: dict[str, Finder] = {
     # Whole words and stems in their scopes, and the scopes alone.
     "claims": lambda marked: once_a_text(*_claims(Words(marked))),
 }
+WITHIN_WORDS = ("characters", "scoped_characters")  # A text has just the n-grams of its words.
 
 
 def source_of(kind: str) -> str:
@@ -140,22 +149,70 @@ def count_ngrams(finder: Finder) -> Callable[..., dict[str, tf.Tensor]]:
     def count(
         texts: tf.Tensor, owners: tf.Tensor, batch: tf.Tensor, vocabulary: tf.Tensor
     ) -> dict[str, tf.Tensor]:
-        sentences, found, hashes = find(texts)
-        places = tf.minimum(tf.searchsorted(vocabulary, hashes), tf.size(vocabulary) - 1)
-        rows, ids, entries, counts = _distinct_pairs(tf.gather(owners, sentences), found)
-        is_known = tf.gather(tf.gather(vocabulary, places) == hashes, ids)
-        known, occurring = tf.where(is_known)[:, 0], tf.where(tf.gather(is_known, entries))[:, 0]
-        return {
-            "rows": tf.gather(rows, known),
-            "ids": tf.gather(places, tf.gather(ids, known)),
-            "counts": tf.cast(tf.gather(counts, known), tf.float32),
-            "sentences": tf.gather(sentences, occurring),
-            "entries": tf.gather(tf.cumsum(tf.cast(is_known, tf.int32)) - 1, tf.gather(entries, occurring)),
-            "unseen": tf.math.unsorted_segment_sum(tf.cast(~is_known, tf.float32), rows, batch),
-        }
+        def count_some(some: tf.Tensor, numbers: tf.Tensor) -> dict[str, tf.Tensor]:
+            sentences, found, hashes = find(some)
+            sentences = tf.gather(numbers, sentences)
+            places = tf.minimum(tf.searchsorted(vocabulary, hashes), tf.size(vocabulary) - 1)
+            rows, ids, entries, counts = _distinct_pairs(tf.gather(owners, sentences), found)
+            is_known = tf.gather(tf.gather(vocabulary, places) == hashes, ids)
+            known, unknown = indices(is_known), indices(~is_known)
+            occurring = indices(tf.gather(is_known, entries))
+            known_places = tf.cumsum(tf.cast(is_known, tf.int32)) - 1
+            return {
+                "rows": tf.gather(rows, known),
+                "ids": tf.gather(places, tf.gather(ids, known)),
+                "counts": tf.gather(counts, known),
+                "sentences": tf.gather(sentences, occurring),
+                "entries": tf.gather(known_places, tf.gather(entries, occurring)),
+                "unseen_rows": tf.gather(rows, unknown),
+                "unseen_hashes": tf.gather(hashes, tf.gather(ids, unknown)),
+            }
 
-    owners, batch = tf.TensorSpec([None], tf.int32), tf.TensorSpec([], tf.int32)
-    return traced(count, TEXTS, owners, batch, tf.TensorSpec([None], tf.int64))
+        types = dict.fromkeys(("rows", "ids", "counts", "sentences", "entries", "unseen_rows"), tf.int32)
+        found = in_passes(count_some, texts, types | {"unseen_hashes": tf.int64}, {"entries": "ids"})
+        hashes = found.pop("unseen_hashes")
+        found = tf.cond(fits_one_pass(texts), lambda: found, lambda: _merged(found, hashes))
+        rows = found.pop("unseen_rows")
+        unseen = tf.math.unsorted_segment_sum(tf.ones_like(rows, tf.float32), rows, batch)
+        return found | {"counts": tf.cast(found["counts"], tf.float32), "unseen": unseen}
+
+    return traced(count, *_COUNTED)
+
+
+def _merged(found: dict[str, tf.Tensor], unseen_hashes: tf.Tensor) -> dict[str, tf.Tensor]:
+    """Lists once each n-gram of a row that several passes have met."""
+    rows, ids, which, _ = _distinct_pairs(found["rows"], found["ids"])
+    return found | {
+        "rows": rows,
+        "ids": ids,
+        "counts": tf.math.unsorted_segment_sum(found["counts"], which, tf.size(ids)),
+        "entries": tf.gather(which, found["entries"]),
+        "unseen_rows": _distinct_pairs(found["unseen_rows"], tf.unique(unseen_hashes).idx)[0],
+    }
+
+
+@functools.cache
+def count_within_words(finder: Finder) -> Callable[..., dict[str, tf.Tensor]]:
+    """`count_ngrams` for a kind in `WITHIN_WORDS`. It lists a word's n-grams once for each row that has it.
+
+    With three to a character, a long history has too many to list each occurrence. So `entries[j]` lies in
+    the word `holders[j]`, sentence `sentences[k]` holds the word `words[k]`, and `repeats` counts each word.
+    """
+
+    def count(
+        texts: tf.Tensor, owners: tf.Tensor, batch: tf.Tensor, vocabulary: tf.Tensor
+    ) -> dict[str, tf.Tensor]:
+        words = Words(texts)
+        rows, ids, which, repeats = _distinct_pairs(tf.gather(owners, words.rows), words.ids)
+        counted = dict(count_ngrams(finder)(tf.gather(words.distinct, ids), rows, batch, vocabulary))
+        holders, repeats = counted["sentences"], tf.cast(repeats, tf.float32)
+        counted["counts"] = tf.math.unsorted_segment_sum(
+            tf.gather(repeats, holders), counted["entries"], tf.size(counted["ids"])
+        )
+        sentences = tf.cast(words.rows, tf.int32)
+        return counted | {"holders": holders, "repeats": repeats, "words": which, "sentences": sentences}
+
+    return traced(count, *_COUNTED)
 
 
 def _distinct_pairs(rows: tf.Tensor, ids: tf.Tensor) -> tuple[tf.Tensor, ...]:

@@ -12,6 +12,10 @@ PASS_BYTES = 2**20  # More than an ordinary batch has, so only a huge one takes 
 Results = dict[str, tf.Tensor]
 
 
+def fits_one_pass(texts: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_sum(tf.cast(tf.strings.length(texts), tf.int64)) < PASS_BYTES
+
+
 def in_passes(
     function: Callable[[tf.Tensor, tf.Tensor], Results],
     texts: tf.Tensor,

@@ -231,7 +231,7 @@ def _flag(value: Any, name: Any, where: str) -> int:
     if flag is None:
         raise UserError(
             f"{where}: the value for {show(plain(name))} must be 1, 0, or blank for unknown. If the columns "
-            "hold classes, train a model for each, with --label_column."
+            "hold classes, give them as --fields."
         )
     return flag
 

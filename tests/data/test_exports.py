@@ -202,7 +202,7 @@ def test_lists_as_tools_write_them(tmp_path, cells, options):
 def test_checkboxes_and_columns_of_classes(tmp_path):
     path = save(tmp_path / "a.csv", "text,a,b,c,stage\nx,Checked,Unchecked,x,T1\ny,Unchecked,Checked,,T2\n")
     assert load(path, label_columns=("a", "b", "c")).train.targets.tolist() == [[1, 0, 1], [0, 1, -1]]
-    with pytest.raises(UserError, match="train a model for each"):
+    with pytest.raises(UserError, match="give them as --fields"):
         load(path, label_columns=("a", "stage"))
 
 

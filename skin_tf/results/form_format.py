@@ -1,14 +1,13 @@
 """A form's predictions as lines of JSON, as the rows of a table, or as a DataFrame of values."""
 
 import datetime
-import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from skin_tf.data.documents import Document
 from skin_tf.data.fields import CELL_ENDINGS, CHOICES_SEPARATOR, NOT_STATED, ROW_COLUMNS, Field
-from skin_tf.results.formats import for_json, kept_names, table_text
-from skin_tf.results.records import Cell, FormPrediction, in_notes
+from skin_tf.results.formats import ResultFormat, kept_names, table_text
+from skin_tf.results.records import Cell, FormPrediction
 
 if TYPE_CHECKING:
     import pandas
@@ -16,9 +15,7 @@ if TYPE_CHECKING:
 _BETWEEN_PASSAGES = " … "
 
 
-class FormFormat:
-    """As `ResultFormat`, for a form."""
-
+class FormFormat(ResultFormat):
     def __init__(
         self,
         delimiter: str | None,
@@ -42,20 +39,7 @@ class FormFormat:
         own = [field.name + ending for field in self._fields for ending in self._endings]
         return table_text([["id", *self._kept.values(), *own, "unfamiliar"]], self._delimiter)
 
-    def rows(self, documents: Sequence[Document], predictions: Sequence[FormPrediction]) -> str:
-        pairs = (
-            (document, in_notes(prediction, document.notes))
-            for document, prediction in zip(documents, predictions, strict=True)
-        )
-        if self._delimiter is None:
-            return "".join(self._line(*pair) for pair in pairs)
-        return table_text((self._row(*pair) for pair in pairs), self._delimiter)
-
-    def _line(self, document: Document, prediction: FormPrediction) -> str:
-        kept = {name: document.kept.get(column) for column, name in self._kept.items()}
-        return json.dumps(for_json(prediction.to_json() | {"id": document.id} | kept)) + "\n"
-
-    def _row(self, document: Document, prediction: FormPrediction) -> list[Any]:
+    def _cells(self, document: Document, prediction: FormPrediction) -> list[Any]:
         row = [document.id, *(document.kept.get(column) for column in self._kept)]
         for field in self._fields:
             spelt = _by_ending(prediction.fields[field.name], field)

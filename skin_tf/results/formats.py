@@ -1,5 +1,6 @@
 """Predictions as lines of JSON, or as the rows of a table."""
 
+import abc
 import csv
 import datetime
 import decimal
@@ -12,7 +13,7 @@ from typing import Any
 from skin_tf.data.documents import Document
 from skin_tf.data.labels import LabelSet
 from skin_tf.data.values import looks_like_formula, plain
-from skin_tf.results.records import Prediction, in_notes
+from skin_tf.results.records import FormPrediction, Prediction, in_notes
 
 _EVIDENCE_FIELDS = ("text", "start", "end", "score")
 _READING_FIELDS = ("tokens", "truncated", "read")
@@ -43,8 +44,34 @@ def kept_names(
     return names
 
 
-class ResultFormat:
+class ResultFormat(abc.ABC):
     """Spells results as a table with `delimiter`, or as JSON Lines if that is None."""
+
+    _delimiter: str | None
+    _kept: dict[str, str]
+
+    @abc.abstractmethod
+    def header(self) -> str: ...
+
+    def rows(self, documents: Sequence[Document], predictions: Sequence[Any]) -> str:
+        pairs = (
+            (document, in_notes(prediction, document.notes))
+            for document, prediction in zip(documents, predictions, strict=True)
+        )
+        if self._delimiter is None:
+            return "".join(self._line(*pair) for pair in pairs)
+        return table_text((self._cells(*pair) for pair in pairs), self._delimiter)
+
+    def _line(self, document: Document, prediction: Prediction | FormPrediction) -> str:
+        kept = {name: document.kept.get(column) for column, name in self._kept.items()}
+        return json.dumps(_for_json(prediction.to_json() | {"id": document.id} | kept)) + "\n"
+
+    @abc.abstractmethod
+    def _cells(self, document: Document, prediction: Any) -> list[Any]: ...
+
+
+class LabelFormat(ResultFormat):
+    """For a model of one label."""
 
     def __init__(
         self,
@@ -77,19 +104,6 @@ class ResultFormat:
             *self._last,
         ]
         return table_text([names], self._delimiter)
-
-    def rows(self, documents: Sequence[Document], predictions: Sequence[Prediction]) -> str:
-        pairs = (
-            (document, in_notes(prediction, document.notes))
-            for document, prediction in zip(documents, predictions, strict=True)
-        )
-        if self._delimiter is None:
-            return "".join(self._line(*pair) for pair in pairs)
-        return table_text((self._cells(*pair) for pair in pairs), self._delimiter)
-
-    def _line(self, document: Document, prediction: Prediction) -> str:
-        kept = {name: document.kept.get(column) for column, name in self._kept.items()}
-        return json.dumps(for_json(prediction.to_json() | {"id": document.id} | kept)) + "\n"
 
     def _cells(self, document: Document, prediction: Prediction) -> list[Any]:
         label: Any = prediction.label if prediction.labels is None else prediction.labels
@@ -126,11 +140,11 @@ def as_cell(value: Any) -> Any:
 
 
 def _flat(value: Any) -> Any:
-    value = for_json(value)
+    value = _for_json(value)
     return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value
 
 
-def for_json(value: Any) -> Any:
+def _for_json(value: Any) -> Any:
     """Parquet and Excel have types that JSON lacks."""
     value = plain(value)
     if isinstance(value, float):
@@ -138,9 +152,9 @@ def for_json(value: Any) -> Any:
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, dict):
-        return {str(key): for_json(item) for key, item in value.items()}
+        return {str(key): _for_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [for_json(item) for item in value]
+        return [_for_json(item) for item in value]
     if isinstance(value, datetime.date | datetime.time):
         return value.isoformat()
     if isinstance(value, decimal.Decimal) and value == value.to_integral_value():  # Databases' ids.

@@ -18,7 +18,7 @@ from skin_tf.errors import UserError
 from skin_tf.files import check_writable
 from skin_tf.results.binary import CONVERTERS, MAX_SHEET_ROWS
 from skin_tf.results.form_format import FormFormat, form_kept_names
-from skin_tf.results.formats import TYPED, ResultFormat, kept_names
+from skin_tf.results.formats import TYPED, LabelFormat, kept_names
 from skin_tf.results.records import FormPrediction, Prediction
 from skin_tf.results.resumable import ResumableFile
 
@@ -113,7 +113,7 @@ class PredictionWriter:
         self._ending = "" if self._path is None else _ending(self._path)
         delimiter = _DELIMITERS.get(self._ending.removesuffix(".gz"))
         self._fields = () if isinstance(labels, LabelSet) else tuple(labels)
-        spelling: Any = FormFormat if self._fields else ResultFormat
+        spelling: Any = FormFormat if self._fields else LabelFormat
         self._format_for = functools.partial(spelling, delimiter, labels, keep_columns, patients=patients)
         self._format = self._format_for(decisions=decisions)
         self._job = repr((job, self._format.header(), labels, list(keep_columns)))

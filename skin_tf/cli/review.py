@@ -66,7 +66,7 @@ def _codebook(
     if model and not codebook.labels:
         codebook = codebook.with_labels((None, name, []) for name in model["labels"]["classes"])
         codebook = codebook.with_kind(multi_label=model["labels"]["multi_label"])
-        # A model whose labels were renamed still has its descriptions under the names that it began with.
+    if model and not described:
         own = model["spec"]["config"].get("label_descriptions") or {}
         own = {name: sentences for name, sentences in own.items() if codebook.find(name) is not None}
         codebook, described = with_descriptions(codebook, own, {})

@@ -93,10 +93,11 @@ class ClassFinder:
         self._spellings: set[tuple[type, Label]] = set()
         self._multi_label, self._as_given = multi_label, as_given
         self._meant: set[str] = set()  # The identities of labels that are classes just as they are written.
-        self._typed = self._described = False
+        self._typed = self._described = self._has_a_no = False
 
     def add(self, row: RowLabels, where: str, *, typed: bool, as_written: bool = False) -> None:
         self._multi_label |= isinstance(row, list | dict)
+        self._has_a_no |= row == [] or (isinstance(row, dict) and 0 in row.values())
         self._typed |= typed
         for label in row if isinstance(row, list | dict) else [row]:
             if as_written:
@@ -129,7 +130,7 @@ class ClassFinder:
     def label_set(self, source: str, order: Sequence[Label] | None = None) -> LabelSet:
         classes = self.classes(source)
         self._multi_label |= self._described and len(classes) == 1  # It is a question of yes or no.
-        if len(classes) < (1 if self._described else 2):
+        if len(classes) < (1 if self._described or self._has_a_no else 2):
             found = f"only the class {show(classes[0])}" if classes else "no labels"
             remedy = "Label more rows, or give --label_descriptions"
             raise UserError(f"{source} has {found}. Training needs at least two classes. {remedy}.")

@@ -287,6 +287,7 @@ def _add_model_routes(app: FastAPI, run: RunModels, worker: Worker) -> None:
         return progress(codebook, store.decided(), store.answers()) | {
             "folder": str(run.folder.path),
             "occupant": run.occupant(),
+            "unfinished": run.folder.work.exists(),
             "run": model_view(run.current(), codebook),
             "earlier": model_view(run.earlier(), codebook),
         }

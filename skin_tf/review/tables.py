@@ -30,6 +30,7 @@ class Tables:
         shapes = {(len(hashes), classes) for hashes in self._pipeline.ngrams.values()}
         self._tables = [weight for weight in classifier.model.weights if tuple(weight.shape) in shapes]
         self.values = [table.numpy() for table in self._tables]  # As trained.
+        self._spec = classifier.model.spec
 
     def slopes(self, document: Any) -> Slopes:
         import tensorflow as tf
@@ -64,6 +65,11 @@ class Tables:
         version = hashlib.sha256(f"{pipeline.training['version']} {classes}".encode() + change.tobytes())
         if fingerprints and documents:
             fingerprints = vars(Fingerprints(**fingerprints).including(as_texts(documents)))
+        if described := self._spec.config.label_descriptions:  # They are listed by name.
+            names = dict(zip(pipeline.labels.names, map(str, classes), strict=True))
+            described = {names[name]: sentences for name, sentences in described.items()}
+            config = dataclasses.replace(self._spec.config, label_descriptions=described)
+            pipeline.model.spec = dataclasses.replace(self._spec, config=config)
         renamed = dataclasses.replace(
             pipeline,
             labels=LabelSet(tuple(classes), pipeline.labels.multi_label),

@@ -434,10 +434,32 @@ def test_every_kind_of_frozen_model_can_be_reviewed_and_kept(run, path):
         decide(store, case, [label], [(0, 3, label)])
     advice = session.advice()
     assert (advice.problem, advice.source) == (None, "corrected" if trained.config_.labelled else "fresh")
+    first = trained.classes_.tolist()[0]
+    rename(store, **{first: "Renamed"})
     session.keep()
+    if described := trained.config_.label_descriptions:
+        assert session.kept()["spec"]["config"]["label_descriptions"].get("Renamed") == described.get(first)
     session.run.bring_back(session.run.occupant())
     texts = [store.case(case).text for case in advice.order]
     np.testing.assert_allclose(Classifier.load(run).predict_proba(texts), trained.predict_proba(texts))
+
+
+@pytest.mark.slow
+def test_the_real_classifier_learns_one_finding_and_then_a_late_one(run):
+    from skin_tf import Classifier
+
+    store = new_store(run, documents(60), labels=["A"], multi_label=True)
+    session = Session(store, Classifier, Tables, frozen_reader=False)
+    for known in ([0], [0, 1]):
+        for case in store.open_cases(15, held_out=False):
+            decide(store, case, [label for label in truth(store, case) if label in known])
+        assert session.keep()["source"] == "fresh"
+        kept = Classifier.load(run)
+        answers = kept.explain([note([label], "new") for label in LABELS])
+        assert [each.labels for each in answers] == [["A"], ["B"] * (1 in known), []]
+        if len(known) == 1:
+            kept.save(run, overwrite=True)  # To the review this is a trained model, which will lack a label.
+            add_label(store, "B")
 
 
 def test_out_of_fold_answers_use_each_labels_own_threshold():

@@ -77,6 +77,15 @@ def test_several_labels_none_and_one_that_was_added_later(run, extension):
 
 
 @FORMATS
+def test_one_finding_trains_as_it_is(run, extension):
+    store = new_store(run, documents(2), labels=["A"], multi_label=True)
+    decide(store, 1, [0])
+    decide(store, 2, [])
+    train, classes, _ = read_back(store, extension)
+    assert (classes, train.targets.tolist()) == (("A",), [[1], [0]])
+
+
+@FORMATS
 def test_patients_have_a_row_for_each_note(run, extension):
     store = new_store(run, [patient("p1", "First.", "- An apple here."), patient("p2", "A berry.")])
     decide(store, 1, [0], [(14, 19, 0)])

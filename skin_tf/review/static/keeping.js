@@ -26,10 +26,11 @@ export function drawKeeping(latest) {
 function drawComparison({ comparison, lost }) {
   const compared = comparison?.cases ? comparison : null;
   const [old, fresh] = [compared?.old, compared?.new];
-  byId("replace-text").textContent = !progress.run ? `${progress.folder} holds a training that has not finished. It will be deleted.`
+  byId("replace-text").textContent = !progress.run ? `${progress.folder} has no finished model to compare with.`
     : compared ? `Both answer the same ${cases(compared.cases)}, each as if it had not been taught.`
     : "There is no decided case that both models can answer without having learnt from it, so they cannot be compared.";
   const warnings = [
+    progress.unfinished && "The folder holds a training that has not finished, which will be deleted.",
     lost.length && `This review’s model cannot give: ${lost.join(", ")}.`,
     compared && fresh.mistakes > old.mistakes && `This review’s model does worse: ${count(fresh.mistakes, "mistake")} against ${old.mistakes}.`,
     compared && fresh.mistakes <= old.mistakes && fresh.checks?.value < old.checks?.value && "This review’s model does worse on the spot checks.",

@@ -12,7 +12,7 @@ from skin_tf.models.selection import gather_tokens
 from skin_tf.text.inputs import Features
 
 # As shares of what the best passage usually gives a label that is true.
-_LEAST_CONFLICT, _LEAST_MISS = 0.6, 0.25
+_LEAST_CONFLICT, _LEAST_MISS = 0.5, 0.25
 _OVERRULED = 0.97  # Of the right answers on held-out documents, this share count as having no conflict.
 _UNLABELLED_SUPPORT = 10.0  # What a plain statement of a description gives.
 

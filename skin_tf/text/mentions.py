@@ -117,7 +117,7 @@ class KeyWords:
 def _key_words(descriptions: tuple[str, ...], cues: CueTable) -> tuple[list[dict[str, int]], list[int]]:
     """For each description, its key words with their scopes, and how far the last stands from the first."""
     texts, count = as_tensor(descriptions), len(descriptions)
-    whole = Sentences(texts, tf.range(count), None, None, tf.fill([count], NEW_NOTE))
+    whole = Sentences(texts, *[tf.range(count)] * 3, tf.fill([count], NEW_NOTE))
     marked = tf.strings.split(mark_scopes(whole, cues))
     words, bits = (each.numpy() for each in unmark(marked.values))
 

@@ -10,13 +10,14 @@ import tensorflow as tf
 from skin_tf.data.cues import END, SCOPES, START
 from skin_tf.text.cue_table import EVERY_BIT, WALL, CueTable, Tokens, tokenize
 from skin_tf.text.outline import inherited, latest
-from skin_tf.text.sentences import Sentences
+from skin_tf.text.sentences import NEW_NOTE, Sentences
 from skin_tf.text.words import WORD
 
 _BITS = 1 << np.arange(len(SCOPES), dtype="int32")
 # A word in one of these is not claimed of the patient. One that is only past still is.
 SET_ASIDE = EVERY_BIT - (1 << SCOPES.index("past"))
 DENIED = 1 << SCOPES.index("denied")
+_BLOCK_BYTES = 2**20
 _REACH = 15  # Tokens from a cue, or from the last comma. It bounds the harm in text with no stops.
 # "If she has a fever and she is drowsy" goes on through statements that would end a denial.
 _RUNS_ON = np.isin(SCOPES, ["hypothetical", "someone else"])[:, None]
@@ -24,6 +25,25 @@ _RUNS_ON = np.isin(SCOPES, ["hypothetical", "someone else"])[:, None]
 
 def mark_scopes(sentences: Sentences, cues: CueTable) -> tf.Tensor:
     """Each passage's words in lower case. One in any scope has its bits before it: `no 1:effusion`."""
+    # Whole notes, a block at a time, so that a long history takes no more memory than its longest note.
+    sizes = tf.cumsum(tf.strings.length(sentences.texts), exclusive=True)
+    blocks = tf.gather(sizes // _BLOCK_BYTES, latest(sentences.gaps == NEW_NOTE))
+    bounds = tf.pad(tf.cumsum(tf.unique_with_counts(blocks).count), [[1, 0]])
+
+    def step(turn: tf.Tensor, found: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        block = Sentences(*(each[bounds[turn] : bounds[turn + 1]] for each in sentences))
+        return turn + 1, tf.concat([found, _mark_block(block, cues)], 0)
+
+    return tf.while_loop(
+        lambda turn, _: turn + 1 < tf.size(bounds),
+        step,
+        (tf.constant(0), tf.constant([], tf.string)),
+        shape_invariants=(tf.TensorShape([]), tf.TensorShape([None])),
+        parallel_iterations=1,
+    )[1]
+
+
+def _mark_block(sentences: Sentences, cues: CueTable) -> tf.Tensor:
     tokens = tokenize(_framed(sentences))
     bits = _scopes(tokens, sentences, cues)
     kept = tf.where(tokens.matching(WORD))[:, 0]

@@ -6,9 +6,12 @@ from hypothesis import strategies as st
 
 from skin_tf import UserError
 from skin_tf.data.cues import SCOPES, read_cues
+from skin_tf.text import scopes as scopes_module
 from skin_tf.text.batching import as_tensor
 from skin_tf.text.cases import sentences_of
+from skin_tf.text.cue_table import cue_table
 from skin_tf.text.inputs import TextRules
+from skin_tf.text.sentences import split_sentences
 
 ENGLISH = read_cues("english")
 GERMAN = """
@@ -76,6 +79,13 @@ def scopes_of(word, text, **rules):
 )
 def test_scopes_are_those_that_a_reader_would_give(text, scopes):
     assert scopes_of("gout", text) == [scopes]
+
+
+def test_a_long_history_is_marked_as_its_notes_are(monkeypatch):
+    notes = ["Denies:\n- rash\n- gout", "- gout", "FAMILY HISTORY\nGout", "No rash. Gout."]
+    monkeypatch.setattr(scopes_module, "_BLOCK_BYTES", 8)
+    found = scopes_module.mark_scopes(split_sentences(as_tensor(["\x1e".join(notes)])), cue_table(ENGLISH))
+    assert b" ".join(found.numpy()).decode() == " ".join(marked(notes))
 
 
 def test_the_same_line_under_another_heading_is_no_copy():

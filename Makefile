@@ -29,6 +29,9 @@ $(VENV)/.installed-dev: setup.py | $(BIN)/python
 demo: install
 	$(DEMO) --read_encoder=tiny --skim_num_train_epochs=4 --read_threshold=1 --report=runs/demo/report.html
 	$(BIN)/python examples/show_evidence.py runs/demo
+	$(BIN)/python run_classifier.py --demo --output_dir=runs/demo-form --recipe=quick --frozen_reader=false \
+		--fields=smoking,procedures:choices,weight_kg:number,ejection_fraction:number,admitted:date
+	$(BIN)/python examples/show_form.py runs/demo-form
 	$(BIN)/python -m skin_tf.data.demo runs/demo-notes
 	@printf '\n%s\n  %s\n' 'To review the demo corpus in a browser, with this model suggesting labels:' \
 		'$(BIN)/python run_classifier.py --stage=review --input=runs/demo-notes/test.csv --output_dir=runs/demo'

@@ -149,11 +149,14 @@ def groups(reports: Reports, random: np.random.Generator) -> Iterable[Judged]:
 
 
 def chosen_labels(reports: Reports, random: np.random.Generator) -> Iterable[Judged]:
-    """250 random pathology reports, and the 350 others that their model is surest of."""
-    first = random.choice(reports.rows, 250, replace=False)
-    sureness = confidence(reports.answers(stages(reports), first)[1])
-    rows = np.r_[first, np.setdiff1d(reports.rows, first)[np.argsort(-sureness)[:350]]]
+    """250 random pathology reports, and the 250 of a pool of 800 others that their model is surest of."""
+    first, pool = np.split(random.choice(reports.rows, 1050, replace=False), [250])
+    others = np.setdiff1d(reports.rows, first)
+    sureness = confidence(reports.answers(stages(reports), first)[1])[np.searchsorted(others, pool)]
+    rows = np.r_[first, pool[np.argsort(-sureness)[:250]]]
     held, fresh = reports.answers(stages(reports), rows)
+    # What is left of the pool is harder than new reports are.
+    fresh = fresh.subset(np.flatnonzero(~np.isin(np.setdiff1d(reports.rows, rows), pool)))
     return [promised(each, fresh, Target(0.7)) for each in (held.subset(np.arange(250)), held)]
 
 

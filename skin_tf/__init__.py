@@ -4,12 +4,22 @@ from typing import TYPE_CHECKING, Any
 
 from skin_tf.data.markup import plain_text
 from skin_tf.errors import UserError
-from skin_tf.results.records import Evidence, Prediction
+from skin_tf.results.records import Cell, Evidence, FormPrediction, Prediction
 
 if TYPE_CHECKING:
     from skin_tf.classifier import Classifier
+    from skin_tf.form import Form
 
-__all__ = ["Classifier", "Evidence", "Prediction", "UserError", "plain_text"]
+__all__ = [
+    "Cell",
+    "Form",
+    "FormPrediction",
+    "Classifier",
+    "Evidence",
+    "Prediction",
+    "UserError",
+    "plain_text",
+]
 
 
 def __getattr__(name: str) -> Any:
@@ -18,4 +28,8 @@ def __getattr__(name: str) -> Any:
         from skin_tf.classifier import Classifier
 
         return Classifier
+    if name == "Form":
+        from skin_tf.form import Form
+
+        return Form
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -4,12 +4,10 @@ import dataclasses
 import functools
 import itertools
 import logging
-import math
 import numbers
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
@@ -18,16 +16,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from skin_tf.config import SETTINGS, Config, Runtime, checked, pick
+from skin_tf.config import SETTINGS, Config, checked
 from skin_tf.data import Examples, LabelSet, Splits, as_texts, examples_from_memory, splits_from_memory
 from skin_tf.data.labels import identity
 from skin_tf.data.memory import as_cases, iter_cases
 from skin_tf.errors import UserError
-from skin_tf.files import check_writable
-from skin_tf.registry import departures, resolve
 from skin_tf.results.records import Prediction, in_notes
-from skin_tf.startup import import_tensorflow
-from skin_tf.storage.fresh_answers import FreshAnswers, read_fresh, targets_in_force, write_fresh
+from skin_tf.run_files import AnyPath, export_run, open_run, save_run
+from skin_tf.storage.fresh_answers import FreshAnswers, read_fresh
 from skin_tf.storage.run_folder import RunFolder
 from skin_tf.storage.stored_model import StoredModel
 from skin_tf.training import suggest
@@ -40,7 +36,6 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-AnyPath = str | PathLike[str]
 _ALSO_PICKLED = ("_metadata_request", "held_out_probabilities_")  # The first holds `set_fit_request`.
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
@@ -235,8 +230,16 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if self.promise is None:
             raise UserError("Give target_accuracy or target_recall to find a cut for.")
         examples = self.validation_.unseen(examples_from_memory(texts, labels, self.labels, groups))
-        self.validation_.take_in(self.explain(examples.texts), examples, self._given(), choose=True)
+        self.take_in(self.explain(examples.texts), examples, choose=True)
         return self.promise
+
+    def take_in(self, predictions: Sequence[Prediction], examples: Examples, choose: bool) -> str | None:
+        """`Validation.take_in`, for predictions that were made already."""
+        from skin_tf.validation import trial_outcomes
+
+        return self.validation_.take_in(
+            trial_outcomes(predictions, examples), examples.chosen, self._given(), choose
+        )
 
     @property
     def promise(self) -> Any:
@@ -282,14 +285,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def save(self, path: AnyPath, *, overwrite: bool = False) -> None:
         """Writes a run folder, as the command line does. Only `overwrite` replaces another model."""
-        pipeline, folder = self._ready(), RunFolder(Path(path))
-        from skin_tf.storage.snapshot import save_model
-
-        check_writable(folder.path, "path", folder=True)
-        with folder.locked():
-            save_model(pipeline, folder, overwrite)
-            if self.validation_.fresh:
-                write_fresh(folder, folder.latest(), self.validation_.fresh)
+        save_run(self._ready(), self.validation_.fresh, path, overwrite)
 
     @classmethod
     def load(cls, path: AnyPath | StoredModel, **settings: Any) -> Self:
@@ -298,37 +294,17 @@ class Classifier(ClassifierMixin, BaseEstimator):
         It takes `read_threshold`, the targets, `dtype` and `num_gpus`.
         """
         cls(**settings)  # Refuses unknown names.
-        given = checked(settings)
-        runtime = Runtime(**pick(Runtime, given))
-        stored = path if isinstance(path, StoredModel) else StoredModel(Path(path))
-        stored.warn_if_unfinished()
-        import_tensorflow()
-        from skin_tf.storage.snapshot import load_snapshot
-        from skin_tf.training.devices import limit_gpus
-
-        limit_gpus(runtime.num_gpus)
-        with stored.reading():
-            pipeline = load_snapshot(stored.folder, stored.snapshot, runtime.precision)
-        config = pipeline.model.spec.config
-        heeded = pick(Runtime, given) | targets_in_force(given, stored.fresh)
-        if pipeline.model.cascade.gates and "read_threshold" in given:
-            heeded["read_threshold"] = given["read_threshold"]
-        for name in given.keys() - heeded.keys():
-            if resolve({name: given[name]}, base=config) != config:
-                logger.warning("--%s is ignored: it does not apply to this model once it is trained.", name)
-        classifier = cls(**departures(config) | heeded)._adopt(pipeline, stored.fresh)
+        pipeline, settings, fresh = open_run(path, settings, is_form=False)
+        classifier = cls(**settings)._adopt(pipeline, fresh)
         if (promise := classifier.promise) and (promise.cut is None or promise.lacking):
             logger.warning("%s", promise.describe())
         return classifier
 
     def export(self, export_dir: AnyPath) -> Path:
         """Writes a SavedModel for TF Serving to `export_dir/<next version>`, and returns that path."""
-        pipeline, target = self._ready(), Path(export_dir).expanduser()
-        Runtime(**pick(Runtime, self._given())).refuse_int8("export")  # TF Serving cannot call LiteRT.
-        from skin_tf.storage.export import export
-
-        check_writable(target, "--export_dir", folder=True)
-        return export(pipeline, target, dataclasses.replace(self._cuts(), runtime=None))
+        return export_run(
+            self._ready(), self._given(), dataclasses.replace(self._cuts(), runtime=None), export_dir
+        )
 
     def signatures(self) -> dict[str, Callable[..., Any]]:
         """The export's functions, by name, without writing one. They keep this classifier's precision."""
@@ -417,20 +393,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return self.pipeline_
 
     def _cuts(self, read_threshold: float | None = None) -> "Cuts":
-        from skin_tf.pipeline import Cuts
-
-        given = self._given() | checked({"read_threshold": read_threshold})
-        promise = self.validation_.promise(given)
-        runtime = self.pipeline_.runtime_for(given.get("dtype", Runtime.dtype), promise is not None)
-        cuts = Cuts(given.get("read_threshold"), runtime=runtime)
-        if promise is None:
-            return cuts
-        return dataclasses.replace(
-            cuts,
-            auto_from=math.inf if promise.cut is None else promise.cut,
-            ceilings=tuple(promise.ceilings.get(name, math.inf) for name in self.labels.names),
-            last_step=promise.last_step,
-        )
+        return self.validation_.cuts(self._given() | checked({"read_threshold": read_threshold}))
 
     def _table(self, texts: Any, output: str) -> np.ndarray:
         rows, truncated = [], 0

@@ -15,8 +15,10 @@ from skin_tf.data import LabelSet
 from skin_tf.encoders.encoder import running_on
 from skin_tf.ensemble.cascade import plan_steps
 from skin_tf.ensemble.model import Ensemble
+from skin_tf.parts.spec import ModelSpec
 from skin_tf.registry import PARTS
 from skin_tf.results.records import Evidence, Prediction, Segment
+from skin_tf.task import Task
 from skin_tf.text.batching import Batcher
 from skin_tf.text.features import Featurizer
 from skin_tf.text.inputs import Features
@@ -45,6 +47,26 @@ class Pipeline:
     training: dict[str, Any] = field(default_factory=dict)  # The data's fingerprints, the history, the time.
     held_out: dict[str, np.ndarray] = field(default_factory=dict)  # See `training.stages.Stage`.
     fingerprints: dict[str, np.ndarray] = field(default_factory=dict)  # The fields of a `Fingerprints`.
+
+    @property
+    def spec(self) -> ModelSpec:
+        return self.model.spec
+
+    @property
+    def task(self) -> Task:
+        return self.model.task
+
+    @property
+    def thresholds(self) -> Any:
+        return self.model.thresholds
+
+    @property
+    def weights(self) -> list[Any]:
+        return self.model.weights
+
+    @property
+    def part_weights(self) -> dict[str, float]:
+        return self.model.part_weights
 
     @functools.cached_property
     def featurizer(self) -> Featurizer:
@@ -84,6 +106,15 @@ class Pipeline:
             "ceilings": np.array(cuts.ceilings or [math.inf], "float32"),
             "last_step": math.inf if cuts.last_step is None else float(cuts.last_step),
         }
+
+    def changes_to_answers(self, given: dict[str, Any]) -> dict[str, Any]:
+        """The given settings that make answers differ from those that training held out."""
+        spec, changed = self.spec, {}
+        if self.model.cascade.gates and given.get("read_threshold") not in (None, spec.config.read_threshold):
+            changed["read_threshold"] = given["read_threshold"]
+        if spec.encoders and given.get("dtype") not in (None, "auto", "fp32", self.training.get("precision")):
+            changed["dtype"] = given["dtype"]
+        return changed
 
     def runtime_for(self, dtype: str, decides: bool = False) -> str | None:
         """Unless asked, LiteRT leaves alone the papers' models, the baselines and a GPU.

@@ -58,6 +58,7 @@ class Entry:
 
 
 _SKIMMERS = ("skimmer", "paper_skimmer")
+INFORMED = "other_fields"  # The part of a form's field that hears the fields before it.
 LINEAR_PARTS = ("stems", "phrases", "words", "characters")  # Those of `--model=linear`.
 
 
@@ -94,6 +95,7 @@ PARTS: dict[str, PartEntry] = {
     "character_bayes": PartEntry(".lexical.bags:CharacterBayes", _lexical("naive_bayes")),
     "quantities": PartEntry(".lexical.bags:Quantities", _lexical("quantities")),
     "sentences": PartEntry(".lexical.sentence_scorer:SentenceScorer", _lexical("sentence_scorer")),
+    INFORMED: PartEntry(".lexical.other_fields:OtherFields", lambda config: False),
     "descriptions": PartEntry(
         ".models.described:Described",
         lambda config: bool(config.label_descriptions),
@@ -243,7 +245,7 @@ def resolve(
     config = dataclasses.replace(config, **entry_for(config.model).fixed)
     if config.label_descriptions and (config.model not in ("skin", "linear") or config.recipe == "paper"):
         raise UserError("--label_descriptions needs --model=skin or linear, and --recipe=tuned or quick.")
-    if not parts_for(config, list(config.stages)[:1]):
+    if config.labelled and not parts_for(config, list(config.stages)[:1]):
         raise UserError(
             "With --lexical=false and no trained skimmer, nothing is left to skim. Turn one of them on."
         )

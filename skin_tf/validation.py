@@ -3,13 +3,14 @@
 import dataclasses
 import importlib.metadata
 import logging
+import math
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from skin_tf.config import TARGET_SETTINGS, recall_labels
+from skin_tf.config import TARGET_SETTINGS, Runtime, recall_labels
 from skin_tf.data import Examples
 from skin_tf.data.copies import Fingerprints
 from skin_tf.data.holdout import choose_held_out
@@ -19,13 +20,11 @@ from skin_tf.errors import UserError
 from skin_tf.evaluation.drift import Drift
 from skin_tf.evaluation.metrics import Outcomes, score
 from skin_tf.evaluation.significance import paired_test
+from skin_tf.pipeline import Cuts
 from skin_tf.registry import departures
 from skin_tf.report.about import About, Baseline, DataSet
 from skin_tf.results.records import Prediction
 from skin_tf.storage.fresh_answers import CHECK, CUT, FreshAnswers
-
-if TYPE_CHECKING:
-    from skin_tf.pipeline import Pipeline
 
 logger = logging.getLogger(__name__)
 
@@ -37,22 +36,26 @@ _REMEDY = "To find a cut, run --stage=eval with these flags on labelled document
 class Validation:
     """Methods take the settings that are `given`, from `config.checked`.
 
+    Args:
+        pipeline: A `Pipeline`, or a form's `ValueField`.
+
     Attributes:
-        outcomes: For training's held-out documents. `None` if the model kept none.
+        rows, outcomes: For training's held-out documents. `None` if the model kept none.
         is_random: Whether those are a random sample. They are unless a model chose them all for labelling.
         fresh: Answers for later documents: those that choose the `CUT`, and those that `CHECK` it.
     """
 
-    def __init__(self, pipeline: "Pipeline", fresh: dict[str, FreshAnswers]) -> None:
-        self._pipeline, self.fresh, self._task = pipeline, fresh, pipeline.model.task
+    def __init__(self, pipeline: Any, fresh: dict[str, FreshAnswers], has_classes: bool = True) -> None:
+        self._pipeline, self.fresh, self._task = pipeline, fresh, pipeline.task
+        self._has_classes, self._answering = has_classes, pipeline.changes_to_answers
         self._promises: dict[tuple, Promise] = {}
         stored = pipeline.held_out
         answered = ~np.isnan(stored.get("probabilities", np.zeros((0, 1)))[:, 0])
         self.is_out_of_fold = answered.sum() == pipeline.training.get("documents")
         random = answered & ~stored.get("chosen", np.False_)
         self.is_random = bool(random.any())
-        self._rows = np.flatnonzero(random if self.is_random else answered)
-        self.outcomes = self._held_out(self._rows, None) if len(self._rows) else None
+        self.rows = np.flatnonzero(random if self.is_random else answered)
+        self.outcomes = self._held_out(self.rows, None) if len(self.rows) else None
 
     def promise(self, given: dict[str, Any]) -> Promise | None:
         """`None` if there is no target."""
@@ -63,6 +66,20 @@ class Validation:
             self._promises[key] = self._checked(self._fit(target, answering), answering)
         return self._promises[key]
 
+    def cuts(self, given: dict[str, Any], decides: bool = False) -> Cuts:
+        """`decides` asks for decisions even with no promise, which then are all "review"."""
+        promise = self.promise(given)
+        runtime = self._pipeline.runtime_for(
+            given.get("dtype", Runtime.dtype), decides or promise is not None
+        )
+        cuts = Cuts(given.get("read_threshold"), math.inf if decides or promise else None, runtime=runtime)
+        if promise is None or promise.cut is None:
+            return cuts
+        ceilings = tuple(promise.ceilings.get(name, math.inf) for name in self._pipeline.labels.names)
+        return dataclasses.replace(
+            cuts, auto_from=promise.cut, ceilings=ceilings, last_step=promise.last_step
+        )
+
     def unseen(self, examples: Examples) -> Examples:
         """Leaves out the training documents and their near-copies, which would flatter any score."""
         fingerprints = self._pipeline.fingerprints
@@ -71,26 +88,18 @@ class Validation:
             if fingerprints
             else self._is_training(examples)
         )
-        if known.all():
-            raise UserError(
-                f"The model trained on all {len(examples):,} of these documents, or on copies of them, so a "
-                "score would flatter it. Give other documents, or score the training data with --stage=cv."
-            )
+        refuse_if_all_known(known)
         return examples.without_known(known)
 
-    def take_in(
-        self, predictions: Sequence[Prediction], examples: Examples, given: dict[str, Any], choose: bool
-    ) -> str | None:
-        """Learns from the answers for `unseen` examples, and returns the role that they now have, if any.
+    def take_in(self, outcomes: Outcomes, chosen: Any, given: dict[str, Any], choose: bool) -> str | None:
+        """Learns from the answers for `unseen` documents, and returns the role that they now have, if any.
 
         Args:
+            outcomes: Their `automatic` marks those that could stand, as for a `Trial`.
+            chosen: Marks those that a model chose for labelling, if any.
             choose: Whether they should choose the cut. If not, or if they are too few, they check it.
         """
-        outcomes = Outcomes.from_predictions(predictions, examples.targets, examples.groups)
-        outcomes = dataclasses.replace(outcomes, automatic=np.array([each.may_stand for each in predictions]))
-        outcomes = outcomes.subset(
-            np.flatnonzero(outcomes.known.any(axis=1) & ~np.array(examples.chosen or False))
-        )
+        outcomes = outcomes.subset(np.flatnonzero(outcomes.known.any(axis=1) & ~np.array(chosen, bool)))
         targets = {name: given[name] for name in TARGET_SETTINGS if name in given}
         fresh, promise = FreshAnswers(outcomes, self._answering(given), targets), self.promise(given)
         trial, role = self._trial(outcomes, "fresh"), None
@@ -136,7 +145,7 @@ class Validation:
         with suppress(importlib.metadata.PackageNotFoundError):
             software = importlib.metadata.version("skin-tf")
         if documents:
-            chosen = 0 if self.is_random or not self.outcomes else len(self._rows)
+            chosen = 0 if self.is_random or not self.outcomes else len(self.rows)
             data.append(DataSet("Training", documents, record["data"]["training data"], chosen=chosen))
         return About(
             config.model,
@@ -169,7 +178,7 @@ class Validation:
             )
 
         # A trained encoder held out only some documents: they alone count, or no answer that needs it does.
-        stored, rows = self._pipeline.held_out, self._rows
+        stored, rows = self._pipeline.held_out, self.rows
         served, settled = stored["served"][rows], stored["settled"][rows]
         if served.sum() >= min(settled.sum(), _ENOUGH_FOR_EVERY_STEP):
             return self._trial(self._held_out(rows[served]), "held-out").promise(target)
@@ -197,21 +206,8 @@ class Validation:
                 targets = self.fresh[CUT].outcomes.targets[:, : len(labels.names)]
             commonest = None if labels.multi_label or targets is None else (targets == 1).sum(axis=0).argmax()
             named = tuple(name for index, name in enumerate(labels.names) if index != commonest)
-        target = Target(given.get("target_accuracy"), given.get("target_recall"), named)
+        target = Target(given.get("target_accuracy"), given.get("target_recall"), named, self._has_classes)
         return target if target.accuracy or target.recall else None
-
-    def _answering(self, given: dict[str, Any]) -> dict[str, Any]:
-        """The settings that make answers differ from those that training held out."""
-        model, changed = self._pipeline.model, {}
-        if model.cascade.gates and given.get("read_threshold") not in (
-            None,
-            model.spec.config.read_threshold,
-        ):
-            changed["read_threshold"] = given["read_threshold"]
-        trained_in = self._pipeline.training.get("precision")
-        if model.spec.encoders and given.get("dtype") not in (None, "auto", "fp32", trained_in):
-            changed["dtype"] = given["dtype"]
-        return changed
 
     def _held_out(self, rows: np.ndarray, settled: Any = True) -> Outcomes:
         """`settled` marks the answers that a cut could let stand."""
@@ -222,7 +218,7 @@ class Validation:
         return Outcomes(
             stored["targets"][rows],
             probabilities,
-            np.asarray(self._task.decide(probabilities, pipeline.model.thresholds)),
+            np.asarray(self._task.decide(probabilities, pipeline.thresholds)),
             pipeline.labels.names,
             pipeline.labels.multi_label,
             groups=stored["groups"][rows] if "groups" in stored else None,
@@ -235,7 +231,7 @@ class Validation:
 
     def _confidence(self, outcomes: Outcomes) -> np.ndarray:
         probabilities = outcomes.probabilities[:, : self._task.num_classes].astype("float32")
-        return np.asarray(self._task.confidence(probabilities, self._pipeline.model.thresholds))
+        return np.asarray(self._task.confidence(probabilities, self._pipeline.thresholds))
 
     def _is_training(self, examples: Examples) -> np.ndarray:
         """A model with no fingerprint of each document can still know its whole training file."""
@@ -251,7 +247,7 @@ class Validation:
         if self.outcomes is None or "linear_predicted" not in self._pipeline.held_out:
             return None
         ours, metric = self.outcomes, self.outcomes.main_metric
-        linear = dataclasses.replace(ours, predicted=self._pipeline.held_out["linear_predicted"][self._rows])
+        linear = dataclasses.replace(ours, predicted=self._pipeline.held_out["linear_predicted"][self.rows])
         own, theirs = (score(each, intervals=True) for each in (ours, linear))
         return Baseline(
             "linear",
@@ -260,4 +256,17 @@ class Validation:
             paired_test([ours], [linear]),
             own[metric],
             own["intervals"][metric],
+        )
+
+
+def trial_outcomes(predictions: Sequence[Prediction], examples: Examples) -> Outcomes:
+    outcomes = Outcomes.from_predictions(predictions, examples.targets, examples.groups)
+    return dataclasses.replace(outcomes, automatic=np.array([each.may_stand for each in predictions]))
+
+
+def refuse_if_all_known(known: np.ndarray) -> None:
+    if known.all():
+        raise UserError(
+            f"The model trained on all {len(known):,} of these documents, or on copies of them, so a score "
+            "would flatter it. Give other documents, or score the training data with --stage=cv."
         )

@@ -9,6 +9,7 @@ import sys
 from contextlib import contextmanager
 
 import httpx2
+import pandas as pd
 import pytest
 
 from skin_tf.cli.flags import FLAGS, parse
@@ -87,6 +88,18 @@ def test_the_readmes_five_steps(workplace, monkeypatch):
     coded = [(each, row) for each, row in zip(answers, unseen, strict=True) if each["decision"] == "auto"]
     assert len(coded) > len(unseen) / 2
     assert sum(each["label"] == row["label"] for each, row in coded) >= 0.95 * len(coded)
+
+
+@pytest.mark.slow
+def test_from_a_spreadsheet_to_a_filled_one(workplace, monkeypatch):
+    write_corpus, *steps = commands(blocks("docs/forms.md", "text")[0])
+    monkeypatch.setenv("PYTHONPATH", str(toy.ROOT))
+    subprocess.run([sys.executable, *write_corpus], check=True)
+    assert [main(flags) for _, *flags in steps] == [0, 0, 0]
+    filled, true = pd.read_excel("filled.xlsx", dtype=str), pd.read_csv("notes/dev.csv", dtype=str)
+    known = true.weight_kg.notna()
+    assert (filled.weight_kg[known] == true.weight_kg[known].str.removesuffix(".0")).mean() > 0.8
+    assert "auto" in set(filled.weight_kg_decision)
 
 
 @pytest.mark.slow

@@ -13,8 +13,8 @@ from skin_tf import Classifier
 from skin_tf.cli.main import main
 from skin_tf.ensemble.evidence import sentence_evidence
 from skin_tf.models.frozen_reader import FrozenReader
+from skin_tf.parts import cache
 from skin_tf.text.batching import as_tensor
-from skin_tf.training import cache
 from tests import toy
 
 FINDINGS = ("rash", "fever", "cough")

@@ -11,6 +11,6 @@ def export(options: Options) -> None:
     check_writable(target, "--export_dir", folder=True)
     model = options.stored_model  # A wrong folder is reported before the slow imports.
 
-    from skin_tf.classifier import Classifier
+    from skin_tf.form import open_model
 
-    print(Classifier.load(model, **options.settings).export(target))
+    print(open_model(model, options.settings).export(target))

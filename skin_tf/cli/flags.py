@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import os
 import textwrap
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -44,6 +45,12 @@ class Options:
     test_file: str | None = setting(None, "Documents to score at the end.", kind=str, stages=_READING)
     test_fraction: float = setting(
         0.0, "Share of train to hold out as test.", least=0, below=1, stages=_LEARNING
+    )
+    fields: str | None = setting(
+        None,
+        "Columns to fill, as a,b:number. Kinds: choice, choices, number, date.",
+        kind=str,
+        stages=(*_TRAINING, "cv"),
     )
     demo: bool = setting(False, "Use the built-in synthetic corpus.", stages=_READING)
     overwrite: bool = setting(
@@ -113,6 +120,14 @@ class Options:
             raise UserError(f"--stage={self.stage} needs --output_dir, the run folder.")
         return Path(self.output_dir).expanduser()
 
+    @property
+    def form_fields(self) -> Any:
+        """The fields that are given or, for a command that starts from a model, that it has. Else `None`."""
+        if self.stage in ("eval", "predict", "review") or (self.stage == "joint" and not self.fields):
+            with suppress(UserError):  # Whatever is wrong with the folder, the command says so.
+                return self.stored_model.description["spec"].get("fields")
+        return self.fields
+
     @functools.cached_property
     def stored_model(self) -> StoredModel:
         """The one version of the run folder's model that this command uses."""
@@ -149,7 +164,7 @@ A training command that was stopped resumes when it is run again.
 """
 _MAIN_FLAGS = (
     *("output_dir", "data_dir", "train_file", "dev_file", "test_file", "test_fraction", "demo"),
-    *("text_column", "label_column", "id_column", "group_column", "keep_columns", "encoding"),
+    *("text_column", "label_column", "fields", "id_column", "group_column", "keep_columns", "encoding"),
     *("patient_column", "date_column", "evidence_column", "label_descriptions", "cues"),
     *("recipe", "skim_encoder", "read_encoder", "num_train_epochs", "train_batch_size", "learning_rate"),
     *("class_weight", "read_threshold", "seed", "overwrite", "input", "predictions", "metrics", "report"),

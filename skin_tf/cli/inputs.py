@@ -14,7 +14,6 @@ from skin_tf.cli.flags import OUTPUTS, Options
 from skin_tf.config import Config
 from skin_tf.data import (
     ReadOptions,
-    Splits,
     check_input,
     demo_splits,
     find_split_files,
@@ -22,7 +21,9 @@ from skin_tf.data import (
     write_demo,
 )
 from skin_tf.data.columns import MissingColumnError
+from skin_tf.data.demo import demo_form_splits
 from skin_tf.data.documents import fit_options, without_warnings
+from skin_tf.data.forms import load_form_splits
 from skin_tf.data.paths import expand
 from skin_tf.data.sources import STANDARD_INPUT
 from skin_tf.errors import UserError
@@ -58,8 +59,8 @@ _RUN_FILES = re.compile(
 )
 
 
-def read_splits(options: Options, config: Config) -> Splits:
-    """Reads the training data, once the headers of all its files and the command's outputs are checked."""
+def read_splits(options: Options, config: Config) -> Any:
+    """Reads `Splits`, or a form's `FormSplits`, once the files' headers and the outputs are checked."""
     if options.stage == "joint":
         options = _with_earlier_flags(options)
     descriptions, multi_label = (
@@ -78,19 +79,22 @@ def read_splits(options: Options, config: Config) -> Splits:
         check_outputs(
             options, [(file.archive or file).path for pattern in patterns for file in expand(pattern)]
         )
-    if options.demo:
+    splitting: dict[str, Any] = {
+        "dev_fraction": config.dev_fraction,
+        "test_fraction": options.test_fraction,
+        "seed": config.seed,
+        "unlabelled": options.unlabelled_file,
+        "descriptions": descriptions or None,
+    }
+    splits: Any
+    if (fields := options.form_fields) and options.demo:
+        splits = demo_form_splits(fields, descriptions=descriptions or None)
+    elif fields:
+        splits = load_form_splits(fields, *files, reading, **splitting)
+    elif options.demo:
         splits = demo_splits(descriptions=descriptions or None, multi_label=bool(multi_label))
     else:
-        splits = load_splits(
-            *files,
-            reading,
-            dev_fraction=config.dev_fraction,
-            test_fraction=options.test_fraction,
-            seed=config.seed,
-            unlabelled=options.unlabelled_file,
-            descriptions=descriptions or None,
-            multi_label=multi_label,
-        )
+        splits = load_splits(*files, reading, **splitting, multi_label=multi_label)
     layout = {name: options.reading[name] for name in REMEMBERED if name in options.reading}
     return dataclasses.replace(splits, layout=layout | {_TRAINING: _data_flags(options)})
 
@@ -125,7 +129,11 @@ def _data_flags(options: Options) -> dict[str, Any]:
             part if part in STANDARD_INPUT else os.path.abspath(os.path.expanduser(part)) for part in parts
         )
 
-    own = {name: value for name in (*_FILES, "demo", "test_fraction") if (value := getattr(options, name))}
+    own = {
+        name: value
+        for name in (*_FILES, "demo", "test_fraction", "fields")
+        if (value := getattr(options, name))
+    }
     reading = dict(options.reading)
     if "label_files" in reading:
         reading["label_files"] = [absolute(pattern) for pattern in reading["label_files"]]

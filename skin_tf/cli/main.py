@@ -8,7 +8,7 @@ import signal
 import sys
 from typing import Any, NoReturn
 
-from skin_tf.cli.flags import parse
+from skin_tf.cli.flags import Options, parse
 from skin_tf.data.values import printable
 from skin_tf.errors import UserError
 from skin_tf.startup import start_lean
@@ -42,7 +42,7 @@ def main(arguments: list[str]) -> int:
     """Returns the exit status."""
     try:
         if options := parse(arguments):
-            module, function = _COMMANDS[options.stage].split(".")
+            module, function = _command_for(options).split(".")
             getattr(importlib.import_module(f"skin_tf.cli.{module}"), function)(options)
             sys.stdout.flush()
     except UserError as error:
@@ -63,6 +63,22 @@ def main(arguments: list[str]) -> int:
         print("Stopped.", file=sys.stderr)
         return 128 + signal.SIGINT
     return 0
+
+
+def _command_for(options: Options) -> str:
+    if not options.form_fields:
+        return _COMMANDS[options.stage]
+    if options.report or options.card or options.stage == "review":
+        raise UserError(
+            "--report, --card and --stage=review are for a model of one label. For a form, --metrics has the "
+            "scores, and --predictions=filled.xlsx has each cell with its sentence."
+        )
+    function = _COMMANDS[options.stage].split(".")[1]
+    return (
+        f"form.{function}"
+        if function in ("train", "evaluate", "cross_validate")
+        else _COMMANDS[options.stage]
+    )
 
 
 def prepare_process() -> None:

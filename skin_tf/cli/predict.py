@@ -10,6 +10,7 @@ from skin_tf.cli.flags import Options
 from skin_tf.cli.inputs import check_outputs, check_report_size, input_files
 from skin_tf.data import Document, LabelSet, read_documents
 from skin_tf.data.documents import files_of, read_ahead, without_warnings
+from skin_tf.data.fields import parse_fields
 from skin_tf.errors import UserError
 from skin_tf.progress import progress_bar
 from skin_tf.results.records import Prediction
@@ -27,7 +28,8 @@ def predict(options: Options) -> None:
     model, target = options.stored_model, Path(options.predictions) if options.predictions else None
     with input_files(options, labelled=False) as (pattern, reading, files):
         check_outputs(options, files)
-        check_predictions_path(target, reading.keep_columns)
+        fields = parse_fields(options.form_fields) if model.is_form else ()
+        check_predictions_path(target, reading.keep_columns, fields)
 
         def documents() -> Iterator[Document]:
             everything = read_documents(pattern, reading, labelled=False)
@@ -48,7 +50,7 @@ def predict(options: Options) -> None:
             options.num_shards,
             sources,
         )
-        labels = LabelSet.from_json(model.description["labels"])
+        labels = fields or LabelSet.from_json(model.description["labels"])
         targets = model.description["spec"]["config"] | targets_in_force(options.settings, model.fresh)
         writer = PredictionWriter(
             target,
@@ -66,9 +68,9 @@ def predict(options: Options) -> None:
 
 
 def _fill(writer: PredictionWriter, documents: Iterator[Document], total: int, options: Options) -> None:
-    from skin_tf.classifier import Classifier
+    from skin_tf.form import open_model
 
-    classifier = Classifier.load(options.stored_model, **options.settings)
+    model = open_model(options.stored_model, options.settings)
     from skin_tf.text.batching import chunks
 
     if writer.rows_done:
@@ -76,11 +78,11 @@ def _fill(writer: PredictionWriter, documents: Iterator[Document], total: int, o
     position = 0 if options.report else writer.rows_done  # A report needs every document.
     quoted: list[Document] = []
     shown: list[Prediction] = []
-    truncated, drift = 0, classifier.validation_.drift()
+    truncated, drift = 0, model.validation_.drift()
     with progress_bar("predicting", total, "doc", position) as bar:
         for chunk in chunks(itertools.islice(documents, position, None), lambda document: document.text):
             predictions = list(
-                classifier.explain_lazily((each.text for each in chunk), (each.id for each in chunk))
+                model.explain_lazily((each.text for each in chunk), (each.id for each in chunk))
             )
             written = max(0, writer.rows_done - position)
             writer.write(chunk[written:], predictions[written:])
@@ -93,7 +95,8 @@ def _fill(writer: PredictionWriter, documents: Iterator[Document], total: int, o
             if options.report:
                 quoted += chunk
                 shown += predictions
-    classifier.warn_of_truncation(truncated)
+    if not options.stored_model.is_form:  # There, parts that read all of the text always answer instead.
+        model.warn_of_truncation(truncated)
     if drift:
         logger.info("%s", drift.summary())
         for warning in drift.warnings():
@@ -102,14 +105,14 @@ def _fill(writer: PredictionWriter, documents: Iterator[Document], total: int, o
         from skin_tf.report.about import DataSet
         from skin_tf.report.page import write_report
 
-        thresholds = classifier.model.thresholds.numpy() if classifier.labels.multi_label else None
+        thresholds = model.model.thresholds.numpy() if model.labels.multi_label else None
         notes = [document.notes for document in quoted]
         texts = [document.text for document in quoted]
         write_report(
             Path(options.report),
             texts,
             shown,
-            about=classifier.about(DataSet("Input", total)),
+            about=model.about(DataSet("Input", total)),
             notes=notes if any(notes) else None,
             thresholds=thresholds,
         )

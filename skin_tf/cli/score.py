@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from skin_tf.cli.flags import Options
 from skin_tf.cli.inputs import check_outputs, check_report_size, input_files
-from skin_tf.config import TARGET_SETTINGS, checked
+from skin_tf.config import TARGET_SETTINGS
 from skin_tf.data import Examples, LabelSet, load_examples
 from skin_tf.files import check_writable, write_json
 from skin_tf.progress import progress_bar
@@ -72,12 +72,15 @@ def _learn_from(
     """`eval` with a target finds the cut on the examples. Else they test it, and may have it withdrawn."""
     folder, validation, before = RunFolder(options.run_folder), classifier.validation_, classifier.promise
     is_eval = options.stage == "eval"
-    choose = is_eval and not options.settings.keys().isdisjoint(TARGET_SETTINGS)
-    role = validation.take_in(predictions, examples, checked(classifier.get_params()), choose)
+    role = classifier.take_in(predictions, examples, chooses_cut(options))
     # A plain eval may be of another site, which says nothing until it breaks a promise.
     if role == CUT or (role and (not is_eval or classifier.promise != before)):
         write_fresh(folder, options.stored_model.snapshot if is_eval else folder.latest(), validation.fresh)
     return role
+
+
+def chooses_cut(options: Options) -> bool:
+    return options.stage == "eval" and not options.settings.keys().isdisjoint(TARGET_SETTINGS)
 
 
 def score_held_out(classifier: "Classifier", options: Options) -> None:
@@ -151,15 +154,19 @@ def _write_scores(scores: dict, about: "About", options: Options) -> None:
     from skin_tf.report.card import write_card
 
     print(format_scores(scores))
+    write_metrics(scores | {"about": about.to_json()}, options)
+    if options.card:
+        write_card(Path(options.card), scores, about)
+        logger.info("The model card is in %s.", options.card)
+
+
+def write_metrics(scores: dict, options: Options) -> None:
     if path := options.metrics or (options.stage != "cv" and options.run_folder / METRICS):
         if options.stage == "eval" and not (options.metrics or options.stored_model.is_current):
             path = options.stored_model.folder.outdated_path(METRICS)
             logger.warning("The model that was scored has been replaced meanwhile.")
-        write_json(Path(path), scores | {"about": about.to_json()})
+        write_json(Path(path), scores)
         logger.info("The scores are in %s.", path)
-    if options.card:
-        write_card(Path(options.card), scores, about)
-        logger.info("The model card is in %s.", options.card)
 
 
 def _read_curve(

@@ -106,8 +106,9 @@ class Calibration:
     def _fit_sizes(self, cascade: Cascade) -> None:
         short, long = np.quantile(self._features["size"], [_RARE_SIZES, 1 - _RARE_SIZES])
         cascade.short_size.assign(short * self._spec.config.calibrate)
-        cascade.least_size.assign(self._features["size"].min() / _FAR_SHORTER)
-        cascade.most_size.assign(self._features["size"].max() * _FAR_LONGER)
+        least, most = familiar_sizes(self._features["size"])
+        cascade.least_size.assign(least)
+        cascade.most_size.assign(most)
         if (step := cascade.step(SENTENCE)) is None:
             return
         parts = cascade.steps[-1].parts
@@ -150,6 +151,10 @@ class Calibration:
         heard = [name for name in names if name not in fused]
         weights = {name: (name in heard) / len(heard) for name in names}
         return Blended(weights, np.zeros(spec.num_classes), np.mean([logits[name] for name in heard], axis=0))
+
+
+def familiar_sizes(sizes: np.ndarray) -> list[float]:
+    return [sizes.min() / _FAR_SHORTER, sizes.max() * _FAR_LONGER]
 
 
 def fit_gate(held_out: HeldOut, skimmed: np.ndarray, read: np.ndarray, thresholds: np.ndarray) -> float:

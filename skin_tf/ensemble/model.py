@@ -50,7 +50,7 @@ class Ensemble(keras.Model):
         self.cascade = Cascade(spec, name="cascade")
         self.task = self.cascade.task
         self.familiarity: Familiarity | None = earlier.familiarity if earlier else None
-        if not earlier and Familiarity.kind in spec.ngrams:
+        if not earlier and spec.judges_familiarity and Familiarity.kind in spec.ngrams:
             self.familiarity = Familiarity(spec.ngrams[Familiarity.kind], name="familiarity")
         self.rivals = Rivals(spec.num_classes, spec.multi_label, name="rivals") if spec.shows_rivals else None
         self.built = True

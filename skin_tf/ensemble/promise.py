@@ -23,6 +23,7 @@ class Target:
     accuracy: float | None = None  # Of the answers that stand unchecked.
     recall: float | None = None  # The share of a label's true cases that get it, or go to review.
     recall_labels: tuple[str, ...] = ()
+    has_classes: bool = True  # A number or a date has none that could be coded away.
 
 
 @dataclass(frozen=True)
@@ -188,7 +189,9 @@ class Trial:
 
 def _recall_targets(label: str, target: Target) -> list[tuple[float, bool]]:
     """A target for accuracy holds for each label's recall too, on average. Else "always no" meets it."""
-    targets = [(target.accuracy, False)] if target.accuracy and label != UNSEEN_CLASS else []
+    targets = (
+        [(target.accuracy, False)] if target.accuracy and target.has_classes and label != UNSEEN_CLASS else []
+    )
     return targets + ([(target.recall, True)] if target.recall and label in target.recall_labels else [])
 
 

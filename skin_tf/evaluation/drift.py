@@ -1,14 +1,16 @@
 """Whether a stream of documents is like the held-out documents that the model was checked on."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from scipy import stats
 
+from skin_tf.data.fields import NOT_STATED
 from skin_tf.evaluation.tables import printable
-from skin_tf.results.records import Prediction
+from skin_tf.evaluation.values import VALUE_LABELS
+from skin_tf.results.records import FormPrediction, Prediction
 
 FALSE_ALARMS = 0.01  # The chance of any warning when nothing has changed.
 _LABELS_SHOWN = 5
@@ -38,11 +40,15 @@ class Drift:
         self._confidence = 0.0
 
     def add(self, prediction: Prediction) -> None:
+        labels = [prediction.label] if prediction.labels is None else prediction.labels
+        self.count(labels, prediction.confidence, prediction.unfamiliar)
+
+    def count(self, labels: Iterable[Any], confidence: float, unfamiliar: bool) -> None:
         self._documents += 1
-        self._unfamiliar += bool(prediction.unfamiliar)
-        self._unsure += float(prediction.confidence) < self._reference["unsure_below"]
-        self._confidence += float(prediction.confidence)
-        self._labels.update(map(str, [prediction.label] if prediction.labels is None else prediction.labels))
+        self._unfamiliar += bool(unfamiliar)
+        self._unsure += float(confidence) < self._reference["unsure_below"]
+        self._confidence += float(confidence)
+        self._labels.update(map(str, labels))
 
     def summary(self) -> str:
         if not self._documents:
@@ -59,9 +65,9 @@ class Drift:
             ]
         )
 
-    def warnings(self) -> list[str]:
+    def warnings(self, false_alarms: float = FALSE_ALARMS) -> list[str]:
         """What differs by more than chance, by Fisher's exact test. The three checks share the risk."""
-        reference, risk, found = self._reference, FALSE_ALARMS / 3, []
+        reference, risk, found = self._reference, false_alarms / 3, []
         if self._p_value(self._unfamiliar, reference["unfamiliar"], "greater") < risk:
             shares = self._shares(self._unfamiliar, reference["unfamiliar"])
             found.append(
@@ -99,3 +105,28 @@ class Drift:
         return ", ".join(
             f"{printable(name)} {self._shares(self._labels[name], counts[name])}" for name in names
         )
+
+
+class FormDrift:
+    """A `Drift` for each of a form's fields. They share the risk of a false alarm."""
+
+    def __init__(self, fields: Mapping[str, Drift], choices: Collection[str]) -> None:
+        self._fields, self._choices = fields, choices
+
+    def add(self, row: FormPrediction) -> None:
+        for name, drift in self._fields.items():
+            cell = row.fields[name]
+            stated = cell.value if name in self._choices else VALUE_LABELS.classes[0]
+            labels = [NOT_STATED] if cell.value is None else stated if isinstance(stated, list) else [stated]
+            drift.count(labels, cell.confidence, row.unfamiliar)
+
+    def summary(self) -> str:
+        return f"These documents were set beside training's in {len(self._fields)} field(s)."
+
+    def warnings(self) -> list[str]:
+        risk = FALSE_ALARMS / len(self._fields)
+        return [
+            f"{printable(name)}: {words}"
+            for name, drift in self._fields.items()
+            for words in drift.warnings(risk)
+        ]

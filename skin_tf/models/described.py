@@ -10,14 +10,14 @@ import tensorflow as tf
 
 from skin_tf.data import Splits
 from skin_tf.encoders import Checkpoint
-from skin_tf.encoders.encoder import Encoder
 from skin_tf.encoders.entailment import Entailment, EntailmentSpec
 from skin_tf.layers.masking import VERY_LOW, Tensor, masked_softmax
 from skin_tf.models import described_weights
-from skin_tf.models.sentence_vectors import embed_sentences
+from skin_tf.models.sentence_vectors import embed_sentences, frozen_encoder
 from skin_tf.parts.base import Part
 from skin_tf.parts.corpus import Corpus
 from skin_tf.parts.encoding import Encoding
+from skin_tf.parts.sharing import frozen_layer
 from skin_tf.parts.spec import DescriptionSpec, ModelSpec
 from skin_tf.text.batching import TEXTS, as_tensor, chunks, traced
 from skin_tf.text.candidates import MOST, candidates_for
@@ -42,14 +42,15 @@ class Described(Part):
     Features with those names stand in for the encoders.
     """
 
-    dilutes = False
+    dilutes, features_suit_any_field = False, False
 
     def __init__(self, spec: ModelSpec, **kwargs: Any) -> None:
         super().__init__(spec, **kwargs)
         assert spec.descriptions is not None
         self.described = spec.descriptions
-        self.encoder = Encoder(spec.encoders["likeness_encoder"], trainable_layers=0, name="encoder")
-        self.entailment = Entailment(EntailmentSpec.from_json(self.described.entailment), name="entailment")
+        self.encoder = frozen_encoder(spec, "likeness_encoder")
+        judge = EntailmentSpec.from_json(self.described.entailment)
+        self.entailment = frozen_layer("entailment_encoder", lambda: Entailment(judge, name="entailment"))
         self.vectors = self.new_weight("vectors", len(self.described.sentences), self.encoder.width)
         self.add_scoring_weights()
         self.bias = self.new_weight("bias", spec.num_classes)

@@ -7,11 +7,10 @@ import keras
 import numpy as np
 from keras import ops
 
-from skin_tf.encoders.encoder import Encoder
 from skin_tf.layers.masking import Tensor
 from skin_tf.lexical.svms import fit_dense
 from skin_tf.models.selection import gather_tokens, heaviest
-from skin_tf.models.sentence_vectors import embed_sentences
+from skin_tf.models.sentence_vectors import embed_sentences, frozen_encoder
 from skin_tf.parts.base import Part, sum_by_sentence
 from skin_tf.parts.spec import ModelSpec
 from skin_tf.text.inputs import Features
@@ -37,7 +36,7 @@ class FrozenReader(Part):
 
     def __init__(self, spec: ModelSpec, **kwargs: Any) -> None:
         super().__init__(spec, **kwargs)
-        self.encoder = Encoder(spec.encoders["read_encoder"], trainable_layers=0, name="encoder")
+        self.encoder = frozen_encoder(spec, "read_encoder")
         self.kernel = self.new_weight("kernel", self.encoder.width, spec.num_classes)
         self.bias = self.new_weight("bias", spec.num_classes)
 

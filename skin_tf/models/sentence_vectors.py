@@ -5,7 +5,13 @@ from keras import ops
 from skin_tf.encoders.encoder import Encoder
 from skin_tf.encoders.spec import EncoderSpec, most_tokens
 from skin_tf.layers.masking import Tensor, masked_mean, sequence_mask
+from skin_tf.parts.sharing import frozen_layer
+from skin_tf.parts.spec import ModelSpec
 from skin_tf.text.inputs import SENTENCE_TOKENS
+
+
+def frozen_encoder(spec: ModelSpec, setting: str) -> Encoder:
+    return frozen_layer(setting, lambda: Encoder(spec.encoders[setting], trainable_layers=0, name="encoder"))
 
 
 def embed_sentences(encoder: Encoder, spec: EncoderSpec, token_ids: Tensor, lengths: Tensor) -> Tensor:

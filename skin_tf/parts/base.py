@@ -42,6 +42,7 @@ class Part(keras.layers.Layer):
 
     gated = False  # Whether it is dear enough to run only for the documents that are still in doubt.
     dilutes = True  # Whether much idle text drowns one telling sentence.
+    features_suit_any_field = True  # Whether a form's fields can share the results of `own_features`.
     favoured_by_highlights = False  # Whether highlights teach it more than a few held-out documents can show.
 
     def __init__(self, spec: ModelSpec, **kwargs: Any) -> None:

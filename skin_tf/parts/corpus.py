@@ -43,7 +43,11 @@ class _Sentences(NamedTuple):
 class Corpus:
     """Sentences are numbered through all documents. A blank document has one empty sentence.
 
+    Args:
+        within: A form's corpus, and which of its rows these are. Its sentences and counts serve here.
+
     Attributes:
+        hints: For each document, the probabilities of a form's earlier fields.
         leads: For each sentence, how much it spoke for any class when its document was held out.
         groups: A number for each document, the same for a patient's and for copies.
         counts: Gives the `Counts` of a kind of n-gram.
@@ -51,7 +55,9 @@ class Corpus:
         precomputed: What each part's `precompute` gave, by the part's name.
     """
 
-    def __init__(self, examples: Examples, rules: TextRules | None = None) -> None:
+    def __init__(
+        self, examples: Examples, rules: TextRules | None = None, within: "Within | None" = None
+    ) -> None:
         rules = rules or TextRules()
         self.weights = np.ones(len(examples), "float32")
         if examples.weights is not None and examples.weights.any():  # Only their ratios matter.
@@ -62,6 +68,10 @@ class Corpus:
         self.leads = np.zeros(0, "float32")
         self.encodings: dict[str, Encoding] = {}
         self.precomputed: dict[str, Any] = {}
+        self.hints = np.zeros((len(examples), 0), "float32")
+        self._within = within
+        if within:
+            self.hints, self.encodings = within[0].hints[within[1]], within[0].encodings
         self.counts = functools.cache(self._count)
         self._highlight_counts = functools.cache(self._count_highlights)
         if rules.patients and examples.highlights:
@@ -141,19 +151,30 @@ class Corpus:
 
     @functools.cached_property
     def _sentences(self) -> _Sentences:
-        sizes, tables = [0], [np.zeros((0, 3), "int32")]
+        if self._within:
+            (firsts, places, strings), own = self._within[0]._sentences, self._sentences_within
+            sizes = np.diff(firsts)[self._within[1]]
+            return _Sentences(
+                np.cumsum([0, *sizes]), places[own], {name: each[own] for name, each in strings.items()}
+            )
+        counts, tables = [0], [np.zeros((0, 3), "int32")]
         strings = {source: [np.zeros(0, object)] for source in ("texts", "marked")}
         for chunk in chunks(self.examples.texts, str, _CHUNK_CHARACTERS):
             found = sentences_of(self.rules)(as_tensor(chunk))
             table = np.stack([found[f"sentence_{name}"] for name in ("starts", "ends", "ages")], axis=2)
             kept = (table[..., 1] > 0) | (np.arange(table.shape[1]) == 0)
-            sizes += kept.sum(axis=1).tolist()
+            counts += kept.sum(axis=1).tolist()
             tables.append(table[kept])
             for source, each in strings.items():
                 each.append(np.full(kept.sum(), b"", object))
                 each[-1][tables[-1][:, 1] > 0] = found[source].numpy()
         joined = {source: np.concatenate(each) for source, each in strings.items()}
-        return _Sentences(np.cumsum(sizes), np.concatenate(tables), joined)
+        return _Sentences(np.cumsum(counts), np.concatenate(tables), joined)
+
+    @functools.cached_property
+    def _sentences_within(self) -> np.ndarray:
+        assert self._within is not None
+        return np.concatenate([np.zeros(0, int), *map(self._within[0].sentences_of, self._within[1])])
 
     @functools.cached_property
     def _marks(self) -> np.ndarray:
@@ -196,6 +217,9 @@ class Corpus:
         return sentences_of(replace(self.rules, patients=False))(texts)
 
     def _count(self, kind: str) -> Counts:
+        if self._within:
+            return self._within[0].counts(kind).of_rows(self._within[1], self._sentences_within)
+
         def documents() -> Iterator[list[str]]:
             sentences = map(self.sentences_of, range(len(self.targets)))
             return ([*self.sentence_texts(each, source_of(kind))] for each in sentences)
@@ -226,3 +250,6 @@ class Corpus:
             around = " ".join(self.sentence_texts(self.marked_sentences(row), "marked")).split()
             found.append(" ".join(word for word in around if word.split(":")[-1] in wanted))
         return found
+
+
+Within = tuple[Corpus, np.ndarray]

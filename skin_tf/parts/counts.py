@@ -1,5 +1,6 @@
 """One kind of n-gram, counted once in every sentence of a corpus."""
 
+import copy
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -66,6 +67,16 @@ class Counts:
             self.hashes = np.array([_NO_NGRAM])
             self.documents.resize(self.documents.shape[0], 1)
             self.sentences.resize(self.sentences.shape[0], 1)
+
+    def of_rows(self, rows: np.ndarray, sentences: np.ndarray) -> "Counts":
+        """Those of some documents, and their sentences, with the same vocabulary."""
+        part = copy.copy(self)
+        part.documents, part.sentences, part.unseen = (
+            self.documents[rows],
+            self.sentences[sentences],
+            self.unseen[rows],
+        )
+        return part
 
     def of(self, chunks: Iterable[list[str]]) -> sparse.csr_matrix:
         """The counts of other texts, such as highlights."""

@@ -39,6 +39,8 @@ class ModelSpec:
     splitter: str = "passages"  # A name in `cases.SPLITTERS`.
     cues: tuple[str, ...] | None = None  # The text of each cue file. `None` if no part asks for scopes.
     shows_rivals: bool = False  # Whether it gives conflicts and nearest misses.
+    hint_size: int = 0  # In a form, how many probabilities the fields before this one give.
+    judges_familiarity: bool = True  # A form does that once for all its fields.
     entries: dict[str, str] = field(default_factory=dict)  # A part's name in `PARTS`, if that is another.
 
     @property

@@ -35,10 +35,11 @@ class Metrics:
         self._documents.inc(len(answers))
         for answer in answers:
             self._unfamiliar.inc(answer.get("unfamiliar", False))
-            for label in itertools.compress(answer["classes"], answer["predicted"]):
+            for label in itertools.compress(answer.get("classes", ()), answer.get("predicted", ())):
                 self._labels.labels(label.decode()).inc()
-            if answer.get("decision"):
-                self._decisions.labels(answer["decision"].decode()).inc()
+            for name, decision in answer.items():  # A form has one for each cell.
+                if name.endswith("decision") and decision in (b"auto", b"review"):
+                    self._decisions.labels(decision.decode()).inc()
 
     def page(self) -> bytes:
         return generate_latest(self._registry)

@@ -1,4 +1,4 @@
-"""A classifier's export signatures, made ready for the server to call."""
+"""A model's export signatures, made ready for the server to call."""
 
 from pathlib import Path
 from typing import Any
@@ -13,9 +13,9 @@ _WARM_UP = b"This made-up text warms the model up. " * 40
 
 
 def load_signatures(run_folder: Path, settings: dict[str, Any]) -> dict[str, Signature]:
-    from skin_tf.classifier import Classifier
+    from skin_tf.form import open_model
 
-    functions = Classifier.load(run_folder, **settings).signatures()
+    functions = open_model(run_folder, settings).signatures()
     return {name: as_signature(name, function) for name, function in functions.items()}
 
 

@@ -1,5 +1,7 @@
 """A model's answers for labelled documents that came after its training. They hold no text and no ids."""
 
+import functools
+import operator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -26,7 +28,12 @@ class FreshAnswers:
 def targets_in_force(given: dict[str, Any], fresh: dict[str, FreshAnswers]) -> dict[str, Any]:
     """The targets that are given, or else those that a cut was chosen for."""
     targets = {name: given[name] for name in TARGET_SETTINGS if name in given}
-    return fresh[CUT].targets | targets if CUT in fresh and targets.keys() <= {"recall_labels"} else targets
+    chosen_for = [each.targets for role, each in fresh.items() if role.endswith(CUT)]  # A form has several.
+    return (
+        functools.reduce(operator.or_, [*chosen_for, targets])
+        if targets.keys() <= {"recall_labels"}
+        else targets
+    )
 
 
 def write_fresh(folder: RunFolder, snapshot: str, fresh: dict[str, FreshAnswers]) -> None:

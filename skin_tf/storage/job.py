@@ -94,7 +94,7 @@ class Job:
     def has_progress(self) -> bool:
         assert self.folder is not None
         unpublished = bool(self.replacing and self.done and self.todo)
-        return unpublished or any((self.folder.work / stage / CHECKPOINT).exists() for stage in self.todo)
+        return unpublished or any(any((self.folder.work / stage).rglob(CHECKPOINT)) for stage in self.todo)
 
 
 def configure(

@@ -30,6 +30,10 @@ class StoredModel:
             self.fresh = read_fresh(self.folder, self.snapshot)
 
     @property
+    def is_form(self) -> bool:
+        return "fields" in self.description
+
+    @property
     def is_current(self) -> bool:
         return self.folder.latest() == self.snapshot
 

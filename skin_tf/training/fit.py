@@ -40,7 +40,7 @@ def cross_validate(
                 part.fit(corpus, np.setdiff1d(rows, left_out) if len(present) > 1 else rows)
                 bar.update()
             for batch in of_like_length(corpus.sizes[left_out].tolist()):
-                for name, said in _ask(parts, corpus, left_out[batch]).items():
+                for name, said in ask(parts, corpus, left_out[batch]).items():
                     logits[name][left_out[batch]] = said["logits"]
                     if with_contributions and "contributions" in said:
                         for row, values in zip(
@@ -51,7 +51,7 @@ def cross_validate(
     return logits, dict(contributions)
 
 
-def _ask(parts: Mapping[str, Part], corpus: Corpus, rows: np.ndarray) -> dict[str, Features]:
+def ask(parts: Mapping[str, Part], corpus: Corpus, rows: np.ndarray) -> dict[str, Features]:
     kinds = {kind for part in parts.values() for kind in part.inputs(part.config).ngrams}
     shared = _as_tensors(corpus.features(rows, kinds))
     return {

@@ -12,34 +12,39 @@ from typing import TYPE_CHECKING, Any
 from skin_tf.config import Config, Runtime, pick, recall_labels
 from skin_tf.data import Splits
 from skin_tf.data.cues import read_cues
+from skin_tf.data.forms import FormSplits
 from skin_tf.data.texts import encode
 from skin_tf.encoders import Checkpoint, locate
 from skin_tf.errors import UserError
 from skin_tf.files import check_writable
+from skin_tf.parts.sharing import sharing_frozen_layers
 from skin_tf.parts.spec import version_of
 from skin_tf.registry import PARTS, encoders_for, ineffective, parts_for
 from skin_tf.startup import import_tensorflow
 from skin_tf.storage.job import Job, configure, plan
 from skin_tf.storage.run_folder import RunFolder
 from skin_tf.training.cluster import is_chief
+from skin_tf.training.field_splits import form_config, with_descriptions
 
 if TYPE_CHECKING:
-    from skin_tf.pipeline import Pipeline
     from skin_tf.training.devices import Devices
 
 logger = logging.getLogger(__name__)
 
+Data = Splits | FormSplits
+
 
 @contextmanager
 def train(
-    splits: Splits | Callable[[Config], Splits],
+    splits: Data | Callable[[Config], Data],
     folder: RunFolder | None,
     given: dict[str, Any],
     stage: str | None,
     overwrite: bool,
-) -> Iterator["Pipeline"]:
-    """Runs `stage`, or all of them, resuming where the folder allows it. `given` is from `config.checked`.
+) -> Iterator[Any]:
+    """Yields the `Pipeline`, or for a form the `FormPipeline`, once `stage` or all of them have run.
 
+    It resumes where the folder allows it. `given` is from `config.checked`.
     The run counts as unfinished until the block ends, so a kill while it is scored does not undo it.
     With no folder, nothing is written.
     """
@@ -51,8 +56,21 @@ def train(
     job = configure(folder, given, stage, overwrite)
     cues = read_cues(job.config.cues)
     splits = splits(job.config) if callable(splits) else splits
-    job.config = _with_descriptions(job.config, splits)
-    recall_labels(vars(job.config), splits.labels.names)
+    if isinstance(splits, FormSplits):
+        choices: list[Any]
+        job.config, choices = (
+            form_config(job.config, splits),
+            [each for each in splits.training.cells.values() if each.labels],
+        )
+    else:
+        job.config, choices = with_descriptions(job.config, splits), [splits]
+    recall_labels(vars(job.config), [name for each in choices for name in each.labels.names])
+    # A described number needs no encoder.
+    needs = (
+        job.config
+        if any(each.descriptions for each in choices)
+        else dataclasses.replace(job.config, label_descriptions=None)
+    )
     with ExitStack() as held:
         if chief:
             job.data = _fingerprints(splits)
@@ -61,7 +79,7 @@ def train(
             if folder:
                 held.enter_context(folder.locked())
                 job = plan(folder, job, overwrite)
-            checkpoints = _checkpoints(job, runtime)
+            checkpoints = _checkpoints(needs, job, runtime)
             job.check_encoders({name: each.fingerprint() for name, each in checkpoints.items()}, overwrite)
             logger.info("%s", splits.summary())
             for name in ineffective(given, job.config):
@@ -77,34 +95,31 @@ def train(
                 job = (stages_left and Job.unfinished(folder)) or Job(
                     folder, job.config, folder.published(), []
                 )
-            checkpoints = _checkpoints(job, runtime)
+            checkpoints = _checkpoints(needs, job, runtime)
         if devices.total(len(job.todo) != stages_left or not (job.todo or job.done)):
             raise UserError("Every worker must see the same --output_dir. Put it on a shared file system.")
-        with _failures_in_words(devices):
+        with _failures_in_words(devices), sharing_frozen_layers():
             pipeline = _run(job, splits, checkpoints, devices, runtime)
         yield pipeline
         if chief:
             job.close()
 
 
-def _with_descriptions(config: Config, splits: Splits) -> Config:
-    """The model keeps the descriptions themselves, so that nothing needs their file again."""
-    if not (config.label_descriptions and splits.descriptions):
-        return config
-    described = {
-        name: each for name, each in zip(splits.labels.names, splits.descriptions, strict=True) if each
-    }
-    labelled = bool(len(splits.train) or len(splits.dev))
-    return dataclasses.replace(config, label_descriptions=described, labelled=labelled)
-
-
-def _checkpoints(job: Job, runtime: Runtime) -> dict[str, Checkpoint]:
+def _checkpoints(config: Config, job: Job, runtime: Runtime) -> dict[str, Checkpoint]:
     """Finds every stage's encoder now, so that a wrong name does not wait for the stage before it."""
-    names = encoders_for(job.config, job.todo)
+    names = encoders_for(config, job.todo)
     return {setting: locate(name, runtime.checkpoints_path) for setting, name in names.items()}
 
 
-def _fingerprints(splits: Splits) -> dict[str, str]:
+def _fingerprints(splits: Data) -> dict[str, str]:
+    if isinstance(splits, FormSplits):
+        cells = splits.training.cells
+        return {
+            "set of fields": _digest(f"{each.name}:{each.kind}" for each in splits.fields),
+            "training data": splits.training.fingerprint(),
+            "dev data": _digest([json.dumps(splits.is_dev.tolist())]),
+            "text of the descriptions": _digest(json.dumps(each.descriptions) for each in cells.values()),
+        }
     labels = json.dumps([splits.labels.names, splits.labels.multi_label])
     found = {
         "set of labels": hashlib.sha256(labels.encode()).hexdigest(),
@@ -125,18 +140,20 @@ def _digest(texts: Iterable[str]) -> str:
 
 
 def _run(
-    job: Job, splits: Splits, checkpoints: dict[str, Checkpoint], devices: "Devices", runtime: Runtime
-) -> "Pipeline":
+    job: Job, splits: Data, checkpoints: dict[str, Checkpoint], devices: "Devices", runtime: Runtime
+) -> Any:
     """Every worker of a cluster runs the same, and only the chief writes."""
     from skin_tf.storage.snapshot import load_snapshot, save_snapshot
+    from skin_tf.training.form_stage import FormStage
     from skin_tf.training.history import write_history
     from skin_tf.training.stages import Stage
     from skin_tf.training.trainer import Workspace
 
     for entry in (PARTS[name] for name in parts_for(job.config, job.todo)):
-        if entry.encoder:
+        if entry.encoder in checkpoints:
             entry.load().check_encoder(job.config, entry.encoder, checkpoints[entry.encoder].architecture)
-    folder, pipeline = job.folder, None
+    folder, kind = job.folder, FormStage if isinstance(splits, FormSplits) else Stage
+    pipeline: Any = None
     if folder and job.done:
         with devices.strategy.scope():
             pipeline = load_snapshot(folder, list(job.done.values())[-1], runtime.precision)
@@ -151,11 +168,9 @@ def _run(
         workspace = Workspace(
             runtime, devices, folder.work / stage if folder else None, encoders, show_history
         )
-        pipeline = Stage(stage, job.config, splits, checkpoints, workspace).run(pipeline)
+        pipeline = kind(stage, job.config, splits, checkpoints, workspace).run(pipeline)  # type: ignore[arg-type]
         pipeline.training |= {"data": job.data, "precision": runtime.precision}
-        pipeline.training["version"] = version_of(
-            pipeline.model.spec.to_json(), job.data, pipeline.model.part_weights
-        )
+        pipeline.training["version"] = version_of(pipeline.spec.to_json(), job.data, pipeline.part_weights)
         devices.from_chief()
         if folder and devices.is_chief:
             job.finish_stage(stage, save_snapshot(pipeline, folder, list(job.done.values())))

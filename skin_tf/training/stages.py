@@ -25,13 +25,13 @@ from skin_tf.ensemble.prior_blend import FIRST_THRESHOLD, fit_parts
 from skin_tf.ensemble.rivals import extremes_of
 from skin_tf.lexical.familiarity import Familiarity
 from skin_tf.parts.base import GradientPart, Part
-from skin_tf.parts.corpus import Corpus
+from skin_tf.parts.corpus import Corpus, Within
 from skin_tf.parts.encoding import Encoding
 from skin_tf.parts.spec import ModelSpec
 from skin_tf.parts.weights import assign, named_weights, values_of
 from skin_tf.pipeline import Cuts, Pipeline
 from skin_tf.progress import peak_memory_bytes
-from skin_tf.registry import LINEAR_PARTS, PARTS, parts_for
+from skin_tf.registry import INFORMED, LINEAR_PARTS, PARTS, parts_for
 from skin_tf.storage.weights import read_arrays, write_arrays
 from skin_tf.text.batching import as_tensor, chunks
 from skin_tf.training.fit import cross_validate
@@ -55,6 +55,7 @@ class Stage:
     splits: Splits
     checkpoints: Mapping[str, Checkpoint]  # By the setting that names each.
     workspace: Workspace
+    within: Within | None = None  # For a field of a form: see `Corpus`.
 
     def run(self, earlier: Pipeline | None) -> Pipeline:
         """`earlier` is the result of the stage before."""
@@ -71,15 +72,17 @@ class Stage:
             favoured = (name for name, part in model.parts.items() if part.favoured_by_highlights)
             self.held_out = dataclasses.replace(self.held_out, favoured=next(favoured, None))
         if earlier is None and len(self.rows):
-            pipeline.fingerprints = vars(Fingerprints.of(self.corpus.examples.texts, self.corpus.groups))
             if self.corpus.examples.groups:
                 pipeline.held_out["groups"] = self.corpus.groups
             if chosen := self.corpus.examples.chosen:
                 pipeline.held_out["chosen"] = np.array(chosen)
-            assert model.familiarity is not None
-            pipeline.held_out["unfamiliar"] = model.familiarity.fit(self.corpus, self.folds, self.config.seed)
+            if model.familiarity is not None:
+                pipeline.fingerprints = vars(Fingerprints.of(self.corpus.examples.texts, self.corpus.groups))
+                pipeline.held_out["unfamiliar"] = model.familiarity.fit(
+                    self.corpus, self.folds, self.config.seed
+                )
 
-        new = {name: model.parts[name] for name in parts_for(self.config, [self.name])}
+        new = {name: part for name, part in model.parts.items() if name not in spec.parts}
         if folded := {name: part for name, part in new.items() if not isinstance(part, GradientPart)}:
             pipeline.held_out |= self._cross_validated(folded)
         for part in (part for part in new.values() if isinstance(part, GradientPart)):
@@ -104,6 +107,8 @@ class Stage:
             shows_sentences=shows_sentences,
             cues=read_cues(config.cues) if has_scopes else None,
             shows_rivals=bool(shows_sentences and has_scopes),
+            hint_size=self.within[0].hints.shape[1] if self.within and config.labelled else 0,
+            judges_familiarity=self.within is None,
         )
 
     def _gather(self, spec: ModelSpec) -> None:
@@ -113,7 +118,7 @@ class Stage:
             not splits.labels.multi_label and not dev.targets.any(axis=1).all()
         ):  # Of classes that train lacks.
             dev = dev.subset(np.flatnonzero(dev.targets.any(axis=1)))
-        self.corpus = Corpus(splits.train.joined(dev), spec.rules)
+        self.corpus = Corpus(splits.train.joined(dev), spec.rules, self.within)
         self.rows = np.arange(len(self.corpus.targets))
         groups = self.corpus.examples.groups if self.corpus.groups.any() else None  # One group has no folds.
         self.folds = assign_folds(self.corpus.targets, groups, config.folds, config.seed)
@@ -141,10 +146,11 @@ class Stage:
     def _grown(self, spec: ModelSpec, earlier: Pipeline | None) -> Pipeline:
         """The model so far, with this stage's parts added but not yet fitted."""
         config, splits, names = self.config, self.splits, parts_for(self.config, [self.name])
+        names += (INFORMED,) if spec.hint_size and not earlier else ()
         labels, precision = splits.labels, self.workspace.runtime.precision
         starts = {setting: self.checkpoints[setting] for name in names for setting in PARTS[name].encoders}
         spec = dataclasses.replace(spec, config=config)
-        kinds = inputs_of(names, spec).ngrams | (set() if earlier else {Familiarity.kind})
+        kinds = inputs_of(names, spec).ngrams | (set() if earlier or self.within else {Familiarity.kind})
         for name in names:
             spec = PARTS[name].load().extend_spec(spec, splits, starts)
         ngrams = {kind: self.corpus.counts(kind).hashes for kind in sorted(kinds - spec.ngrams.keys())}
@@ -199,7 +205,10 @@ class Stage:
         corpus.leads = pipeline.held_out.get("leads", corpus.leads)
         cache = space.folder / "sentences.sqlite" if space.folder and space.devices.is_chief else None
         for setting in (setting for name in parts for setting in PARTS[name].encoders):
-            corpus.encodings[setting] = Encoding(self.checkpoints[setting], space.runtime.precision, cache)
+            if setting not in corpus.encodings:
+                corpus.encodings[setting] = Encoding(
+                    self.checkpoints[setting], space.runtime.precision, cache
+                )
         found, contributions = cross_validate(parts, corpus, rows, self.folds, not gated)
         if contributions:
             blend = fit_parts(pipeline.model.spec, self.held_out, found).weights

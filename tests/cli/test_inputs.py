@@ -22,10 +22,6 @@ class FindsFever:
     def about(self, scored):
         return None
 
-    @classmethod
-    def load(cls, path, **settings):
-        return cls()
-
     def explain_lazily(self, texts, ids):
         for text, id in zip(texts, ids, strict=True):
             evidence = [Evidence(text.find("fever"), text.find("fever") + 5, "fever", 1.0)] * (
@@ -47,7 +43,7 @@ def layout(tmp_path, monkeypatch):
     description["spec"] = {"config": {"target_accuracy": None, "target_recall": None}}
     monkeypatch.setattr(RunFolder, "latest", lambda self: "model")
     monkeypatch.setattr(RunFolder, "description", lambda self, snapshot: description)
-    monkeypatch.setitem(sys.modules, "skin_tf.classifier", SimpleNamespace(Classifier=FindsFever))
+    monkeypatch.setitem(sys.modules, "skin_tf.form", SimpleNamespace(open_model=lambda *_: FindsFever()))
     monkeypatch.setitem(
         sys.modules,
         "skin_tf.text.batching",

@@ -1,0 +1,1 @@
+"""A form at prediction: several fields that share one pass over the text."""

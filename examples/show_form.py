@@ -17,6 +17,5 @@ for row in Form.load(sys.argv[1]).explain(test.texts[:2]):
     for name, cell in row.fields.items():
         value = "; ".join(cell.value) if isinstance(cell.value, list) else cell.value
         sentence = textwrap.shorten(cell.evidence[0].text, 70) if cell.evidence else ""
-        print(
-            f"{name:18} {'not stated' if value in (None, '') else value!s:24} {cell.confidence:4.0%}  {sentence}"
-        )
+        value = "not stated" if value in (None, "") else str(value)
+        print(f"{name:18} {value:24} {cell.confidence:4.0%}  {sentence}")

@@ -58,7 +58,7 @@ def phrases_of(texts: tuple[str, ...]) -> Phrases:
     phrases: Phrases = {}
     room = MAX_PHRASES
     for (section, key), patterns in sorted(lines.items(), key=lambda item: item[0][0] != _LISTS):
-        found = []
+        found: list[str] = []
         for pattern in patterns:
             slots = [_choices(slot, lists) for slot in pattern.split()]
             room -= math.prod(map(len, slots))

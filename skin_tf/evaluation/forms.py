@@ -32,22 +32,22 @@ def field_answers(predictions: Sequence[FormPrediction], table: FormTable, name:
         values, confidence = np.array([(to_number(cell.value), cell.confidence) for cell in given]).T
         targets, probabilities = as_classes(cells.values, values, confidence)
     else:
-        targets, probabilities = (
-            cells.targets,
-            np.array([[*(cell.probabilities or {}).values()] for cell in given]),
-        )
+        assert cells.targets is not None
+        targets = cells.targets
+        probabilities = np.array([[*(cell.probabilities or {}).values()] for cell in given])
     if labels.multi_label:
         predicted = np.array([[label in cell.value for label in labels.classes] for cell in given])
     else:
         predicted = np.eye(len(labels.classes), dtype=bool)[probabilities.argmax(axis=1)]
     unfamiliar = np.array([row.unfamiliar for row in rows])
+    groups = table.cases.subset(cells.rows).groups
     outcomes = Outcomes(
         targets,
         probabilities,
         predicted,
         labels.names,
         labels.multi_label,
-        groups=table.cases.subset(cells.rows).groups,
+        groups=np.array(groups) if groups else None,
         automatic=~unfamiliar & ~np.array([cell.conflict for cell in given]),
         unfamiliar=unfamiliar,
     )
@@ -56,6 +56,7 @@ def field_answers(predictions: Sequence[FormPrediction], table: FormTable, name:
 
 def commonest_share(cells: Cells) -> float:
     answers = cells.targets if cells.values is None else np.nan_to_num(cells.values, nan=np.inf)
+    assert answers is not None
     return float(np.unique(answers, axis=0, return_counts=True)[1].max() / len(cells)) if len(cells) else 0.0
 
 

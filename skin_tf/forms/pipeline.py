@@ -86,7 +86,8 @@ class FormPipeline:
 
     @functools.cached_property
     def featurizer(self) -> Featurizer:
-        own, extras = [member.featurizer for member in self.choices.values()], {}
+        own = [member.featurizer for member in self.choices.values()]
+        extras: dict[str, Callable[..., Features]] = {}
         for number, member in enumerate(self.members.values()):
             if isinstance(member, ValueField):
                 extras[member.model.spec.kind] = member.model.own_features

@@ -152,10 +152,10 @@ class Corpus:
     @functools.cached_property
     def _sentences(self) -> _Sentences:
         if self._within:
-            (firsts, places, strings), own = self._within[0]._sentences, self._sentences_within
+            (firsts, places, whole), own = self._within[0]._sentences, self._sentences_within
             sizes = np.diff(firsts)[self._within[1]]
             return _Sentences(
-                np.cumsum([0, *sizes]), places[own], {name: each[own] for name, each in strings.items()}
+                np.cumsum([0, *sizes]), places[own], {name: each[own] for name, each in whole.items()}
             )
         counts, tables = [0], [np.zeros((0, 3), "int32")]
         strings = {source: [np.zeros(0, object)] for source in ("texts", "marked")}

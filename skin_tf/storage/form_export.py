@@ -30,7 +30,7 @@ def form_outputs(
     return outputs
 
 
-def _spelled(field: Field, said: Features, names: list[str]) -> tf.Tensor:
+def _spelled(field: Field, said: Features, names: tuple[str, ...]) -> tf.Tensor:
     """Every value is a string, as JSON has no way to write a missing number or a date."""
     if field.kind == "choices":
         return tf.where(said["predicted"], tf.constant(names), "")

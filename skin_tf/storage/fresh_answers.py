@@ -53,11 +53,10 @@ def read_fresh(folder: RunFolder, snapshot: str) -> dict[str, FreshAnswers]:
     from skin_tf.evaluation.outcomes import Outcomes  # It imports pandas, which --help does without.
 
     try:
-        arrays: dict[str, Any]
         arrays, note = read_arrays(path)
         return {
             role: FreshAnswers(
-                Outcomes(**{name: arrays[f"{role}/{name}"] for name in _ARRAYS}, **labels), *rest
+                Outcomes(**labels | {name: arrays[f"{role}/{name}"] for name in _ARRAYS}), *rest
             )
             for role, (labels, *rest) in note.items()
         }

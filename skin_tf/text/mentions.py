@@ -42,12 +42,12 @@ class KeyWords:
         uses = {(word, owner) for words, owner in zip(each, classes, strict=True) for word in words}
         users = Counter(word for word, _ in uses)
         entries = []
-        for index, words in enumerate(each):
-            weights = np.array([np.clip(len(word), 4, 8) / users[word] for word in words])
+        for index, own in enumerate(each):
+            weights = np.array([np.clip(len(word), 4, 8) / users[word] for word in own])
             shares = np.diff(np.round(np.cumsum(np.r_[0, weights]) / (weights.sum() or 1) * _GRID)) / _GRID
             entries += [
                 (word, index, bits, share)
-                for word, bits, share in zip(words, words.values(), shares, strict=True)
+                for word, bits, share in zip(own, own.values(), shares, strict=True)
             ]
         words, owners, bits, shares = zip(*entries, (" ", 0, 0, 0.0), strict=True)  # No text has the last.
         order = np.argsort(_roots(as_tensor(words)).numpy(), kind="stable")
@@ -117,7 +117,8 @@ class KeyWords:
 def _key_words(descriptions: tuple[str, ...], cues: CueTable) -> tuple[list[dict[str, int]], list[int]]:
     """For each description, its key words with their scopes, and how far the last stands from the first."""
     texts, count = as_tensor(descriptions), len(descriptions)
-    whole = Sentences(texts, *[tf.range(count)] * 3, tf.fill([count], NEW_NOTE))
+    rows = tf.range(count)
+    whole = Sentences(texts, rows, rows, rows, tf.fill([count], NEW_NOTE))
     marked = tf.strings.split(mark_scopes(whole, cues))
     words, bits = (each.numpy() for each in unmark(marked.values))
 

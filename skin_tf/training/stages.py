@@ -190,7 +190,7 @@ class Stage:
         }
         stored = read_arrays(path)[0] if path and path.exists() else {}
         # A release with other parts or vocabularies may have begun the run.
-        if stored and all(np.shape(stored.get(key)) == weight.shape for key, weight in weights.items()):
+        if stored and all(np.shape(stored.get(key, ())) == weight.shape for key, weight in weights.items()):
             assign(weights, stored)
             return {name: value for name, value in stored.items() if name not in weights}
 

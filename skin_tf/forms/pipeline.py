@@ -149,8 +149,9 @@ class FormPipeline:
         """Yields a row for each text, in order, holding only a chunk of them at a time."""
         (texts, again), runtime = itertools.tee(texts), runtime_of(cuts)
         if runtime not in self._batchers:
-            answer = functools.partial(self.answer, runtime=runtime)
-            self._batchers[runtime] = Batcher(self.featurizer, answer, may_skip_tracing=True)
+            self._batchers[runtime] = Batcher(
+                self.featurizer, lambda features: self.answer(features, runtime), may_skip_tracing=True
+            )
         decides = any(each.auto_from is not None for each in cuts.values())
         for row, text, row_id in zip(
             self._batchers[runtime](texts, **self.constants(cuts)), again, ids, strict=False

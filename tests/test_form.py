@@ -89,10 +89,10 @@ def test_it_fills_every_kind_of_field(form):
     assert list(filled.columns) == ["nodes", "stage", "operated", "features", "side"]
     assert list(filled.index) == list(FRESH.id)
     filled = filled.assign(operated=filled.operated.astype(str), side=filled.side.fillna("not stated"))
+    filled["features"] = [each or [] for each in filled.features]
     for name in filled:
-        assert (
-            np.mean([ours == true for ours, true in zip(filled[name], FRESH[name], strict=True)]) >= 0.95
-        ), name
+        right = [ours == true for ours, true in zip(filled[name], FRESH[name], strict=True)]
+        assert np.mean(right) >= 0.95, name
 
 
 def test_evidence_slices_the_text_and_holds_the_value(rows):

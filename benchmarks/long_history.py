@@ -2,7 +2,7 @@
 
     python benchmarks/long_history.py data/openi_charts runs/charts --notes=5000
 
-The run folder holds a model of patients, such as the one that `patients.py` trains. Each note is 5,000
+The run folder holds a model of patients, such as the one that `patients.py` trains. A note is about 5,000
 characters of test's reports. A number in each sentence keeps it from being a copy, which would cost less.
 Results join `results/patients.json`.
 """
@@ -18,14 +18,14 @@ from pathlib import Path
 
 from accuracy import RESULTS, read, record
 
-NOTE_CHARACTERS = 5_000
+NOTE_CHARACTERS = 5_000  # On average: notes that all have one length are taken to have been cut short.
 
 
 def note(number: int, reports: list[str], generator: random.Random) -> str:
-    text = ""
-    while len(text) < NOTE_CHARACTERS:
+    text, size = "", NOTE_CHARACTERS + number % 100 * 2 - 99
+    while len(text) < size:
         text += generator.choice(reports).replace(". ", f" {number} {len(text)}. ") + "\n"
-    return text[:NOTE_CHARACTERS]
+    return text[:size]
 
 
 def main() -> None:

@@ -421,7 +421,7 @@ def test_a_corrected_model_inherits_no_cut_and_knows_the_cases_that_it_learnt_fr
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "path",
-    sorted(FROZEN.glob("format_2/*/**/run.json")),
+    sorted(FROZEN.glob("format_2/every_kind/*/run.json")),
     ids=lambda path: path.parent.name,
 )
 def test_every_kind_of_frozen_model_can_be_reviewed_and_kept(run, path):

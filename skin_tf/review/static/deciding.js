@@ -68,7 +68,7 @@ async function next(resumed = null) {
     `${cases(labelled)} ${labelled === 1 ? "is" : "are"} labelled.`,
     skipped && `The ${skipped} skipped ${skipped === 1 ? "is" : "are"} under History.`,
     disputed && `Look at the ${disputed} under Disputed.`,
-    "Then keep the model, or download the labels.",
+    "You can keep the model, or download the labels.",
   ].filter(Boolean).join(" ");
   showOnly("empty");
 }

@@ -59,7 +59,7 @@ function wording({ suggestion, decision, disputed, held_out: heldOut }) {
     const change = decision.changed && suggestion && objection(decision, suggestion.labels);
     return [title, namesOf(decision.labels), `${decision.reviewer}, ${when(decision.time)}.${agreed}`, change && `The model would now ${change}.`];
   }
-  if (heldOut) return ["Spot check", "Decide on your own", "No suggestion is shown, and the model never learns from this case. Your answer measures it."];
+  if (heldOut) return ["Spot check", "Decide on your own", "Your answer measures the model, which never learns from this case."];
   if (!suggestion) {
     const coming = state.model.busy || state.model.source;
     return ["No suggestion yet", "What is this case?", coming ? "The model is getting ready. You need not wait." : "Suggestions start once you have given two different answers."];

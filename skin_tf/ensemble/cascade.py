@@ -164,7 +164,8 @@ class Cascade(keras.layers.Layer):
         else:
             pivot = ops.max(logits, axis=1, keepdims=True)
         margins = (logits - pivot) * ops.sqrt(sizes / ops.maximum(sizes, self.short_size))
-        return pivot + ops.clip(margins, -self.widest_margin, self.widest_margin)
+        widest = ops.convert_to_tensor(self.widest_margin)  # JAX's `clip` takes no variable.
+        return pivot + ops.clip(margins, -widest, widest)
 
 
 def _either(condition: Tensor, yes: Features, no: Features) -> Features:

@@ -1,4 +1,4 @@
-"""Scores `--recipe=quick` by patient, and times patients of 20, 200 and 2,000 notes.
+"""Scores `--recipe=quick --frozen_reader=false` by patient, and times patients of 20, 200 and 2,000 notes.
 
     python benchmarks/patients.py data/openi_charts runs/charts --measure=accuracy,long,time
 
@@ -99,7 +99,8 @@ def main() -> None:
     prepare_process()
     train, dev, test = (read(arguments.data, split)[0] for split in ("train", "dev", "test"))
     if not (arguments.run / "run.json").exists():
-        Classifier(recipe="quick").fit(*by_patient(train), dev=by_patient(dev), output_dir=arguments.run)
+        classifier = Classifier(recipe="quick", frozen_reader=False)
+        classifier.fit(*by_patient(train), dev=by_patient(dev), output_dir=arguments.run)
     classifier = Classifier.load(arguments.run)
     for name in arguments.measure.split(","):
         figures = measures[name](classifier, test)

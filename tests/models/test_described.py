@@ -1,5 +1,6 @@
 """Random toy encoders understand nothing, so here the spelling of a description has to do the work."""
 
+import functools
 import json
 import pickle
 
@@ -154,7 +155,8 @@ def test_an_undescribed_label_is_as_without_descriptions_and_a_refit_runs_no_enc
     assert described.model.cascade.steps[-1].blend.scale.numpy()[-1, 3] == 0
 
     for name in ("embed", "judge"):
-        monkeypatch.setattr(Described, name, lambda *_: pytest.fail("An encoder ran."))
+        named = functools.wraps(getattr(Described, name))  # The cache goes by the function's name.
+        monkeypatch.setattr(Described, name, named(lambda *_: pytest.fail("An encoder ran.")))
     Classifier("linear", **settings).fit(texts[:12], labels[:12], unlabelled=texts[12:])
 
 

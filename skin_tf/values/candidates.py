@@ -41,14 +41,13 @@ def candidates_of(kind: str) -> Callable[..., Candidates]:
         found, is_value = read(tokens)
         chains = _chains(tokens, is_value)
         is_written = tf.gather(is_value, found.lasts)
-        is_denial = ~is_written & (found.values == 0)
         # A word such as "no" is in no chain.
         own_chains = tf.unique(tf.where(is_written, tf.gather(chains, found.lasts), -1 - found.lasts)).idx
         unit = units.unit_after(tokens, found.lasts) * tf.cast(is_written, tf.int32) * (kind == "number")
         chain_ends = in_group("max", tf.range(tf.size(unit)), own_chains)
         unit = tf.where(unit > 0, unit, tf.gather(unit, chain_ends))
 
-        around, pairs = word_clues(tokens, found, is_value, chains, is_denial)
+        around, pairs = word_clues(tokens, found, is_value, chains, own_chains)
         own_spans = tf.gather(spans, tf.gather(tokens.sentences, found.lasts))
         shapes = _shapes(tokens, found, own_chains, pairs) | {
             Slot.UNIT: unit,
@@ -130,12 +129,14 @@ def _shapes(tokens: Tokens, found: Readings, chains: tf.Tensor, pairs: tf.Tensor
     joined, is_word = tokens.joined(), tokens.matching(r"\pL+")
     after_word = tf.gather(joined, found.firsts) & tokens.near(is_word, found.firsts, -1, False)
     before_word = tokens.near(joined & is_word, found.lasts, 1, False)
+    times = tokens.near(tokens.matching("[x×*]|by"), found.lasts, 1, False)
+    is_dimension = in_group("max", tf.cast(times, tf.int32), chains)
     return {
         Slot.ANY: tf.zeros_like(rows),
         Slot.WAY: found.ways,
         Slot.DECIMALS: tf.minimum(tf.gather(decimals, tf.gather(tokens.ids, found.lasts)), 3),
         Slot.IN_CHAIN: 4 * tf.minimum(count(chains), 4) + tf.minimum(from_first(chains), 3),
-        Slot.CHAIN_RANK: tf.where(count(chains) > 1, is_extreme(values, chains), 4),
+        Slot.CHAIN_RANK: tf.where(count(chains) > 1, is_extreme(values, chains) + 4 * is_dimension, 8),
         Slot.REPEATS: _band(count(group_ids(rows, values))),
         Slot.FIFTH: tf.cast(5 * tf.cast(start, tf.int64) // tf.cast(length, tf.int64), tf.int32),
         Slot.ORDER: _band(from_first(documents)),

@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from skin_tf.text.outline import latest
-from skin_tf.values.tokens import HASHES, Readings, Tokens, hashed, where
+from skin_tf.values.tokens import HASHES, Readings, Tokens, hashed, in_group, where
 
 SLOTS = 64
 _WINDOW = 12  # Words on each side.
@@ -50,6 +50,7 @@ class Slot(enum.IntEnum):
     JOINED = 37
     AGE = 38
     SIZE = 39
+    EDGE = 40  # And 41: the tokens before and after its chain.
 
 
 # How freely each slot's weights move in training. There are many far words, and each says little.
@@ -78,7 +79,7 @@ def size_clues(values: tf.Tensor) -> tf.Tensor:
 
 
 def word_clues(
-    tokens: Tokens, found: Readings, is_value: tf.Tensor, chains: tf.Tensor, is_denial: tf.Tensor
+    tokens: Tokens, found: Readings, is_value: tf.Tensor, chains: tf.Tensor, own_chains: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """The clues from the text around, and the three `PAIR`s, which say what stands in the same setting.
 
@@ -86,15 +87,26 @@ def word_clues(
 
     Args:
         chains: For each token, how many chains of values have begun. "3 x 2 x 1" is one.
+        own_chains: Each candidate's.
     """
+    is_denial = ~tf.gather(is_value, found.lasts) & (found.values == 0)
     is_digits = is_value | tokens.matching(r"\pN+")
     forms = tf.where(is_digits, hashed("0"), tf.gather(hashed(tokens.distinct), tokens.ids))
     steps = tf.range(1, 4)
+    # "2 of 14" is in the same setting as "2/14".
+    everywhere = tf.range(tf.size(is_value))
+    after_value, before_value = (tokens.near(is_value, everywhere, step, False) for step in (-1, 1))
+    forms = tf.where(tokens.matching("of") & after_value & before_value, hashed("/"), forms)
     before = tokens.near(forms, found.firsts[:, None], -steps, 0)
     after = tokens.near(forms, found.lasts[:, None], steps, 0)
     pairs = tf.stack([before[:, 1], after[:, 0], before[:, 0]], 1) * 1021
     pairs = (pairs + tf.stack([before[:, 0], after[:, 1], after[:, 0]], 1)) % HASHES
+    edges = [
+        tokens.near(forms, in_group("min", found.firsts, own_chains), -1, 0),
+        tokens.near(forms, in_group("max", found.lasts, own_chains), 1, 0),
+    ]
     clues = [
+        clue(int(Slot.EDGE) + tf.range(2), tf.stack(edges, 1)),
         clue(int(Slot.TOKEN) + tf.range(6), tf.concat([before, after], 1)),
         clue(int(Slot.PAIR) + tf.range(3), pairs),
         clue(int(Slot.ITSELF), tf.gather(forms, found.lasts))[:, None],

@@ -21,8 +21,13 @@ def learn_unit(found: Candidates, truths: np.ndarray, described: int) -> tuple[i
     rows, values, written = found.rows[has_unit], found.values[has_unit], found.units[has_unit]
 
     def explained(target: int, measure: int) -> int:
-        moved = np.asarray(units.converted(values, written, units.conversions(target, decimals)))
-        return len(np.unique(rows[(moved == truths[rows]) & (units.MEASURES[written] == measure)]))
+        exact, near = (
+            np.asarray(units.converted(values, written, units.conversions(target, each))) == truths[rows]
+            for each in (6, decimals)
+        )
+        # Rounded to one digit, or to 0, a conversion matches by chance.
+        matches = (exact & (values != 0)) | (near & (np.abs(truths[rows]) * 10**decimals >= 10))
+        return len(np.unique(rows[matches & (units.MEASURES[written] == measure)]))
 
     counts = [
         explained(unit, measure) + 0.5 * (unit == described) for unit, measure in enumerate(units.MEASURES)

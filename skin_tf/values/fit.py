@@ -12,6 +12,7 @@ from skin_tf.parts.corpus import Corpus
 from skin_tf.parts.weights import assign, named_weights
 from skin_tf.text.batching import traced
 from skin_tf.values import options, units
+from skin_tf.values.blanks import too_weak, without_key_word
 from skin_tf.values.candidates import SETTINGS, Candidates
 from skin_tf.values.clues import FREEDOM, SLOTS, size_clues
 from skin_tf.values.column_unit import learn_unit
@@ -24,8 +25,7 @@ from skin_tf.values.weighing import fit_calibration, fit_weighing
 
 _MOST_BLANKS = 1000
 _ALL = -1  # In place of a fold to hold out.
-_BLANK_WEIGHT = 0.5
-_SUPPORT_QUANTILE = 0.05
+_WEAK_WEIGHT, _MISLEADING_WEIGHT = 0.1, 0.5  # Of a silent blank, where a labelled row has 1.
 
 
 def fit_values(
@@ -59,7 +59,7 @@ def fit_values(
             "clue_keys": np.array(keys),
             "clue_weights": np.array(priors, "float32"),
             "conversions": units.conversions(unit),
-            "trait_weights": trait_priors(descriptions),
+            "trait_weights": trait_priors(descriptions, corpus.rules.patients),
             "hint_weights": np.zeros((hints.shape[1], options.BANDS), "float32"),
             "calibration": options.usual_calibration(),
         }
@@ -90,7 +90,8 @@ class _Field:
         # Every field draws in the same order, so that they share most of their candidates.
         order = np.random.default_rng(seed).permutation(len(corpus.groups))
         blanks = order[~np.isin(corpus.groups[order], corpus.groups[rows])][:_MOST_BLANKS]
-        self.rows, self.descriptions = np.concatenate([rows, blanks]), descriptions
+        self.rows = np.concatenate([rows, blanks])
+        self.trait_priors = trait_priors(descriptions, corpus.rules.patients)
         self.is_labelled = np.arange(len(self.rows)) < len(rows)
         self.truths = np.pad(np.asarray(units.rounded(values)), (0, len(blanks)), constant_values=np.nan)
         self.is_stated = np.isfinite(self.truths)
@@ -108,7 +109,7 @@ class _Field:
         self.choices = choices_of(found, self.truths, _highlighted(corpus, self.rows, found))
         self.has_choice = np.bincount(self.choices.rows, self.choices.right, len(self.rows)) > 0
 
-        self.priors = clue_priors(kind, descriptions, self.unit if descriptions else 0)
+        self.priors = clue_priors(kind, descriptions, self.unit)
         self.freedom = FREEDOM[found.keys % SLOTS] * shareable(corpus, self.rows, found)
         starts = np.array([self.priors.get(key, 0) for key in found.keys.tolist()], "float32")
         self.start = starts[found.clues].sum(axis=1)
@@ -122,24 +123,29 @@ class _Field:
         labelled = self.is_labelled
         taught = self.weights * labelled * (self.has_choice | ~self.is_stated)
         scores = self._held_out_scores(taught)
-        is_silent = self._silent_blanks(scores)
-        if is_silent.any():
-            taught = taught + is_silent * _BLANK_WEIGHT * min(1, labelled.sum() / is_silent.sum())
+        is_weak = ~labelled & too_weak(self.found, scores, self.has_choice)
+        # These have a number that looks right and is not. The scorer has yet to meet their like.
+        misleads = without_key_word(self.found, scores, self.has_choice, ~labelled & ~is_weak)
+        blank_weights = sum(
+            each * weight * min(1, labelled.sum() / max(each.sum(), 1))
+            for each, weight in ((is_weak, _WEAK_WEIGHT), (misleads, _MISLEADING_WEIGHT))
+        )
+        if misleads.any():
+            taught = taught + blank_weights * misleads
             scores = self._held_out_scores(taught)
+        is_silent = is_weak | misleads
         allowed = self._options(scores)
 
         right = allowed.values == self.truths[:, None]
         right[:, 0] = labelled & ~self.is_stated | is_silent
-        counts = np.where(labelled, self.weights, taught)
+        counts = np.where(labelled, self.weights, blank_weights)
 
         def weighing(fold: int) -> tuple[np.ndarray, np.ndarray]:
-            return fit_weighing(
-                allowed, hints, right, counts * (self.folds != fold), trait_priors(self.descriptions)
-            )
+            return fit_weighing(allowed, hints, right, counts * (self.folds != fold), self.trait_priors)
 
         answers, signs = np.zeros(len(self.rows)), np.zeros((len(self.rows), options.SIGNS))
         for fold in range(self.fold_count):
-            own = labelled & (self.folds == fold)
+            own = self.folds == fold
             part = options.Options(*(each[own] for each in allowed))
             verdict = options.verdict_of(part, options.chances_of(part, hints[own], *weighing(fold)))
             answers[own], signs[own] = verdict.values[:, 0], verdict.signs
@@ -169,14 +175,6 @@ class _Field:
             own = self.folds[self.found.rows] == fold
             scores[own] += self.clues[own] @ self._fit_scorer(taught * (self.folds != fold))
         return scores
-
-    def _silent_blanks(self, scores: np.ndarray) -> np.ndarray:
-        """The blank documents whose best candidate is weaker than that of nearly every one with a value."""
-        best = np.full(len(self.rows), -np.inf)
-        np.maximum.at(best, self.found.rows, scores)
-        if not self.has_choice.any():
-            return self.has_choice
-        return ~self.is_labelled & (best < np.quantile(best[self.has_choice], _SUPPORT_QUANTILE))
 
     def _options(self, scores: np.ndarray) -> options.Options:
         found, batch = self.found, len(self.rows)

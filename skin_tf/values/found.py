@@ -69,5 +69,5 @@ def shareable(corpus: Corpus, rows: np.ndarray, found: Candidates) -> np.ndarray
         ordinary = as_tensor([*words, *string.punctuation, "0"])
         kept |= (holders >= 2) & np.isin(seen, [hashed(ordinary), hashed(stems(ordinary))])
     slots = found.keys % SLOTS
-    is_shape = (slots >= Slot.ANY) & (slots != Slot.SIZE)
+    is_shape = (slots >= Slot.ANY) & (slots < Slot.SIZE)
     return (kept[things] | is_shape) & (slots != Slot.NOTHING)

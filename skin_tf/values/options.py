@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from skin_tf.values.candidates import SETTINGS
+from skin_tf.values.traits import MEASURES, NEVER, Best, measures_of
 from skin_tf.values.units import rounded
 
 BEST = 32  # Candidates that are kept of each document, and so the most terms in a sum.
@@ -17,7 +18,6 @@ _GROUPS = 3  # Sums for each setting and margin.
 _SUM_MARGINS = (2.0, 5.0)  # How far a term's score may lie below the best one's.
 _MARGINS = (1.0, 2.5, 4.0)  # The same, for the rivals that `RULES` choose among.
 RULES = ("sum", "largest", "smallest", "first", "latest")
-_NEVER = -1e4
 
 # Each option's type. Option 0 is "not stated".
 _NAMES = ["none", *["candidate"] * BEST]
@@ -26,17 +26,7 @@ _NAMES += [
 ]
 _NAMES += [f"{rule} {margin}" for margin in _MARGINS for rule in RULES]
 _TYPES = list(dict.fromkeys(_NAMES))
-_MEASURES = (
-    "score",
-    "sum's score",
-    "weakest term",
-    "terms",
-    "is written",
-    "sums agree",
-    "is a term",
-    "is a sum",
-)
-TRAITS = (*_TYPES, *_MEASURES, *RULES)
+TRAITS = (*_TYPES, *MEASURES, *RULES)
 SIZES = (0, 0.5, 1.5, 3.5, 9.5)  # The bands of size that hints can favour. One more is for "not stated".
 BANDS = len(SIZES) + 2
 
@@ -69,9 +59,9 @@ def options_of(
     best = _best(rows, scores, batch)
     values, scores, places, settings = (
         tf.gather(tf.concat([each, tf.fill([1, *each.shape[1:]], tf.constant(blank, each.dtype))], 0), best)
-        for each, blank in ((values, 0), (scores, _NEVER), (places, -1), (settings, -1))
+        for each, blank in ((values, 0), (scores, NEVER), (places, -1), (settings, -1))
     )
-    real, can_add = scores > _NEVER, settings[..., 0] >= 0
+    real, can_add = scores > NEVER, settings[..., 0] >= 0
     alone = tf.eye(BEST, batch_shape=[batch], dtype=tf.bool) & real[:, None]
     sums = _same_setting(scores, settings)
     ruled, rule_values, rivals = _ruled(values, scores, places, can_add)
@@ -84,32 +74,11 @@ def options_of(
     is_none = np.array(_NAMES) == "none"
     valid = is_none | (count >= np.where(is_single, 1, 2).astype("float32"))
 
-    mean = tf.reduce_sum(tf.where(counted, scores[:, None], 0), 2) / tf.maximum(count, 1)
-    weakest = tf.reduce_min(tf.where(counted, scores[:, None], -_NEVER), 2)
-    strongest = tf.reduce_max(tf.where(counted, scores[:, None], _NEVER), 2)
-    equal = (answers[:, :, None] == values[:, None]) & real[:, None]
-    shares = tf.nn.softmax(scores)
-    written = tf.reduce_sum(tf.where(equal, shares[:, None], 0), 2)
-    # How strong the sums are that agree with an option, and those that a candidate is a mere part of.
-    strength = tf.where(valid & is_sum, tf.exp(tf.minimum(mean - scores[:, :1], 0)), 0)
-    agrees = answers[:, :, None] == answers[:, None]
-    agreeing = tf.reduce_sum(tf.where(agrees, strength[:, None], 0), 2)
-    is_part = terms & (answers[:, :, None] != values[:, None])
-    part = tf.reduce_max(tf.where(is_part, strength[:, :, None], 0), 1)
-    measures = {
-        "score": tf.where(is_sum, mean, strongest) * ~is_none,
-        "sum's score": (mean - scores[:, :1]) * is_sum / 2,
-        "weakest term": (weakest - mean) * is_sum / 2,
-        "terms": tf.math.log(tf.maximum(count, 2) / 2) * is_sum,
-        "is written": tf.sqrt(written) * is_sum,
-        "sums agree": tf.math.log1p(agreeing),
-        "is a term": tf.pad(part, [[0, 0], [1, len(_NAMES) - BEST - 1]]),
-        "is a sum": tf.ones_like(mean) * is_sum,
-    }
+    measures = measures_of(Best(values, scores, places, settings), answers, counted, is_sum)
     kinds = [[name == each for each in _TYPES] for name in _NAMES]
     rules = [[name.split()[0] == each and name.count(" ") == 1 for each in RULES] for name in _NAMES]
     kinds, rules = (tf.tile(tf.constant(np.float32(each))[None], [batch, 1, 1]) for each in (kinds, rules))
-    traits = tf.concat([kinds, tf.stack([measures[name] for name in _MEASURES], 2), rules], 2)
+    traits = tf.concat([kinds, measures, rules], 2)
     bands = tf.reduce_sum(tf.cast(answers[..., None] > np.array(SIZES), tf.int32), 2)
     traits = tf.where(valid[..., None], traits, 0)
     return Options(answers, valid, traits, tf.where(is_none, BANDS - 1, bands), terms, scores, places)
@@ -131,8 +100,8 @@ def _same_setting(scores: tf.Tensor, settings: tf.Tensor) -> tf.Tensor:
         same = (setting[:, :, None] == setting[:, None]) & (setting >= 0)[:, None]
         leads = ~tf.reduce_any(same & np.tri(BEST, k=-1, dtype=bool), 2)
         leads &= tf.reduce_sum(tf.cast(same, tf.int32), 2) > 1
-        top, leaders = tf.math.top_k(tf.where(leads, scores, _NEVER), _GROUPS)
-        members = tf.gather(same, leaders, batch_dims=1) & (top > _NEVER)[..., None]
+        top, leaders = tf.math.top_k(tf.where(leads, scores, NEVER), _GROUPS)
+        members = tf.gather(same, leaders, batch_dims=1) & (top > NEVER)[..., None]
         sums += [members & (scores[:, None] >= top[..., None] - margin) for margin in _SUM_MARGINS]
     return tf.concat(sums, 1)
 
@@ -141,9 +110,8 @@ def _ruled(
     values: tf.Tensor, scores: tf.Tensor, places: tf.Tensor, can_add: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     """For each margin and each of `RULES`: the terms to show, the value, and the rivals that were weighed."""
-    rivals = (scores[:, None] >= scores[:, :1, None] - np.float32(_MARGINS)[:, None]) & (scores > _NEVER)[
-        :, None
-    ]
+    rivals = scores[:, None] >= scores[:, :1, None] - np.array(_MARGINS, "float32")[:, None]
+    rivals &= (scores > NEVER)[:, None]
     # "Eight nodes (0/8)" says 8 once.
     repeats = (values[:, :, None] == values[:, None]) & (places[:, :, None, 0] == places[:, None, :, 0])
     added = rivals & (can_add & ~tf.reduce_any(repeats & np.tri(BEST, k=-1, dtype=bool), 2))[:, None]
@@ -169,7 +137,7 @@ def chances_of(options: Options, hints: tf.Tensor, weights: tf.Tensor, hint_weig
     """Each option's probability."""
     favour = tf.reduce_sum(hints[:, :, None] * hint_weights, 1)
     logits = tf.reduce_sum(options.traits * weights, 2) + tf.gather(favour, options.bands, batch_dims=1)
-    return tf.nn.softmax(tf.where(options.valid, logits, _NEVER))
+    return tf.nn.softmax(tf.where(options.valid, logits, NEVER))
 
 
 class Verdict(NamedTuple):

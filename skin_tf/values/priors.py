@@ -51,6 +51,10 @@ def clue_priors(kind: str, descriptions: Sequence[str], unit: int) -> dict[int, 
     priors = {_key(Slot.ANY, 0): -3.0, _key(Slot.JOINED, 1): -1.0, _key(Slot.JOINED, 3): -1.0}
     priors |= {_key(Slot.WAY, way): weight for way, weight in _WAYS[kind].items()}
     priors |= {_key(Slot.SCOPE, SCOPES.index(scope)): weight for scope, weight in _SCOPES.items()}
+    # Of "3.5 x 2.1 x 1.8", it is the largest that people record.
+    priors |= {_key(Slot.CHAIN_RANK, 4 + rank): -2.0 for rank in (0, 1)}
+    if unit:
+        priors[_key(Slot.MEASURE, units.MEASURES[unit])] = 1.0
     if not descriptions:
         return priors
     text = " ".join(descriptions).lower()
@@ -65,14 +69,15 @@ def clue_priors(kind: str, descriptions: Sequence[str], unit: int) -> dict[int, 
         if unit:
             priors |= {_key(Slot.MEASURE, 0): -0.5, _key(Slot.MEASURE, units.MEASURES[unit]): 1.0}
             priors[_key(Slot.WAY, numbers.Way.DENIAL)] = -5.0
-    if "largest" in _rules(text):
-        priors |= {_key(Slot.CHAIN_RANK, rank): -1.5 for rank in (0, 1)}
     return priors
 
 
-def trait_priors(descriptions: Sequence[str]) -> np.ndarray:
+def trait_priors(descriptions: Sequence[str], patients: bool) -> np.ndarray:
     weights = options.usual_weights()
-    for rule in _rules(" ".join(descriptions).lower()):
+    rules = _rules(" ".join(descriptions).lower())
+    if not patients and "latest" not in rules:  # A document gives its main finding before it follows it up.
+        weights[options.TRAITS.index("rivals before")] = -1.0
+    for rule in rules:
         weights[options.TRAITS.index("is a sum" if rule == "sum" else rule)] = 0.0
     return weights
 

@@ -9,7 +9,7 @@ from scipy import optimize, sparse
 from skin_tf.values.candidates import SETTINGS, Candidates
 from skin_tf.values.units import rounded
 
-_PENALTY = 1.0
+_PENALTY = 2.0
 _STEPS = 40
 _WITHOUT_SUPPORT = 0.5  # The weight of a document's copy from which its value's sentences are gone.
 _SUM_START = -2.0

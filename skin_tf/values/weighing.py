@@ -6,7 +6,7 @@ from scipy import sparse, special
 from skin_tf.values import options
 from skin_tf.values.scorer import minimum
 
-_TRAIT_PENALTY = 0.5
+_TRAIT_PENALTY = 2.0
 _HINT_PENALTY = 1.0
 _CALIBRATION_PENALTY = 1.0
 

@@ -28,11 +28,12 @@ def candidates_in(corpus: Corpus, kind: str, rows: np.ndarray) -> Candidates:
     chunk_keys = {id(one.keys): one.keys for one in each}
     keys = np.unique(np.concatenate(list(chunk_keys.values())))
     moved = {name: np.searchsorted(keys, own).astype("int32") for name, own in chunk_keys.items()}
+    as_found = ("values", "units", "places", "settings")
     return Candidates(
-        np.repeat(np.arange(len(rows), dtype="int32"), [len(one.rows) for one in each]),
-        *(np.concatenate([one[field] for one in each]) for field in range(1, 5)),
-        np.concatenate([moved[id(one.keys)][one.clues] for one in each]),
-        keys,
+        rows=np.repeat(np.arange(len(rows), dtype="int32"), [len(one.rows) for one in each]),
+        clues=np.concatenate([moved[id(one.keys)][one.clues] for one in each]),
+        keys=keys,
+        **{name: np.concatenate([getattr(one, name) for one in each]) for name in as_found},
     )
 
 
@@ -45,9 +46,8 @@ def _find(corpus: Corpus, kind: str, rows: list[int]) -> list[Candidates]:
     found = candidates_of(kind)(texts, marked, tf.constant(owners, tf.int32), tf.constant(spans, tf.int32))
     *fields, keys = (field.numpy() for field in found)
     bounds = np.searchsorted(fields[0], np.arange(1, len(rows)))
-    return [
-        Candidates(*own, keys) for own in zip(*(np.split(field, bounds) for field in fields), strict=True)
-    ]
+    by_document = zip(*(np.split(field, bounds) for field in fields), strict=True)
+    return [Candidates._make((*own, keys)) for own in by_document]
 
 
 def shareable(corpus: Corpus, rows: np.ndarray, found: Candidates) -> np.ndarray:

@@ -75,9 +75,9 @@ def options_of(
     valid = is_none | (count >= np.where(is_single, 1, 2).astype("float32"))
 
     measures = measures_of(Best(values, scores, places, settings), answers, counted, is_sum)
-    kinds = [[name == each for each in _TYPES] for name in _NAMES]
-    rules = [[name.split()[0] == each and name.count(" ") == 1 for each in RULES] for name in _NAMES]
-    kinds, rules = (tf.tile(tf.constant(np.float32(each))[None], [batch, 1, 1]) for each in (kinds, rules))
+    kinds = [[float(name == each) for each in _TYPES] for name in _NAMES]
+    rules = [[float(name.rpartition(" ")[0] == each) for each in RULES] for name in _NAMES]
+    kinds, rules = (tf.tile(tf.constant(each, tf.float32)[None], [batch, 1, 1]) for each in (kinds, rules))
     traits = tf.concat([kinds, measures, rules], 2)
     bands = tf.reduce_sum(tf.cast(answers[..., None] > np.array(SIZES), tf.int32), 2)
     traits = tf.where(valid[..., None], traits, 0)

@@ -1,6 +1,6 @@
 """Sentences as one run of words, marks and written values, each with its place in its document."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -84,7 +84,7 @@ def hashed(strings: tf.Tensor) -> tf.Tensor:
     return tf.strings.to_hash_bucket_fast(strings, HASHES)
 
 
-def look_up(strings: tf.Tensor, table: dict[str, float]) -> tf.Tensor:
+def look_up(strings: tf.Tensor, table: Mapping[str, float]) -> tf.Tensor:
     """Each string's number in a small table, as float64, or 0."""
     distinct, ids = tf.unique(strings)
     found = tf.cast(distinct[:, None] == tf.constant(list(table)), tf.float64)

@@ -241,6 +241,16 @@ class Runtime:
             raise UserError(f"--dtype=int8 is for answering only. Leave it out to {work}.")
 
 
+@dataclass(frozen=True)
+class Naming:
+    """How people know a model. It changes no answer, and may be given again at any time."""
+
+    title: str | None = setting(
+        None, "What the model is for. It heads the card, the report and the app.", kind=str
+    )
+
+
+_LONGEST_TITLE = 120
 STAGE_PREFIXES = ("skim", "joint")
 TARGET_SETTINGS = ("target_accuracy", "target_recall", "recall_labels")
 _BOUNDS: dict[str, Any] = {
@@ -256,7 +266,7 @@ def settings_of(group: type) -> list[dataclasses.Field]:
 
 
 SETTINGS: dict[str, dataclasses.Field] = {
-    **{spec.name: spec for group in (Config, StageConfig, Runtime) for spec in settings_of(group)},
+    **{spec.name: spec for group in (Config, StageConfig, Runtime, Naming) for spec in settings_of(group)},
     **{f"{stage}_{spec.name}": spec for stage in STAGE_PREFIXES for spec in settings_of(StageConfig)},
 }
 
@@ -303,6 +313,10 @@ def check_value(name: str, spec: dataclasses.Field, value: Any) -> Any:
     if not isinstance(value, accepted) or (kind is float and not math.isfinite(value)):
         wanted = {int: "a whole number", float: "a number", bool: "True or False", str: "a string"}[kind]
         raise UserError(f"--{name} must be {wanted}, not {value!r}.")
+    if name == "title":
+        value = " ".join(value.encode(errors="replace").decode().split())
+        if len(value) > _LONGEST_TITLE:
+            raise UserError(f"--title has {len(value)} characters. Keep it to {_LONGEST_TITLE}.")
     if value not in rules.get("choices", [value]):
         raise UserError(f"--{name} must be one of {', '.join(rules['choices'])}, not {value!r}.")
     for rule, holds in _BOUNDS.items():

@@ -12,10 +12,13 @@ from typing import Any
 from absl import flags
 
 from skin_tf.config import SETTINGS, check_value, checked, setting, settings_of
+from skin_tf.data.fields import parse_fields
 from skin_tf.data.options import ReadOptions
 from skin_tf.errors import UserError
 from skin_tf.registry import MODELS, entry_for
+from skin_tf.storage.run_folder import RunFolder
 from skin_tf.storage.stored_model import StoredModel
+from skin_tf.storage.title import default_title, stored_title
 
 _TRAINING = ("skim", "joint", "train")
 _LEARNING = (*_TRAINING, "compare", "cv")
@@ -128,6 +131,22 @@ class Options:
                 return self.stored_model.description["spec"].get("fields")
         return self.fields
 
+    @property
+    def title(self) -> str:
+        """What heads the card, the report and the app: the title that is given, or stored, or a default."""
+        folder = RunFolder(self.run_folder) if self.output_dir else None
+        if title := self.settings.get("title", folder and stored_title(folder)):
+            return title
+        if fields := self.form_fields:
+            return default_title([each.name for each in parse_fields(fields)], folder)
+        layout = self.reading
+        if folder and self.stage != "cv":
+            with suppress(UserError):  # A review may have no model yet.
+                layout = folder.description(folder.latest())["training"]["layout"]
+        return default_title(
+            list(layout.get("label_columns") or [layout.get("label_column") or "label"]), folder
+        )
+
     @functools.cached_property
     def stored_model(self) -> StoredModel:
         """The one version of the run folder's model that this command uses."""
@@ -168,7 +187,7 @@ _MAIN_FLAGS = (
     *("patient_column", "date_column", "evidence_column", "label_descriptions", "cues"),
     *("recipe", "skim_encoder", "read_encoder", "num_train_epochs", "train_batch_size", "learning_rate"),
     *("class_weight", "read_threshold", "seed", "overwrite", "input", "predictions", "metrics", "report"),
-    *("card", "target_accuracy", "target_recall", "export_dir", "models", "checkpoints_dir"),
+    *("card", "title", "target_accuracy", "target_recall", "export_dir", "models", "checkpoints_dir"),
 )
 _OWN = {spec.name: spec for spec in settings_of(Options)}
 _READ = {spec.name: spec for spec in dataclasses.fields(ReadOptions)}

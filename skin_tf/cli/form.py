@@ -24,6 +24,7 @@ from skin_tf.results.records import FormPrediction
 from skin_tf.results.writer import check_predictions_count, check_predictions_path, write_predictions
 from skin_tf.storage.fresh_answers import CUT, write_fresh
 from skin_tf.storage.run_folder import METRICS, RunFolder
+from skin_tf.storage.title import store_title
 from skin_tf.training.cluster import is_chief
 
 logger = logging.getLogger(__name__)
@@ -66,6 +67,7 @@ def evaluate(options: Options) -> None:
         table = load_form_table(pattern, reading, fields, labels)
     check_predictions_count(target, len(table))
     form = Form.load(stored, **options.settings)
+    store_title(stored.folder, options.settings)
     scored = form.validation_.unseen(table)
     rows = _score(form, scored, options)
     if target:

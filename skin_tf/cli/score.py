@@ -15,6 +15,7 @@ from skin_tf.results.records import Prediction
 from skin_tf.results.writer import check_predictions_count, check_predictions_path, write_predictions
 from skin_tf.storage.fresh_answers import CUT, write_fresh
 from skin_tf.storage.run_folder import METRICS, RunFolder
+from skin_tf.storage.title import store_title
 
 if TYPE_CHECKING:
     from skin_tf.classifier import Classifier
@@ -37,6 +38,7 @@ def evaluate(options: Options) -> None:
     from skin_tf.classifier import Classifier
 
     classifier = Classifier.load(model, **options.settings)
+    store_title(model.folder, options.settings)
     scored = classifier.validation_.unseen(examples)
     predictions = score_examples(classifier, scored, options, files[0].name if len(files) == 1 else None)
     if target:
@@ -87,7 +89,7 @@ def score_held_out(classifier: "Classifier", options: Options) -> None:
     """With no test set, the answers for held-out training documents are the best estimate there is."""
     from skin_tf.evaluation.metrics import score
 
-    validation, about = classifier.validation_, classifier.about()
+    validation, about = classifier.validation_, dataclasses.replace(classifier.about(), title=options.title)
     _announce(about)
     if validation.outcomes is None:
         return
@@ -112,6 +114,7 @@ def publish_scores(
     """Prints the scores, and writes them, the card and the report."""
     from skin_tf.report.page import write_report
 
+    about = dataclasses.replace(about, title=options.title)
     columns = {name: examples.columns[name] for name in options.reading.get("subgroup_columns", ())}
     scores = classifier.score_predictions(predictions, examples, columns)
     classifier.warn_of_truncation(scores["truncated"])

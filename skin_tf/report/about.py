@@ -46,6 +46,7 @@ class About:
     parts: Mapping[str, float] = field(default_factory=dict)  # Each part's weight in the blend.
     baseline: Baseline | None = None
     calibrated: bool = False
+    title: str | None = None  # What the model is for.
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {"promise": self.promise and self.promise.to_json()}

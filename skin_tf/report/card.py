@@ -34,7 +34,7 @@ def write_card(path: Path, scores: Mapping[str, Any], about: About) -> None:
     bins = [ReliabilityBin(**each) for each in scores["reliability"]]
     roomy = _lines(labels) <= 8 and _lines(subgroups) <= 20
     values = {
-        "title": f"Model card: {about.model}",
+        "title": f"Model card: {about.title or about.model}",
         "about": about,
         "scores": scores,
         "multi_label": multi_label,

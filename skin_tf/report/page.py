@@ -60,7 +60,7 @@ def write_report(
             f"A report holds at most {MAX_REPORT_DOCUMENTS:,} documents, and this input has {len(texts):,}. "
             "Make the report from a sample, or leave --report out."
         )
-    page: dict[str, Any] = {"title": title, "about": about, "rows": []}
+    page: dict[str, Any] = {"title": (about and about.title) or title, "about": about, "rows": []}
     if predictions:
         if targets is None:
             targets = np.full((len(predictions), len(predictions[0].probabilities)), -1)

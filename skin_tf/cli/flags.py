@@ -78,7 +78,7 @@ class Options:
         stages=("predict", "eval"),
     )
     report: str | None = setting(
-        None, "An HTML report to write.", kind=str, stages=(*_TRAINING, "eval", "predict")
+        None, "An HTML report to write.", kind=str, stages=(*_TRAINING, "eval", "cv", "predict")
     )
     card: str | None = setting(
         None,

@@ -43,6 +43,7 @@ class WeightedScorer:
     def __init__(self, outcomes: Outcomes) -> None:
         self._multi_label = outcomes.multi_label
         self._marks = [sparse.csr_array(marks.T).astype(np.float64) for marks in outcomes.counts()]
+        self._not_negative = sparse.csr_array(outcomes.targets.T != 0).astype(np.float64)
         self._rankings = [
             _Ranking(outcomes.targets[:, column], outcomes.probabilities[:, column])
             for column in range(len(outcomes.names))
@@ -62,6 +63,7 @@ class WeightedScorer:
         hits, false_alarms, misses = counts
         micro_f1 = f1(counts.sum(axis=1))
         claims = self._claims @ weights
+        negatives = weights.sum(axis=0) - self._not_negative @ weights
         return {
             **({} if self._multi_label else {"accuracy": micro_f1}),
             "micro_f1": micro_f1,
@@ -71,6 +73,7 @@ class WeightedScorer:
             "log_loss": ratio(self._losses @ weights, claims),
             "precision": ratio(hits, hits + false_alarms),
             "recall": ratio(hits, hits + misses),
+            "specificity": ratio(negatives - false_alarms, negatives),
             "f1": f1(counts),
         }
 

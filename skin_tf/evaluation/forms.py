@@ -73,6 +73,7 @@ def score_form(
     scores["cells_right"] = float(right.mean())
     if marks := [each.outcomes.automatic for each in fields.values() if each.outcomes.automatic is not None]:
         scores["share_auto"] = float(np.concatenate(marks).sum() / len(rows))
+        scores["auto_mistakes"] = int((np.concatenate(marks) & ~right).sum())
     scores["fields"] = {name: _score_field(each, kinds[name], columns or {}) for name, each in fields.items()}
     return scores
 
@@ -113,7 +114,15 @@ def _score_field(answers: FieldAnswers, kind: str, columns: Mapping[str, Sequenc
     outcomes = answers.outcomes
     scores = score(outcomes, intervals=True)
     if kind in ("number", "date"):  # The other scores would be of `VALUE_LABELS`.
-        kept = ("documents", "groups", "ece", "share_auto", "auto_accuracy", "share_unfamiliar")
+        kept = (
+            "documents",
+            "groups",
+            "ece",
+            "share_auto",
+            "auto_accuracy",
+            "auto_mistakes",
+            "share_unfamiliar",
+        )
         intervals = {name: bounds for name, bounds in scores["intervals"].items() if name in kept}
         scores = {name: value for name, value in scores.items() if name in kept} | {"intervals": intervals}
     scores["intervals"]["accuracy"] = ratio_interval(outcomes, outcomes.right, np.ones(len(answers.rows)), 0)

@@ -17,7 +17,7 @@ from skin_tf.evaluation.counts import ratio
 from skin_tf.evaluation.outcomes import Outcomes
 from skin_tf.evaluation.tables import METRIC_TITLES
 
-CLASS_METRICS = ("precision", "recall", "f1")
+CLASS_METRICS = ("precision", "recall", "specificity", "f1")
 _Z = float(stats.norm.ppf(0.975))
 _DRAWS_AT_ONCE = 1_000_000
 
@@ -102,5 +102,6 @@ def units_behind(outcomes: Outcomes) -> dict[str, Any]:
         "auroc": count(rarer_side.any(axis=1)),
         "precision": count(given),
         "recall": count(positive),
+        "specificity": count(negative),
         "f1": count(positive | given),
     }

@@ -35,9 +35,10 @@ def score(
     outcomes = outcomes.labelled()
     once_each = np.ones((len(outcomes.targets), 1))
     values = {name: each[..., 0] for name, each in WeightedScorer(outcomes)(once_each).items()}
+    found, added, _ = outcomes.counts().sum(axis=1).tolist()
     per_class: dict[str, dict[str, Any]] = {
         name: {metric: _defined(values[metric][column]) for metric in CLASS_METRICS}
-        | {"support": int(outcomes.positive[:, column].sum())}
+        | {"support": int(outcomes.positive[:, column].sum()), "found": found[column], "added": added[column]}
         for column, name in enumerate(outcomes.names)
     }
     scores: dict[str, Any] = {"documents": len(outcomes.targets)}
@@ -49,11 +50,18 @@ def score(
         scores["groups"] = int(outcomes.units().max()) + 1
     shares = _shares(outcomes)
     scores |= {name: _defined(ratio(some.sum(), among.sum())) for name, (some, among) in shares.items()}
+    if outcomes.automatic is not None:
+        scores["auto_mistakes"] = int((outcomes.automatic & ~outcomes.right).sum())
+    caught = _caught(outcomes)
+    for name, (some, among) in caught.items():
+        per_class[name]["found_or_reviewed"] = _defined(ratio(some.sum(), among.sum()))
     if intervals:
         scores["intervals"], by_class = score_intervals(outcomes, scores, seed)
         scores["intervals"] |= {name: ratio_interval(outcomes, *each, seed) for name, each in shares.items()}
         for each, bounds in zip(per_class.values(), by_class, strict=True):
             each["intervals"] = bounds
+        for name, marks in caught.items():
+            per_class[name]["intervals"]["found_or_reviewed"] = ratio_interval(outcomes, *marks, seed)
         scores["reliability"] = [each._asdict() for each in reliability(outcomes)]
     return scores | subgroups
 
@@ -74,7 +82,11 @@ def format_scores(scores: Mapping[str, Any]) -> str:
         summary.append(["Truncated", f"{scores['truncated']:,}", ""])
     classes = [["Label", "Precision", "Recall", "F1", "Documents"]]
     classes += [
-        [name, *(format_number(each[metric]) for metric in CLASS_METRICS), f"{each['support']:,}"]
+        [
+            name,
+            *(format_number(each[metric]) for metric in ("precision", "recall", "f1")),
+            f"{each['support']:,}",
+        ]
         for name, each in scores["per_class"].items()
     ]
     tables = [summary, classes]
@@ -98,6 +110,8 @@ def format_scores(scores: Mapping[str, Any]) -> str:
 def _shares(outcomes: Outcomes) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     """Marks, for each score that is a share of documents, those that count and those they are among."""
     shares, everything = {}, np.ones(len(outcomes.targets), bool)
+    if outcomes.multi_label:
+        shares["wholly_right"] = outcomes.right, everything
     if outcomes.automatic is not None:
         shares["share_auto"] = outcomes.automatic, everything
         judged = outcomes.automatic & outcomes.known.all(axis=1)  # An unknown label may be a wrong one.
@@ -105,6 +119,14 @@ def _shares(outcomes: Outcomes) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     if outcomes.unfamiliar is not None:
         shares["share_unfamiliar"] = outcomes.unfamiliar, everything
     return shares
+
+
+def _caught(outcomes: Outcomes) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """For each label, marks the true cases that got it or went to review, and all its true cases."""
+    if outcomes.automatic is None:
+        return {}
+    caught = outcomes.positive & (outcomes.predicted | ~outcomes.automatic[:, None])
+    return {name: (caught[:, at], outcomes.positive[:, at]) for at, name in enumerate(outcomes.names)}
 
 
 def _defined(value: Any) -> float | None:

@@ -11,6 +11,7 @@ METRIC_TITLES = {
     "log_loss": "Log loss",
 }
 SHARE_TITLES = {
+    "wholly_right": "Every label right",
     "share_auto": "Share coded alone",
     "auto_accuracy": "Accuracy of those",
     "share_unfamiliar": "Share unfamiliar",

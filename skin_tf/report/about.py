@@ -1,11 +1,16 @@
 """Which model was scored, on what and when. It holds no text and no ids."""
 
 import datetime
+import importlib.metadata
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, Self
 
 from skin_tf.ensemble.promise import Promise
+from skin_tf.registry import departures
+
+TRAINING = "Training"
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,42 @@ class About:
     baseline: Baseline | None = None
     calibrated: bool = False
     title: str | None = None  # What the model is for.
+    patients: bool = False  # Whether a document is all of a patient's notes.
+    promises: Mapping[str, Promise] = field(default_factory=dict)  # A form has one for each field,
+    chose_cuts: Sequence[str] = ()  # and names the fields whose cut the scored documents chose.
+
+    @classmethod
+    def of_model(cls, pipeline: Any, scored: DataSet | None, chosen: int = 0, **more: Any) -> Self:
+        """For a `Pipeline` or a `FormPipeline`. `chosen` is as in its training's `DataSet`."""
+        config, record = pipeline.spec.config, pipeline.training
+        settings = {
+            name: value.rstrip("/").rsplit("/", 1)[-1] if name.endswith(("encoder", "cues")) else value
+            for name, value in departures(config).items()
+            if name not in ("model", "recipe", "label_descriptions")
+        }
+        software, data, documents = None, [], record.get("documents")
+        with suppress(importlib.metadata.PackageNotFoundError):
+            software = importlib.metadata.version("skin-tf")
+        if documents:
+            data.append(DataSet(TRAINING, documents, record["data"]["training data"], chosen=chosen))
+        return cls(
+            config.model,
+            config.recipe,
+            record["version"],
+            software,
+            record.get("date"),
+            settings=settings,
+            data=[*data, *([scored] if scored else [])],
+            calibrated=config.calibrate and documents != 0,
+            patients=pipeline.spec.patients,
+            **more,
+        )
+
+    @property
+    def scored_on_training(self) -> bool:
+        """Whether there was no test set, so that the scores are of training's documents, each left out."""
+        return bool(self.data) and self.data[-1].role == TRAINING
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {"promise": self.promise and self.promise.to_json()}
+        promises = {name: each.to_json() for name, each in self.promises.items()}
+        return asdict(self) | {"promise": self.promise and self.promise.to_json(), "promises": promises}

@@ -1,6 +1,7 @@
 import json
 import math
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from sklearn import metrics
 from skin_tf.errors import UserError
 from skin_tf.evaluation import bootstrap
 from skin_tf.evaluation.metrics import Outcomes, format_scores, score
+from skin_tf.evaluation.overlap import mostly_the_same
 from skin_tf.results.records import Prediction
 
 quick = settings(max_examples=20, deadline=None, derandomize=True, database=None)
@@ -40,10 +42,14 @@ def test_single_label_by_hand():
     rows = [[0.75, 0.25, 0], [0.25, 0.75, 0], [0.05, 0.95, 0], [0.45, 0.55, 0]]
     scores = score(single_label([0, 0, 1, 1], rows))
     assert scores.pop("confusion") == [[1, 1, 0], [0, 2, 0], [0, 0, 0]]
+    keys = ("precision", "recall", "specificity", "f1", "support", "found", "added")
     assert scores.pop("per_class") == {
-        "a": {"precision": 1, "recall": 0.5, "f1": pytest.approx(2 / 3), "support": 2},
-        "b": {"precision": pytest.approx(2 / 3), "recall": 1, "f1": 0.8, "support": 2},
-        "c": {"precision": None, "recall": None, "f1": None, "support": 0},
+        name: dict(zip(keys, values, strict=True))
+        for name, values in {
+            "a": (1, 0.5, 1, pytest.approx(2 / 3), 2, 1, 0),
+            "b": (pytest.approx(2 / 3), 1, 0.5, 0.8, 2, 2, 1),
+            "c": (None, None, 1, None, 0, 0, 0),
+        }.items()
     }
     assert scores == pytest.approx(
         {
@@ -62,10 +68,12 @@ def test_multi_label_by_hand():
     probabilities = np.array([[0.85, 0.99], [0.85, 0.25], [0.15, 0.65], [0.5, 0.5]])
     targets = [[1, -1], [0, 1], [0, 1], [-1, -1]]
     scores = score(Outcomes(targets, probabilities, probabilities > 0.5, ["a", "b"], True))
-    assert [each["support"] for each in scores.pop("per_class").values()] == [1, 2]
+    by_label = [(each["support"], each["specificity"]) for each in scores.pop("per_class").values()]
+    assert by_label == [(1, 0.5), (2, None)]
     assert scores == pytest.approx(
         {
             "documents": 3,
+            "wholly_right": 1 / 3,
             "micro_f1": 4 / 6,
             "macro_f1": 2 / 3,
             "auroc": 0.75,  # "b" has no known negative.
@@ -73,6 +81,24 @@ def test_multi_label_by_hand():
             "log_loss": -math.log(0.85 * 0.15 * 0.85 * 0.25 * 0.65) / 5,
         }
     )
+
+
+def test_a_true_case_is_lost_only_if_it_is_coded_alone_without_its_label():
+    outcomes = single_label([0, 0, 0, 0, 1], [[0.9, 0.1], [0.4, 0.6], [0.1, 0.9], [0.6, 0.4], [0.2, 0.8]])
+    scores = score(replace(outcomes, automatic=np.array([1, 0, 1, 0, 1], bool)), intervals=True)
+    first = scores["per_class"]["a"]
+    assert (first["recall"], first["found_or_reviewed"], scores["auto_mistakes"]) == (0.5, 0.75, 1)
+    wilson = stats.binomtest(3, 4).proportion_ci(method="wilson")
+    assert first["intervals"]["found_or_reviewed"] == pytest.approx(list(wilson))
+
+
+def test_the_same_documents_are_known_by_their_answers():
+    random = np.random.default_rng(0)
+    everything = single_label(random.integers(2, size=600), random.dirichlet([1, 1], 600))
+    first, rest = everything.subset(np.arange(300)), everything.subset(np.arange(300, 600))
+    again = replace(first, probabilities=first.probabilities + 1e-7).subset(random.permutation(300))
+    assert mostly_the_same(first, again) and mostly_the_same(everything, first)
+    assert not mostly_the_same(first, rest)
 
 
 @quick
@@ -138,6 +164,7 @@ def test_accuracy_interval_is_the_binomial_one_and_is_seeded():
     assert scores["per_class"]["b"]["intervals"] == {
         "precision": None,
         "recall": none_of_80,
+        "specificity": pytest.approx(list(stats.binomtest(320, 320).proportion_ci(method="wilson"))),
         "f1": none_of_80,
     }
     assert score(outcomes, intervals=True) == scores

@@ -73,7 +73,7 @@ def test_multi_label_by_hand():
     assert scores == pytest.approx(
         {
             "documents": 3,
-            "wholly_right": 1 / 3,
+            "wholly_right": 2 / 3,  # The first and the third.
             "micro_f1": 4 / 6,
             "macro_f1": 2 / 3,
             "auroc": 0.75,  # "b" has no known negative.

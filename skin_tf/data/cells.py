@@ -107,10 +107,8 @@ class CellReader:
             _require_enough(int((~np.isnan(cells.values)).sum()), descriptions)
             sentences = [each for entry in (descriptions or {}).values() for each in entry]
             return replace(cells, descriptions=sentences or None)
-        if not (self._field.kind_named or descriptions or self._options.as_written):
-            own_texts = TextSelection(texts, np.array([case for case, _ in self._filled], int))
-            if kind := likely_kind([cell.value for _, cell in self._filled], own_texts):
-                raise UserError(kind_advice(self._field.name, kind))
+        if not descriptions:
+            self._refuse_unnamed_quantities(texts)
         cases, documents, rows = self._label_rows(None)
         _require_enough(len(rows), descriptions)
         label_checks.refuse_swapped(rows, TextSelection(texts, cases), self._source)
@@ -118,6 +116,22 @@ class CellReader:
         self._check_doubts(documents, rows, labels, training=True)
         cells = self._encoded(cases, documents, rows, labels)
         return replace(cells, descriptions=in_class_order(descriptions, labels))
+
+    def for_review(self, texts: Sequence[str]) -> Cells:
+        """However few there are, or however alike."""
+        if not self._field.has_classes:
+            return self._quantities()
+        self._refuse_unnamed_quantities(texts)
+        cases, documents, rows = self._label_rows(None)
+        labels = LabelSet(tuple(self._found_classes(documents, rows, {})), self._field.kind == "choices")
+        self._check_doubts(documents, rows, labels, training=True)
+        return self._encoded(cases, documents, rows, labels)
+
+    def _refuse_unnamed_quantities(self, texts: Sequence[str]) -> None:
+        if not (self._field.kind_named or self._options.as_written):
+            own_texts = TextSelection(texts, np.array([case for case, _ in self._filled], int))
+            if kind := likely_kind([cell.value for _, cell in self._filled], own_texts):
+                raise UserError(kind_advice(self._field.name, kind))
 
     def _quantities(self) -> Cells:
         name, cells = self._field.name, [cell for _, cell in self._filled]
@@ -170,7 +184,9 @@ class CellReader:
     def _cases(self, positions: Sequence[int]) -> np.ndarray:
         return np.array([self._filled[at][0] for at in positions], int)
 
-    def _classes(self, documents: list[Document], rows: list[RowLabels], described: Descriptions) -> LabelSet:
+    def _found_classes(
+        self, documents: list[Document], rows: list[RowLabels], described: Descriptions
+    ) -> list[Any]:
         finder = ClassFinder()
         for document, row in zip(documents, rows, strict=True):
             if row != NOT_STATED:
@@ -181,6 +197,10 @@ class CellReader:
         several = self._field.kind == "choices"
         if not several and (NOT_STATED in (*rows, *described) or (described and len(classes) == 1)):
             classes.append(NOT_STATED)
+        return classes
+
+    def _classes(self, documents: list[Document], rows: list[RowLabels], described: Descriptions) -> LabelSet:
+        classes, several = self._found_classes(documents, rows, described), self._field.kind == "choices"
         always_alike = several and len(set(map(_meaning, rows))) < 2 and not described
         if len(classes) < (1 if several else 2) or always_alike:
             raise TooFewValuesError("has the same answer in every filled cell")

@@ -32,6 +32,12 @@ VERDICT = Column("", ("answer",), required=False)
 FROM_PRODIGY = Column("", ("_task_hash", "_input_hash"), required=False)
 FROM_REVIEW = Column("", ("spot_check",), required=False)  # Marks a download of the review app.
 CHOSEN_BY = Column("", ("chosen_by",), required=False)  # "model" or "random".
+BY_MODEL = "model"
+
+
+def filled_by(field: str) -> Column:
+    """Says who filled a field's cell, in a download of the review app. A model's cell is read as blank."""
+    return Column("", (f"{field}_filled_by",), required=False)
 
 
 class MissingColumnError(UserError):
@@ -71,6 +77,7 @@ def wanted_columns(options: ReadOptions, *, labelled: bool) -> list[Column]:
         columns += named("group_column", "evidence_column", "subgroup_columns")
         used = {fold(name) for column in columns if column.flag != "keep_columns" for name in column.names}
         columns += [VERDICT, FROM_PRODIGY] * ("answer" not in used) + [CHOSEN_BY]
+        columns += [filled_by(column.names[0]) for column in columns if column.flag == "fields"]
     texts = {fold(name) for name in (*columns[0].names, *options.text_parts)}
     for column in columns:
         if labelled and column.holds_labels and fold(column.names[0]) in texts:

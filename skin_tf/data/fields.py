@@ -82,6 +82,7 @@ def _field(name: Any, kind: Any) -> Field:
 
 def _refuse_collisions(fields: Sequence[Field]) -> None:
     added = {fold(field.name) + ending for field in fields for ending in CELL_ENDINGS if ending}
+    added |= {f"{fold(field.name)}_filled_by" for field in fields}
     seen = set()
     for field in fields:
         if (name := fold(field.name)) in seen:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from skin_tf.data import limits
-from skin_tf.data.columns import CHOSEN_BY, FROM_REVIEW, Column, MissingColumnError, Row
+from skin_tf.data.columns import BY_MODEL, CHOSEN_BY, FROM_REVIEW, Column, MissingColumnError, Row, filled_by
 from skin_tf.data.highlights import Marking
 from skin_tf.data.ids import joining_key
 from skin_tf.data.label_cells import unpack_label_cell
@@ -154,6 +154,8 @@ def as_document(
                 cell = cells.get(columns[0])
                 written = cell if cell == f"'{document.text}" else None
                 document.markings.append(Marking(value, where, 0, len(document.text), written))
+            case "fields" if cells.get(filled_by(column.names[0])) == BY_MODEL:
+                pass  # No model learns from a model's answers, or is scored on them.
             case "fields" if not is_missing(value):
                 is_typed = file.format not in _UNTYPED_FORMATS
                 document.cells.append(FilledCell(column.names[0], value, where, is_typed, file.path))

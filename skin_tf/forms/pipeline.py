@@ -23,7 +23,7 @@ from skin_tf.text.batching import Batcher
 from skin_tf.text.features import Featurizer
 from skin_tf.text.inputs import Features, Inputs, TextRules
 
-_PASSED_ON = ("predicted", "probabilities", "confidence", "value", "evidence_")
+_PASSED_ON = ("predicted", "probabilities", "confidence", "value", "evidence_", "alternative")
 
 
 @dataclass(frozen=True)
@@ -191,7 +191,9 @@ class FormPipeline:
             if start >= 0 and value is not None
         ]
         decision = ("auto" if said["automatic"] else "review") if decides else None
-        return Cell(value, said["confidence"], evidence, probabilities, decision, said["conflict"])
+        others = zip(said.get("alternatives", ()), said.get("alternative_chances", ()), strict=True)
+        rivals = tuple((from_number(each.kind, other), chance) for other, chance in others if chance > 0)
+        return Cell(value, said["confidence"], evidence, probabilities, decision, said["conflict"], rivals)
 
 
 def gives_hints(member: Pipeline | ValueField) -> bool:

@@ -96,6 +96,7 @@ class Cell:
     probabilities: dict[Label, float] | None = None  # For a field with classes.
     decision: str | None = None  # "auto" or "review", where there is a target.
     conflict: bool = False  # Whether it does not go with another cell of its row, or with a passage.
+    alternatives: tuple[tuple[Any, float], ...] = ()  # The next likeliest numbers or dates, with chances.
 
     @property
     def stated(self) -> Any:

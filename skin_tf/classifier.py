@@ -285,7 +285,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def save(self, path: AnyPath, *, overwrite: bool = False) -> None:
         """Writes a run folder, as the command line does. Only `overwrite` replaces another model."""
-        save_run(self._ready(), self.validation_.fresh, path, overwrite)
+        save_run(self._ready(), self._given(), self.validation_.fresh, path, overwrite)
 
     @classmethod
     def load(cls, path: AnyPath | StoredModel, **settings: Any) -> Self:

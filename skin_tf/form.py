@@ -175,7 +175,7 @@ class Form:
     def save(self, path: AnyPath, *, overwrite: bool = False) -> None:
         """Writes a run folder, as the command line does. Only `overwrite` replaces another model."""
         fresh = self._validation.fresh
-        save_run(self.pipeline_, fresh, path, overwrite)
+        save_run(self.pipeline_, self.settings, fresh, path, overwrite)
 
     @classmethod
     def load(cls, path: AnyPath | StoredModel, **settings: Any) -> Self:

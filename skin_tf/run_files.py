@@ -13,6 +13,7 @@ from skin_tf.startup import import_tensorflow
 from skin_tf.storage.fresh_answers import FreshAnswers, targets_in_force, write_fresh
 from skin_tf.storage.run_folder import RunFolder
 from skin_tf.storage.stored_model import StoredModel
+from skin_tf.storage.title import store_title, stored_title
 
 logger = logging.getLogger(__name__)
 
@@ -40,6 +41,8 @@ def open_run(
         pipeline = load_snapshot(stored.folder, stored.snapshot, runtime.precision)
     config = pipeline.spec.config
     heeded = pick(Runtime, given) | targets_in_force(given, stored.fresh)
+    if title := given.get("title", stored_title(stored.folder)):
+        heeded["title"] = title
     if "read_threshold" in given and (is_form or pipeline.model.cascade.gates):
         heeded["read_threshold"] = given["read_threshold"]
     for name in given.keys() - heeded.keys():
@@ -48,13 +51,16 @@ def open_run(
     return pipeline, departures(config) | heeded, stored.fresh
 
 
-def save_run(pipeline: Any, fresh: dict[str, FreshAnswers], path: AnyPath, overwrite: bool) -> None:
+def save_run(
+    pipeline: Any, given: dict[str, Any], fresh: dict[str, FreshAnswers], path: AnyPath, overwrite: bool
+) -> None:
     from skin_tf.storage.snapshot import save_model
 
     folder = RunFolder(Path(path))
     check_writable(folder.path, "path", folder=True)
     with folder.locked():
         save_model(pipeline, folder, overwrite)
+        store_title(folder, given)
         if fresh:
             write_fresh(folder, folder.latest(), fresh)
 

@@ -55,7 +55,7 @@ _NEVER_DROPPED = {
 _MAIN_SOURCES = ("demo", "data_dir", "train_file")
 _FILES = ("data_dir", "train_file", "dev_file", "test_file", "unlabelled_file")
 _RUN_FILES = re.compile(
-    r"run\.json|history\.csv|model-[a-z]+-[0-9a-f]{8}|unfinished-training|export|\..*|.*\.(sqlite3?|db|safetensors)(-\w+)?"
+    r"run\.json|history\.csv|title\.txt|model-[a-z]+-[0-9a-f]{8}|unfinished-training|export|\..*|.*\.(sqlite3?|db|safetensors)(-\w+)?"
 )
 
 

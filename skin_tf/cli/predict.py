@@ -113,6 +113,7 @@ def _fill(writer: PredictionWriter, documents: Iterator[Document], total: int, o
             texts,
             shown,
             about=model.about(DataSet("Input", total)),
+            title=options.title,
             notes=notes if any(notes) else None,
             thresholds=thresholds,
         )

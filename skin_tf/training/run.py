@@ -23,6 +23,7 @@ from skin_tf.registry import PARTS, encoders_for, ineffective, parts_for
 from skin_tf.startup import import_tensorflow
 from skin_tf.storage.job import Job, configure, plan
 from skin_tf.storage.run_folder import RunFolder
+from skin_tf.storage.title import store_title
 from skin_tf.training.cluster import is_chief
 from skin_tf.training.field_splits import form_config, with_descriptions
 
@@ -100,6 +101,8 @@ def train(
             raise UserError("Every worker must see the same --output_dir. Put it on a shared file system.")
         with _failures_in_words(devices), sharing_frozen_layers():
             pipeline = _run(job, splits, checkpoints, devices, runtime)
+        if folder and chief:
+            store_title(folder, given)
         yield pipeline
         if chief:
             job.close()

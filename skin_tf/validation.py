@@ -1,11 +1,9 @@
 """What a model's answers for documents that it did not train on say about it."""
 
 import dataclasses
-import importlib.metadata
 import logging
 import math
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -21,7 +19,6 @@ from skin_tf.evaluation.drift import Drift
 from skin_tf.evaluation.metrics import Outcomes, score
 from skin_tf.evaluation.significance import paired_test
 from skin_tf.pipeline import Cuts
-from skin_tf.registry import departures
 from skin_tf.report.about import About, Baseline, DataSet
 from skin_tf.results.records import Prediction
 from skin_tf.storage.fresh_answers import CHECK, CUT, FreshAnswers
@@ -134,31 +131,14 @@ class Validation:
         )
 
     def about(self, given: dict[str, Any], scored: DataSet | None = None) -> About:
-        model, record = self._pipeline.model, self._pipeline.training
-        config, documents = model.spec.config, record.get("documents")
-        settings = {
-            name: value.rstrip("/").rsplit("/", 1)[-1] if name.endswith(("encoder", "cues")) else value
-            for name, value in departures(config).items()
-            if name not in ("model", "recipe", "label_descriptions")
-        }
-        software, data = None, []
-        with suppress(importlib.metadata.PackageNotFoundError):
-            software = importlib.metadata.version("skin-tf")
-        if documents:
-            chosen = 0 if self.is_random or not self.outcomes else len(self.rows)
-            data.append(DataSet("Training", documents, record["data"]["training data"], chosen=chosen))
-        return About(
-            config.model,
-            config.recipe,
-            record["version"],
-            software,
-            record.get("date"),
-            settings=settings,
-            data=[*data, *([scored] if scored else [])],
+        return About.of_model(
+            self._pipeline,
+            scored,
+            chosen=0 if self.is_random or not self.outcomes else len(self.rows),
+            title=given.get("title"),
             promise=self.promise(given),
-            parts=model.part_weights,
+            parts=self._pipeline.model.part_weights,
             baseline=self._against_linear(),
-            calibrated=config.calibrate and documents != 0,
         )
 
     def _fit(self, target: Target, answering: dict[str, Any]) -> Promise:
@@ -195,7 +175,7 @@ class Validation:
             f"The promise is withdrawn, and every document goes to review: in a test, {found}. To find a new "
             "cut, run --stage=eval with a target on labelled documents like those to be coded."
         )
-        return Promise(promise.target, promise.documents, promise.source, refusal=refusal)
+        return Promise(promise.target, promise.documents, promise.source, refusal=refusal, withdrawn=found)
 
     def _target(self, given: dict[str, Any]) -> Target | None:
         labels = self._pipeline.labels

@@ -40,6 +40,8 @@ class Promise:
     accuracy: float | None = None  # and how many of those were right.
     lacking: Mapping[str, int] = field(default_factory=dict)  # The further true cases that labels need.
     refusal: str | None = None  # Why `cut` is `None`.
+    withdrawn: str | None = None  # What a test found, if that is why.
+    reachable: float | None = None  # If the target cannot be shown, the best accuracy that can.
 
     def allows(self, outcomes: Outcomes, confidence: np.ndarray) -> np.ndarray:
         """Whether each answer is sure enough. It may yet go to review for being unfamiliar."""
@@ -109,7 +111,7 @@ class Trial:
 
     def promise(self, target: Target) -> Promise:
         promise = self._attempt(target)
-        return promise if promise.coded else replace(promise, cut=None, refusal=self._refusal(promise))
+        return promise if promise.coded else self._refused(promise)
 
     def contradiction(self, promise: Promise) -> str | None:
         """Words what these documents show to be false of `promise`, beyond chance."""
@@ -161,7 +163,13 @@ class Trial:
             promise, cut=cut, ceilings=ceilings, lacking=lacking, coded=int(coded.sum()), accuracy=accuracy
         )
 
-    def _refusal(self, failed: Promise) -> str:
+    def _refused(self, failed: Promise) -> Promise:
+        target = failed.target
+        lower = (percent / 100 for percent in range(99, 49, -1) if percent / 100 < (target.accuracy or 0))
+        best = next((each for each in lower if self._attempt(replace(target, accuracy=each)).coded), None)
+        return replace(failed, cut=None, reachable=best, refusal=self._refusal(failed, best))
+
+    def _refusal(self, failed: Promise, best: float | None) -> str:
         target, documents = failed.target, len(self.confidence)
         asked = [f"an accuracy of {_percent(target.accuracy)}"] if target.accuracy else []
         asked += [f"a recall of {_percent(target.recall)}"] if target.recall else []
@@ -178,12 +186,12 @@ class Trial:
         ):
             units = " patients or groups" if usable < self._judged.sum() else ""
             words += f" It takes at least {fewest:,}{units}, even with no mistake."
-        for lower in (percent / 100 for percent in range(99, 49, -1)):
-            if lower < target.accuracy and (coded := self._attempt(replace(target, accuracy=lower)).coded):
-                return (
-                    f"{words} The best accuracy that can be shown is {_percent(lower)}, which would code "
-                    f"{coded / documents:.1%} of them."
-                )
+        if best:
+            coded = self._attempt(replace(target, accuracy=best)).coded
+            return (
+                f"{words} The best accuracy that can be shown is {_percent(best)}, which would code "
+                f"{coded / documents:.1%} of them."
+            )
         return f"{words} No accuracy of 50% or more can be shown either."
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skin_tf.values import units
+from skin_tf.values import unit_table, units
 from skin_tf.values.candidates import Candidates
 
 _LEAST_SHARE = 0.3  # Of the values, that must be written with a unit of the kind.
@@ -15,14 +15,14 @@ def learn_unit(found: Candidates, truths: np.ndarray, described: int) -> tuple[i
     """
     stated = truths[np.isfinite(truths)]
     if not len(stated):
-        return described, units.conversions(described)
+        return described, unit_table.conversions(described)
     decimals = next((each for each in range(4) if np.mean(np.round(stated, each) == stated) >= 0.95), 4)
     has_unit = (found.units > 0) & np.isfinite(truths[found.rows])
     rows, values, written = found.rows[has_unit], found.values[has_unit], found.units[has_unit]
 
     def explained(target: int, measure: int) -> int:
         exact, near = (
-            np.asarray(units.converted(values, written, units.conversions(target, each))) == truths[rows]
+            np.asarray(units.converted(values, written, unit_table.conversions(target, each))) == truths[rows]
             for each in (6, decimals)
         )
         # Rounded to one digit, or to 0, a conversion matches by chance.
@@ -37,4 +37,4 @@ def learn_unit(found: Candidates, truths: np.ndarray, described: int) -> tuple[i
         best = described
     elif counts[best] < 0.9 * explained(0, units.MEASURES[best]):
         best = 0
-    return best, units.conversions(best, decimals)
+    return best, unit_table.conversions(best, decimals)

@@ -11,7 +11,7 @@ from scipy import sparse, special
 from skin_tf.parts.corpus import Corpus
 from skin_tf.parts.weights import assign, named_weights
 from skin_tf.text.batching import traced
-from skin_tf.values import options, units
+from skin_tf.values import options, unit_table, units
 from skin_tf.values.blanks import too_weak, without_key_word
 from skin_tf.values.candidates import SETTINGS, Candidates
 from skin_tf.values.clues import FREEDOM, SLOTS, size_clues
@@ -46,7 +46,7 @@ def fit_values(
         hints: `[documents, hint_size]`: the form's held-out probabilities for its choices.
     """
     rows, hints = np.asarray(rows, int), np.asarray(hints, "float32")
-    unit = units.described_unit(" ".join(descriptions)) if kind == "number" else 0
+    unit = unit_table.described_unit(" ".join(descriptions)) if kind == "number" else 0
     if len(rows):
         field = _Field(
             kind, corpus, rows, np.asarray(values, float), np.asarray(folds), descriptions, unit, seed
@@ -58,13 +58,13 @@ def fit_values(
         weights = {
             "clue_keys": np.array(keys),
             "clue_weights": np.array(priors, "float32"),
-            "conversions": units.conversions(unit),
+            "conversions": unit_table.conversions(unit),
             "trait_weights": trait_priors(descriptions, corpus.rules.patients),
             "hint_weights": np.zeros((hints.shape[1], options.BANDS), "float32"),
             "calibration": options.usual_calibration(),
         }
         held_out = {"value": np.zeros(0), "confidence": np.zeros(0, "float32"), "findable": np.zeros(0, bool)}
-    unit_name = units.UNITS[unit].spellings.partition(" ")[0]
+    unit_name = unit_table.UNITS[unit].spellings.partition(" ")[0]
     clues = len(weights["clue_keys"])
     model = ValueModel(
         ValueSpec(kind, corpus.rules.patients, hints.shape[1], clues, bool(len(rows)), unit_name)

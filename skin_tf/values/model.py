@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from skin_tf.text.batching import traced
 from skin_tf.text.inputs import Features
-from skin_tf.values import options, units
+from skin_tf.values import options, unit_table, units
 from skin_tf.values.candidates import SETTINGS, Candidates, candidates_of
 from skin_tf.values.clues import size_clues
 from skin_tf.values.spec import ValueSpec
@@ -38,7 +38,7 @@ class ValueModel(keras.layers.Layer):
         self.spec = spec
         self.clue_keys = self._new("clue_keys", "int64", spec.clues)  # Sorted.
         self.clue_weights = self._new("clue_weights", "float32", spec.clues)
-        self.conversions = self._new("conversions", "float64", units.ROOM, 3)
+        self.conversions = self._new("conversions", "float64", unit_table.ROOM, 3)
         self.trait_weights = self._new("trait_weights", "float32", len(options.TRAITS))
         self.hint_weights = self._new("hint_weights", "float32", spec.hint_size, options.BANDS)
         self.calibration = self._new("calibration", "float32", options.SIGNS)
@@ -92,7 +92,7 @@ def _answer_function() -> Callable[..., Features]:
         "hints": ([None, None], tf.float32),
         "clue_keys": ([None], tf.int64),
         "clue_weights": ([None], tf.float32),
-        "conversions": ([units.ROOM, 3], tf.float64),
+        "conversions": ([unit_table.ROOM, 3], tf.float64),
         "trait_weights": ([len(options.TRAITS)], tf.float32),
         "hint_weights": ([None, options.BANDS], tf.float32),
         "calibration": ([options.SIGNS], tf.float32),

@@ -8,7 +8,7 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from skin_tf.data.cues import SCOPES
 from skin_tf.text.batching import as_tensor
-from skin_tf.values import dates, numbers, options, units
+from skin_tf.values import dates, numbers, options, unit_table, units
 from skin_tf.values.clues import SLOTS, Slot, stems
 from skin_tf.values.tokens import hashed
 
@@ -58,7 +58,7 @@ def clue_priors(kind: str, descriptions: Sequence[str], unit: int) -> dict[int, 
     if not descriptions:
         return priors
     text = " ".join(descriptions).lower()
-    unit_names = units.UNITS[unit].spellings
+    unit_names = unit_table.UNITS[unit].spellings
     words = set(re.findall(r"[^\W\d_]{2,}", text)) - ENGLISH_STOP_WORDS - set(re.split("[ /]", unit_names))
     for stem in hashed(stems(as_tensor(sorted(words)))).numpy().tolist():
         priors |= {_key(slot, stem): weight for slot, weight in _DESCRIBED_WORD.items()}

@@ -4,9 +4,7 @@ import numpy as np
 import tensorflow as tf
 
 from skin_tf.values.tokens import Tokens, look_up
-from skin_tf.values.unit_table import DECIMALS, PLACES, ROOM, UNITS, conversions, described_unit
-
-__all__ = ["MEASURES", "ROOM", "UNITS", "conversions", "converted", "described_unit", "rounded", "unit_after"]
+from skin_tf.values.unit_table import DECIMALS, PLACES, UNITS
 
 _KINDS = list(dict.fromkeys(unit.measures for unit in UNITS))
 MEASURES = np.array([_KINDS.index(unit.measures) for unit in UNITS], "int32")

@@ -6,7 +6,7 @@ import pytest
 from skin_tf.text.batching import as_tensor
 from skin_tf.values.model import ValueModel
 from skin_tf.values.spec import ValueSpec
-from skin_tf.values.units import UNITS
+from skin_tf.values.unit_table import UNITS
 from tests.values.forms import features_of
 
 

@@ -68,7 +68,8 @@ def test_scikit_learns_argument_names_weights_and_requests():
     texts, labels = toy.notes(60)
     wrong = [*labels[1:], labels[0]]
     fitted = Classifier("linear").fit(X=texts * 2, y=labels + wrong, sample_weight=[0] * 60 + [3] * 60)
-    assert fitted.score(X=texts, y=wrong) == 1 == fitted.evaluate(X=texts, y=wrong)["accuracy"]
+    assert fitted.score(X=texts, y=wrong) == 1
+    assert fitted.evaluate(X=["an unseen berry"], y=["C"])["accuracy"] == 1
     assert list(fitted.predict(X=texts)) == wrong == [each.label for each in fitted.explain(X=texts)]
     assert fitted.predict_proba(X=texts).shape == (60, 3) and len(fitted.suggest(X=texts, n=2)) == 2
     assert next(fitted.explain_lazily(X=texts)).label == wrong[0]

@@ -1,5 +1,6 @@
 """The quick recipe as its user meets it, on made-up notes that state some findings and deny the others."""
 
+import functools
 import json
 import random
 
@@ -15,6 +16,7 @@ from skin_tf.ensemble.evidence import sentence_evidence
 from skin_tf.models.frozen_reader import FrozenReader
 from skin_tf.parts import cache
 from skin_tf.text.batching import as_tensor
+from skin_tf.training.fit import ask
 from tests import toy
 
 FINDINGS = ("rash", "fever", "cough")
@@ -112,10 +114,13 @@ def test_the_frozen_reader_answers_as_it_was_fitted_and_a_refit_embeds_nothing_a
     fitted = Classifier(recipe="quick", read_encoder=encoder, read_threshold=1).fit(texts, labels)
     corpus, part, rows = seen["corpus"], seen["part"], np.arange(30)
     answers = [each["frozen_reader_logits"] for each in fitted.pipeline_.answers(corpus.texts(rows))]
-    in_training = part(corpus.features(rows, []) | part.stand_ins(corpus, rows), {})["logits"]
+    in_training = ask({"reader": part}, corpus, rows)["reader"]["logits"]
     np.testing.assert_allclose(answers, in_training, atol=1e-3)
 
-    monkeypatch.setattr(FrozenReader, "embed", lambda *_: pytest.fail("A sentence was embedded again."))
+    named = functools.wraps(FrozenReader.embed)  # The cache goes by the function's name.
+    monkeypatch.setattr(
+        FrozenReader, "embed", named(lambda *_: pytest.fail("A sentence was embedded again."))
+    )
     fitted.fit(texts[:24], labels[:24])
 
 

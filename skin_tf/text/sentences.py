@@ -142,6 +142,7 @@ def _opens_sentence(pieces: tf.Tensor, section_ids: tf.Tensor) -> tf.Tensor:
     shortened = follows(_ABBREVIATION) & ~answered & ~label & (~item | starts(r"\p{Lu}\."))
     shortened |= follows(r"\pL\. \p{Ll}\.") | (follows(rf"{_WORD_START}\pL\.") & starts(r"\p{Ll}\."))  # z. B.
     shortened |= follows(rf"{_WORD_START}\pL{{1,6}}\.") & starts(r"\d") & ~item
+    shortened |= follows(rf"{_WORD_START}\d\d?\.") & starts(r"\pL{3,9}\.? \d{4}\b")  # 2. März 2019
     shortened |= follows(r"\([^()]*\.") & starts(r"[^()]*\)")  # Within brackets.
     unfinished = follows(rf"(?:[^.][,，、]|{COLON}|\pL-)\.?|{COLON}{_SPACE}+1\.")
 

@@ -11,8 +11,8 @@ from skin_tf.errors import UserError
 
 def test_notes_are_long_distinct_and_mostly_decided_late():
     splits = demo_splits()
-    assert [len(part) for part in (splits.train, splits.dev, splits.test)] == [240, 48, 48]
-    assert len({*splits.train.texts, *splits.dev.texts, *splits.test.texts}) == 336
+    assert [len(part) for part in (splits.train, splits.dev, splits.test)] == [240, 48, 96]
+    assert len({*splits.train.texts, *splits.dev.texts, *splits.test.texts}) == 384
     late = 0
     for text, target in zip(splits.train.texts, splits.train.targets, strict=True):
         words = re.findall(r"\w+|\S", text.lower())  # Each is at least one WordPiece.
@@ -48,7 +48,7 @@ def test_a_users_file_is_never_replaced(tmp_path):
 def test_the_form_has_blanks_and_each_value_is_in_its_note():
     splits = demo_form_splits()
     assert [field.kind for field in splits.fields] == ["choice", "choices", "number", "number", "date"]
-    assert (len(splits.training), splits.is_dev.sum(), len(splits.test)) == (288, 48, 48)
+    assert (len(splits.training), splits.is_dev.sum(), len(splits.test)) == (288, 48, 96)
     assert splits.training.cells["smoking"].labels.classes == ("current", "former", "never", "not stated")
     for name in ("weight_kg", "ejection_fraction", "admitted"):
         cells, texts = splits.training.cells[name], splits.training.examples_of(name).texts

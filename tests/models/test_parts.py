@@ -16,6 +16,7 @@ from skin_tf.parts.spec import ModelSpec
 from skin_tf.parts.weights import named_weights
 from skin_tf.registry import resolve
 from skin_tf.text.features import Featurizer
+from skin_tf.text.inputs import TextRules
 
 
 @pytest.mark.parametrize(("trainable_layers", "training"), [(-1, False), (1, False), (1, True)])
@@ -42,7 +43,7 @@ def test_the_unrolled_models_follow_their_source_under_the_paper_recipe(encoder)
     assert (config.max_segments, stage.learning_rate, stage.train_batch_size) == (7, 6e-5, 10)
     assert (stage.label_smoothing, stage.l2, config.class_weight) == (0, 0, "balanced")
     model = UnrolledTransformer(ModelSpec(config, 2, False, encoders={"read_encoder": checkpoint.spec}))
-    model.start_from(checkpoint)
+    model.start_from({"read_encoder": checkpoint})
     assert len(model.blocks) == 6 and len(named_weights(model)) == len(model.weights)
 
     token_ids = np.array([[101, 7592, 2088, 102]], "int32")
@@ -55,7 +56,7 @@ def test_the_unrolled_models_follow_their_source_under_the_paper_recipe(encoder)
     without_pooler = locate(encoder)
     with pytest.raises(UserError, match="--unrolled_form=plain"):
         UnrolledMax(ModelSpec(config, 2, False, encoders={"read_encoder": without_pooler.spec})).start_from(
-            without_pooler
+            {"read_encoder": without_pooler}
         )
 
 
@@ -107,7 +108,7 @@ def test_head_tail_joins_both_ends(encoder, text, expected):
     checkpoint = locate(encoder)
     config = resolve(checked({"model": "head_tail", "segment_length": 4}))
     model = HeadTail(ModelSpec(config, 2, False, encoders={"read_encoder": checkpoint.spec}))
-    features = Featurizer(model.inputs(config), {"read_encoder": checkpoint.vocabulary}, {}, {})(
+    features = Featurizer(model.inputs(config), {"read_encoder": checkpoint.vocabulary}, {}, {}, TextRules())(
         tf.constant([text, "z " * 20])
     )
     token_ids, mask = model.chunks(features["token_ids"], features["length"])

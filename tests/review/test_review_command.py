@@ -185,4 +185,4 @@ def test_the_worker_yields_the_processor_comes_back_and_ends_with_the_app(notes,
 def test_the_demo_corpus_opens(run):
     with running(run, "--demo") as app:
         state = client_of(app).get("/api/state").json()
-    assert (state["input"], state["counts"]["open"], state["labels"]) == ("The demo corpus", 48, [])
+    assert (state["input"], state["counts"]["open"], state["labels"]) == ("The demo corpus", 96, [])

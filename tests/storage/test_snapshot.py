@@ -11,7 +11,9 @@ from skin_tf.storage.snapshot import read_weights
 def test_no_weight_is_stored_twice_and_all_come_back(trained, run_folder):
     files = list(run_folder.glob("model-*/weights.safetensors"))
     arrays = [each for file in files for each in safetensors.numpy.load_file(file).values() if each.size > 99]
-    assert len(files) == 2 and len({(each.shape, each.tobytes()) for each in arrays}) == len(arrays)
+    assert len(files) == 2 and len({(each.dtype, each.shape, each.tobytes()) for each in arrays}) == len(
+        arrays
+    )
     folder = RunFolder(run_folder)
     stored = read_weights(folder, folder.latest())
     assert all((stored[name] == each).all() for name, each in values_of(named_weights(trained.model)).items())

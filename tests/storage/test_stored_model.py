@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from skin_tf import Classifier, classifier
+from skin_tf import Classifier, run_files
 from skin_tf.cli import score
 from skin_tf.cli.main import main
 from skin_tf.config import Config
@@ -39,7 +39,7 @@ def publish_the_new_model(models, folder):
 
 
 def command(stage, folder, **more):
-    notes = toy.write_csv(folder.path.parent / "notes.csv", TEXTS, LABELS)
+    notes = toy.write_csv(folder.path.parent / "notes.csv", *toy.notes(9, seed=1))
     return main(toy.flags({"stage": stage, "output_dir": folder.path, "input": notes} | more))
 
 
@@ -47,7 +47,7 @@ def command(stage, folder, **more):
 def test_a_model_that_is_replaced_during_start_up_is_not_mixed_with_the_new(
     stage, models, folder, tmp_path, monkeypatch, capsys
 ):
-    monkeypatch.setattr(classifier, "import_tensorflow", lambda: publish_the_new_model(models, folder))
+    monkeypatch.setattr(run_files, "import_tensorflow", lambda: publish_the_new_model(models, folder))
     assert command(stage, folder, predictions=tmp_path / "out.csv") == 1
     assert "was replaced while it was being opened" in capsys.readouterr().err
     assert not (tmp_path / "out.csv").exists() and not (folder.path / "metrics.json").exists()
@@ -55,7 +55,7 @@ def test_a_model_that_is_replaced_during_start_up_is_not_mixed_with_the_new(
 
 def test_predict_works_when_tried_again(models, folder, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(classifier, "import_tensorflow", lambda: publish_the_new_model(models, folder))
+        patch.setattr(run_files, "import_tensorflow", lambda: publish_the_new_model(models, folder))
         assert command("predict", folder, predictions=tmp_path / "out.csv") == 1
     assert command("predict", folder, predictions=tmp_path / "out.csv") == 0
     assert "p_x" in (written := (tmp_path / "out.csv").read_text()) and "p_A" not in written

@@ -4,6 +4,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from sklearn.metrics import log_loss
 
 from skin_tf import Classifier, UserError
 from skin_tf.config import StageConfig
@@ -76,7 +77,7 @@ def test_the_best_epoch_is_kept_and_patience_stops(quick):
     )
     losses = [row["dev_loss"] for row in classifier.fit(texts, labels, dev=contrary).history_]
     assert len(losses) == 3 and losses[0] < min(losses[1:])
-    assert classifier.evaluate(*contrary)["log_loss"] == pytest.approx(losses[0], abs=1e-4)
+    assert log_loss(contrary[1], classifier.predict_proba(contrary[0])) == pytest.approx(losses[0], abs=1e-4)
 
 
 def test_a_loss_that_is_not_finite_spares_the_last_checkpoint(quick, tmp_path):

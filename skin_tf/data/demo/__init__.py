@@ -24,7 +24,7 @@ from skin_tf.data.splits import Splits, complete_splits
 from skin_tf.errors import UserError
 from skin_tf.files import write_text
 
-_SIZES = {"train": 240, "dev": 48, "test": 48}
+_SIZES = {"train": 240, "dev": 48, "test": 96}  # Test is enough to show an accuracy of 95%.
 _FORM_COLUMNS = [field.name for field in parse_fields(DEMO_FIELDS)]
 _DESCRIPTIONS = """label,description
 home,The patient goes home.

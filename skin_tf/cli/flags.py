@@ -53,7 +53,7 @@ class Options:
         None,
         "Columns to fill, as a,b:number. Kinds: choice, choices, number, date.",
         kind=str,
-        stages=(*_TRAINING, "cv"),
+        stages=(*_TRAINING, "cv", "review"),
     )
     demo: bool = setting(False, "Use the built-in synthetic corpus.", stages=_READING)
     overwrite: bool = setting(

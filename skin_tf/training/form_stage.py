@@ -110,7 +110,7 @@ class FormStage:
         highlights = [marked.get(row, []) for row in range(len(corpus.targets))] if marked else None
         corpus.examples = dataclasses.replace(corpus.examples, highlights=highlights)
         model, found = fit_values(
-            cells.field.kind,
+            cells.field,
             corpus,
             rows,
             cells.values,

@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 from scipy import sparse, special
 
+from skin_tf.data.fields import Field
 from skin_tf.parts.corpus import Corpus
 from skin_tf.parts.weights import assign, named_weights
 from skin_tf.text.batching import traced
@@ -25,11 +26,11 @@ from skin_tf.values.weighing import fit_calibration, fit_weighing
 
 _MOST_BLANKS = 1000
 _ALL = -1  # In place of a fold to hold out.
-_WEAK_WEIGHT, _MISLEADING_WEIGHT = 0.1, 0.5  # Of a silent blank, where a labelled row has 1.
+_WEAK_WEIGHT, _MISLEADING_WEIGHT = 0.02, 0.5  # Of a silent blank, where a labelled row has 1.
 
 
 def fit_values(
-    kind: str,
+    field: Field,
     corpus: Corpus,
     rows: np.ndarray,
     values: np.ndarray,
@@ -45,16 +46,16 @@ def fit_values(
         values: NaN for "not stated", and yyyymmdd for a date.
         hints: `[documents, hint_size]`: the form's held-out probabilities for its choices.
     """
-    rows, hints = np.asarray(rows, int), np.asarray(hints, "float32")
+    kind, rows, hints = field.kind, np.asarray(rows, int), np.asarray(hints, "float32")
     unit = unit_table.described_unit(" ".join(descriptions)) if kind == "number" else 0
     if len(rows):
-        field = _Field(
-            kind, corpus, rows, np.asarray(values, float), np.asarray(folds), descriptions, unit, seed
+        column = _Column(
+            field, corpus, rows, np.asarray(values, float), np.asarray(folds), descriptions, unit, seed
         )
-        weights, held_out = field.fit(hints[field.rows])
-        unit = field.unit
+        weights, held_out = column.fit(hints[column.rows])
+        unit = column.unit
     else:
-        keys, priors = zip(*sorted(clue_priors(kind, descriptions, unit).items()), strict=True)
+        keys, priors = zip(*sorted(clue_priors(kind, field.name, descriptions, unit).items()), strict=True)
         weights = {
             "clue_keys": np.array(keys),
             "clue_weights": np.array(priors, "float32"),
@@ -73,12 +74,12 @@ def fit_values(
     return model, held_out
 
 
-class _Field:
+class _Column:
     """One field's documents: the labelled ones, and then a sample of the blank ones."""
 
     def __init__(
         self,
-        kind: str,
+        field: Field,
         corpus: Corpus,
         rows: np.ndarray,
         values: np.ndarray,
@@ -100,16 +101,16 @@ class _Field:
         self.folds = np.concatenate([folds, corpus.groups[blanks] % self.fold_count])
         self.weights = corpus.weights[self.rows].astype(float)
 
-        found = candidates_in(corpus, kind, self.rows)
+        found = candidates_in(corpus, field.kind, self.rows)
         self.unit, self.conversions = learn_unit(found, self.truths, unit)
         found = found._replace(
             values=np.asarray(units.converted(found.values, found.units, self.conversions))
         )
-        self.found = found = _with_sizes(found) if kind == "number" else found
+        self.found = found = _with_sizes(found) if field.kind == "number" else found
         self.choices = choices_of(found, self.truths, _highlighted(corpus, self.rows, found))
         self.has_choice = np.bincount(self.choices.rows, self.choices.right, len(self.rows)) > 0
 
-        self.priors = clue_priors(kind, descriptions, self.unit)
+        self.priors = clue_priors(field.kind, field.name, descriptions, self.unit)
         self.freedom = FREEDOM[found.keys % SLOTS] * shareable(corpus, self.rows, found)
         starts = np.array([self.priors.get(key, 0) for key in found.keys.tolist()], "float32")
         self.start = starts[found.clues].sum(axis=1)

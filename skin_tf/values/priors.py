@@ -37,6 +37,7 @@ _DESCRIBED_WORD = {
     Slot.AROUND_DENIAL: 0.5,
     Slot.BEYOND_LEFT: 0.1,
 }
+_NAME_SHARE = 0.5  # A column's name is a description too, but a rough one.
 _RULE_WORDS = {
     "sum": "total|sum|altogether",
     "largest": "largest|greatest|highest|maximum|maximal|peak|longest|biggest",
@@ -46,7 +47,7 @@ _RULE_WORDS = {
 }
 
 
-def clue_priors(kind: str, descriptions: Sequence[str], unit: int) -> dict[int, float]:
+def clue_priors(kind: str, name: str, descriptions: Sequence[str], unit: int) -> dict[int, float]:
     """Weights by key. A candidate needs a word of the description beside it to beat "not stated"."""
     priors = {_key(Slot.ANY, 0): -3.0, _key(Slot.JOINED, 1): -1.0, _key(Slot.JOINED, 3): -1.0}
     priors |= {_key(Slot.WAY, way): weight for way, weight in _WAYS[kind].items()}
@@ -55,13 +56,10 @@ def clue_priors(kind: str, descriptions: Sequence[str], unit: int) -> dict[int, 
     priors |= {_key(Slot.CHAIN_RANK, 4 + rank): -2.0 for rank in (0, 1)}
     if unit:
         priors[_key(Slot.MEASURE, units.MEASURES[unit])] = 1.0
+    priors |= _word_priors(re.sub("(?<=[a-z])(?=[A-Z][a-z])", " ", name), unit, _NAME_SHARE)
     if not descriptions:
         return priors
-    text = " ".join(descriptions).lower()
-    unit_names = unit_table.UNITS[unit].spellings
-    words = set(re.findall(r"[^\W\d_]{2,}", text)) - ENGLISH_STOP_WORDS - set(re.split("[ /]", unit_names))
-    for stem in hashed(stems(as_tensor(sorted(words)))).numpy().tolist():
-        priors |= {_key(slot, stem): weight for slot, weight in _DESCRIBED_WORD.items()}
+    priors |= _word_priors(" ".join(descriptions), unit, 1.0)
     priors[_key(Slot.ANY, 0)] = -2.0
     if kind == "number":
         # With a unit it is a measurement of that kind, and without, most likely a count or a score.
@@ -80,6 +78,13 @@ def trait_priors(descriptions: Sequence[str], patients: bool) -> np.ndarray:
     for rule in rules:
         weights[options.TRAITS.index("is a sum" if rule == "sum" else rule)] = 0.0
     return weights
+
+
+def _word_priors(text: str, unit: int, share: float) -> dict[int, float]:
+    words = set(re.findall(r"[^\W\d_]{2,}", text.lower())) - ENGLISH_STOP_WORDS
+    words -= set(re.split("[ /]", unit_table.UNITS[unit].spellings))
+    seen = hashed(stems(as_tensor(sorted(words)))).numpy().tolist()
+    return {_key(slot, stem): share * weight for stem in seen for slot, weight in _DESCRIBED_WORD.items()}
 
 
 def _rules(text: str) -> list[str]:

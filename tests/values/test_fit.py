@@ -126,6 +126,13 @@ def test_highlights_tell_equal_numbers_apart():
     assert answers(model, [report(31, 47)])["value"].tolist() == [47]
 
 
+@pytest.mark.parametrize(("name", "expected"), [("serumSodium", 131), ("chloride_mmol", 97)])
+def test_the_columns_name_tells_equal_numbers_apart(name, expected):
+    values = [value for (value,) in numbers(8, 1, 90, 140)]
+    model, _ = fit([f"Sodium {value}. Chloride {value}." for value in values], values, name=name)
+    assert answers(model, ["Sodium 131. Chloride 97."])["value"].tolist() == [expected]
+
+
 def test_the_order_of_day_and_month_is_learnt():
     days = [(day, month) for day, month in numbers(30, 2, 1, 13)]
     texts = [f"Born 1/1/1950. Operated on {day}/{month}/2019." for day, month in days]

@@ -138,15 +138,17 @@ class Pipeline:
         )
         is_vouched_for = outputs["step"] <= features.get("last_step", math.inf)
         is_sure = is_clear & is_vouched_for & (confidence >= features.get("auto_from", math.inf))
-        conflict = outputs.get("conflict", tf.zeros_like(outputs["unfamiliar"]))
+        never = tf.zeros_like(outputs["unfamiliar"])
+        conflict, unsupported = outputs.get("conflict", never), outputs.get("unsupported", never)
         answers = {
             **{name: value for name, value in outputs.items() if name.startswith(("rival_", "miss_"))},
             "conflict": conflict,
+            "unsupported": unsupported,
             **{f"{name}_logits": outputs[f"{name}_logits"] for name in self.model.parts},
             **{name: outputs[name] for name in ("probabilities", "read", "unfamiliar")},
             "predicted": predicted,
             "confidence": confidence,
-            "automatic": is_sure & ~outputs["unfamiliar"] & ~conflict,
+            "automatic": is_sure & ~outputs["unfamiliar"] & ~conflict & ~unsupported,
             "tokens": features["tokens"],
             "truncated": features["truncated"],
         }
@@ -227,6 +229,7 @@ class Pipeline:
             confidence=values["confidence"],
             evidence=passages("evidence", multi_label),
             conflict=next(iter(passages("rival")), None),
+            unsupported=values["unsupported"],
             nearest_misses=tuple(passages("miss")),
             tokens=values["tokens"],
             truncated=values["truncated"],

@@ -194,7 +194,9 @@ class Validation:
         pipeline, stored = self._pipeline, self._pipeline.held_out
         probabilities = stored["probabilities"][rows]
         unfamiliar = stored["unfamiliar"][rows] if "unfamiliar" in stored else np.zeros(len(rows), bool)
-        conflict = stored["conflict"][rows] if "conflict" in stored else np.zeros(len(rows), bool)
+        barred = np.any(
+            [stored[name][rows] for name in ("conflict", "unsupported") if name in stored], axis=0
+        )
         return Outcomes(
             stored["targets"][rows],
             probabilities,
@@ -202,7 +204,7 @@ class Validation:
             pipeline.labels.names,
             pipeline.labels.multi_label,
             groups=stored["groups"][rows] if "groups" in stored else None,
-            automatic=None if settled is None else ~unfamiliar & ~conflict & settled,
+            automatic=None if settled is None else ~unfamiliar & ~barred & settled,
             unfamiliar=unfamiliar,
         )
 

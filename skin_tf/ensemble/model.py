@@ -29,7 +29,7 @@ class Ensemble(keras.Model):
     """Maps features to `logits` and `probabilities`, `[batch, classes]`, and to `read` and `unfamiliar`.
 
     Each part's own answer is `<name>_logits`. The evidence is that of `evidence.sentence_evidence` or
-    `selection.window_evidence`. `Rivals` adds `conflict` and the nearest misses.
+    `selection.window_evidence`. `Rivals` adds `conflict`, `unsupported` and the nearest misses.
 
     Args:
         earlier: A model to share parts with. The others are made, with seeded weights.

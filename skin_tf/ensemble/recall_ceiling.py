@@ -21,11 +21,17 @@ def fit_ceiling(lost_at: np.ndarray, groups: np.ndarray, target: float, certain:
     fewest = fewest_documents(target) if certain else math.ceil(round(target / (1 - target), 6))
     if independent < fewest:
         return 0.0, math.ceil(fewest - independent)
+    ranked = np.sort(lost_at).tolist()
     if certain:
         allowed = int((chance_of_so_few(np.arange(cases), cases, independent, target) <= RISK).sum()) - 1
-    else:  # A new case is as likely to fall in any of the gaps between these (Vovk et al., 2005).
-        allowed = int(round(((1 - target) * (independent + 1) - 1) * cases / independent, 6))
-    return _rounded_down(float(np.sort(lost_at)[allowed])), 0
+        return _rounded_down(ranked[allowed]), 0
+    # A new case is as likely to fall in any of the gaps between these (Vovk et al., 2005). So the ceiling
+    # goes part of the way through a gap, unless that would lose too many of these very cases.
+    gaps, part = divmod(round(((1 - target) * (independent + 1) - 1) * cases / independent, 6), 1)
+    ceiling = ranked[allowed := int(gaps)]
+    if ceiling < math.inf and allowed + 1 <= round((1 - target) * cases, 6):
+        ceiling = ceiling ** (1 - part) * min(ranked[allowed + 1], 1) ** part
+    return _rounded_down(ceiling), 0
 
 
 def _rounded_down(probability: float) -> float:

@@ -1,4 +1,4 @@
-"""Passages that speak for an answer that was not given: conflicts, and nearest misses."""
+"""How the passages stand to an answer: conflicts, a lack of support, and nearest misses."""
 
 from typing import Any
 
@@ -12,8 +12,10 @@ from skin_tf.models.selection import gather_tokens
 from skin_tf.text.inputs import Features
 
 # As shares of what the best passage usually gives a label that is true.
-_LEAST_CONFLICT, _LEAST_MISS = 0.5, 0.25
+_CLEAR, _LEAST_MISS = 0.5, 0.25
 _OVERRULED = 0.97  # Of the right answers on held-out documents, this share count as having no conflict.
+_MARGIN = 0.05
+_SURE, _FEWEST_SURE = 0.9, 30  # Right answers of this probability show what support a class needs.
 _UNLABELLED_SUPPORT = 10.0  # What a plain statement of a description gives.
 
 
@@ -26,29 +28,32 @@ class Rivals(keras.layers.Layer):
     Attributes:
         usual: For each class, the median contribution of the best passage where the class is true.
         bars: For each class, as a multiple of `usual`, the pull that it withstands as the answer.
+        floors: For each class, likewise, the support that nearly all of its sure and right answers had.
+            It is next to nothing for a class such as "no finding", which rests on what a text lacks.
     """
 
     def __init__(self, num_classes: int, multi_label: bool, **kwargs: Any) -> None:
         super().__init__(**kwargs | {"dtype": "float32"})
         self.multi_label = multi_label
-        self.usual, self.bars = (
+        self.usual, self.bars, self.floors = (
             self.add_weight(
                 name=name,
                 shape=(num_classes,),
                 initializer=keras.initializers.Constant(value),
                 trainable=False,
             )
-            for name, value in (("usual", _UNLABELLED_SUPPORT), ("bars", _LEAST_CONFLICT))
+            for name, value in (("usual", _UNLABELLED_SUPPORT), ("bars", _CLEAR), ("floors", VERY_LOW))
         )
         self.built = True
 
     def call(
         self, contributions: Tensor, if_asserted: Tensor, answer: Features, features: Features
     ) -> Features:
-        """Gives `conflict`, `[batch]`, and `_start`, `_end`, `_score` and `_class` for `rival` and `miss`.
+        """Gives `conflict` and `unsupported`, `[batch]`, and the passages `rival` and `miss`.
 
-        The rival, `[batch, 1]`, is the conflicting passage. The misses are the best passage for each label
-        that was not given, likeliest first. A score is a share of `usual`. Starts are padded with -1.
+        Those have `_start`, `_end`, `_score` and `_class`. The rival, `[batch, 1]`, is the conflicting
+        passage. The misses are the best passage for each label that was not given, likeliest first. A score
+        is a share of `usual`. Starts are padded with -1.
 
         Args:
             contributions: `[batch, sentences, classes]`.
@@ -67,10 +72,12 @@ class Rivals(keras.layers.Layer):
         chances = ops.where(is_near, answer["probabilities"], -1.0)
         chances, likeliest = ops.top_k(chances, min(self.usual.shape[0], MOST_LABELS))
         misses = _passages("miss", chances >= 0, likeliest, nearness, places, features)
-        return {"conflict": excess[:, 0] > 0} | rival | misses
+        is_weak = ops.logical_and(predicted, self._best(support, features)[0] < self.floors)
+        return {"conflict": excess[:, 0] > 0, "unsupported": ops.any(is_weak, axis=1)} | rival | misses
 
-    def fit(self, extremes: np.ndarray, predicted: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """Takes `extremes_of` held-out documents, and the answers that they got. Says which conflict."""
+    def fit(self, extremes: np.ndarray, answer: Features, targets: np.ndarray) -> dict[str, np.ndarray]:
+        """Takes `extremes_of` held-out documents, and their answers. Gives `conflict` and `unsupported`."""
+        predicted = answer["predicted"]
         most, least = extremes[:, 0], extremes[:, 1]
         usual = np.array(
             [np.median(most[true, at]) if true.any() else 0 for at, true in enumerate(targets.T == 1)]
@@ -81,14 +88,27 @@ class Rivals(keras.layers.Layer):
         pulls, is_right = pulls.max(axis=1), (predicted == (targets == 1)).all(axis=1)
         answers = np.ones_like(predicted) if self.multi_label else predicted  # Several labels share a bar.
         withstood = [pulls[each & is_right] for each in answers.T]
-        bars = [max(np.quantile(each, _OVERRULED) if len(each) else 0, _LEAST_CONFLICT) for each in withstood]
-        self.set_weights([usual, np.array(bars)])
-        return pulls > np.array(bars)[predicted.argmax(axis=1)]
+        bars = [max(np.quantile(each, _OVERRULED) if len(each) else 0, _CLEAR) for each in withstood]
+        support, is_sure = most / usual, predicted & (targets == 1) & (answer["probabilities"] >= _SURE)
+        floors = np.array([_floor(support[sure, at]) for at, sure in enumerate(is_sure.T)])
+        self.set_weights([usual, np.array(bars), floors])
+        return {
+            "conflict": pulls > np.array(bars)[predicted.argmax(axis=1)],
+            "unsupported": (predicted & (support < floors)).any(axis=1),
+        }
 
     def _best(self, values: Tensor, features: Features) -> tuple[Tensor, Tensor]:
         """For each class, its greatest value as a share of `usual`, and the sentence that has it."""
         values = ops.where((features["sentence_ends"] > 0)[..., None], values, VERY_LOW)
         return ops.max(values, axis=1) / self.usual, ops.argmax(values, axis=1)
+
+
+def _floor(supports: np.ndarray) -> float:
+    if len(supports) < _FEWEST_SURE:
+        return VERY_LOW
+    # A little under the quantile, so that documents which tie with it stay above in the final fit.
+    least = np.quantile(supports, 1 - _OVERRULED)
+    return min(least - _MARGIN, _CLEAR)
 
 
 def extremes_of(contributions: np.ndarray, firsts: np.ndarray, multi_label: bool) -> np.ndarray:

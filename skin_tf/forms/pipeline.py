@@ -23,7 +23,7 @@ from skin_tf.text.batching import Batcher
 from skin_tf.text.features import Featurizer
 from skin_tf.text.inputs import Features, Inputs, TextRules
 
-_PASSED_ON = ("predicted", "probabilities", "confidence", "value", "evidence_", "alternative")
+_PASSED_ON = ("predicted", "probabilities", "confidence", "value", "evidence_", "alternative", "unsupported")
 
 
 @dataclass(frozen=True)
@@ -193,7 +193,16 @@ class FormPipeline:
         decision = ("auto" if said["automatic"] else "review") if decides else None
         others = zip(said.get("alternatives", ()), said.get("alternative_chances", ()), strict=True)
         rivals = tuple((from_number(each.kind, other), chance) for other, chance in others if chance > 0)
-        return Cell(value, said["confidence"], evidence, probabilities, decision, said["conflict"], rivals)
+        return Cell(
+            value,
+            said["confidence"],
+            evidence,
+            probabilities,
+            decision,
+            said["conflict"],
+            rivals,
+            said["unsupported"],
+        )
 
 
 def gives_hints(member: Pipeline | ValueField) -> bool:

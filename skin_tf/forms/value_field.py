@@ -36,4 +36,5 @@ class ValueField:
     def answer(self, features: Features, runtime: str | None = None) -> Features:
         answers = dict(self.model(features))
         is_sure = answers["confidence"] >= features["auto_from"]
-        return answers | {"automatic": is_sure, "conflict": tf.zeros_like(is_sure)}
+        never = tf.zeros_like(is_sure)  # A value is never given without its passage.
+        return answers | {"automatic": is_sure, "conflict": never, "unsupported": never}

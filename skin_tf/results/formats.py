@@ -19,7 +19,7 @@ _EVIDENCE_FIELDS = ("text", "start", "end", "score")
 _READING_FIELDS = ("tokens", "truncated", "read")
 _OWN_NAMES = {
     *("id", "label", "labels", "confidence", "probabilities", "evidence", "unfamiliar", *_READING_FIELDS),
-    *("conflict", "nearest_misses"),
+    *("conflict", "unsupported", "nearest_misses"),
     *(f"evidence_{name}" for name in (*_EVIDENCE_FIELDS, "label")),
 }
 TYPED = "typed"  # In place of a delimiter: each row of the table is a JSON array, for `binary.py` to convert.

@@ -59,11 +59,14 @@ class Prediction:
     decision: str | None = None  # "auto" or "review", where there is a target.
     conflict: Evidence | None = None  # A passage that says otherwise about its `label`. It bars "auto".
     nearest_misses: tuple[Evidence, ...] = ()  # The best passage for each label that was not given.
+    unsupported: bool = (
+        False  # Whether no passage speaks for it as one does for sure answers. It bars "auto".
+    )
 
     @property
     def may_stand(self) -> bool:
         """Whether the answer could go unchecked, were it sure enough."""
-        return not (self.unfamiliar or self.conflict)
+        return not (self.unfamiliar or self.conflict or self.unsupported)
 
     def to_json(self) -> dict[str, Any]:
         """Returns the record that `--stage=predict` writes."""
@@ -73,6 +76,7 @@ class Prediction:
             "probabilities": {str(label): value for label, value in self.probabilities.items()},
             "evidence": [window.to_json() for window in self.evidence],
             **({"conflict": self.conflict.to_json()} if self.conflict else {}),
+            **({"unsupported": True} if self.unsupported else {}),
             **(
                 {"nearest_misses": [each.to_json() for each in self.nearest_misses]}
                 if self.nearest_misses
@@ -97,6 +101,7 @@ class Cell:
     decision: str | None = None  # "auto" or "review", where there is a target.
     conflict: bool = False  # Whether it does not go with another cell of its row, or with a passage.
     alternatives: tuple[tuple[Any, float], ...] = ()  # The next likeliest numbers or dates, with chances.
+    unsupported: bool = False  # As in `Prediction`.
 
     @property
     def stated(self) -> Any:
@@ -111,6 +116,8 @@ class Cell:
             record["decision"] = self.decision
         if self.conflict:
             record["conflict"] = True
+        if self.unsupported:
+            record["unsupported"] = True
         return record | {"evidence": [window.to_json() for window in self.evidence]}
 
 

@@ -45,9 +45,9 @@ class Stage:
     """Train and dev together are the corpus. Gradient parts hold out dev, and the others each fold in turn.
 
     It leaves in `Pipeline.held_out`, with a row for each document: `targets`, `groups`, `chosen`,
-    `unfamiliar`, `conflict`, `linear_predicted`, and the results of `Calibration.fit`. Until the last stage,
-    each part's logits, the `leads` and the `extremes` stay too. A stage that adds no part still calibrates:
-    the last one drops parts.
+    `unfamiliar`, `linear_predicted`, and the results of `Rivals.fit` and `Calibration.fit`. Until the last
+    stage, each part's logits, the `leads` and the `extremes` stay too. A stage that adds no part still
+    calibrates: the last one drops parts.
     """
 
     name: str
@@ -268,7 +268,8 @@ class Stage:
         stored["targets"] = self.corpus.targets
         if pipeline.model.rivals is not None and "extremes" in stored:
             predicted = np.asarray(model.task.decide(stored["probabilities"], pipeline.model.thresholds))
-            stored["conflict"] = pipeline.model.rivals.fit(stored["extremes"], predicted, self.corpus.targets)
+            answer = {"predicted": predicted, "probabilities": stored["probabilities"]}
+            stored |= pipeline.model.rivals.fit(stored["extremes"], answer, self.corpus.targets)
         for name in [*model.parts, "leads", "extremes"] if is_last else ():
             stored.pop(name, None)
 

@@ -145,6 +145,14 @@ def test_a_target_for_recall_fails_no_more_often_than_it_says(cases):
     assert 0.03 < (ceilings > 0.05).mean() <= RISK + 0.025
 
 
+@pytest.mark.parametrize("cases", [19, 30, 39, 50, 96])
+def test_a_ceiling_loses_the_targets_share_on_average_and_no_more_of_the_known_cases(cases):
+    draws = np.random.default_rng(0).random((2000, cases))
+    ceilings = np.array([fit_ceiling(each, np.arange(cases), 0.95, False)[0] for each in draws])
+    assert 0.042 < ceilings.mean() < 0.052
+    assert (draws < ceilings[:, None]).mean(axis=1).max() <= 0.05
+
+
 def test_an_unknown_label_does_not_count_as_right():
     """The second label is wrong in a fifth of the rows, but is known in only 100 of them."""
     rows = np.arange(1000)

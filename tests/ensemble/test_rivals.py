@@ -26,6 +26,33 @@ def test_a_passage_for_another_answer_is_shown_and_sent_to_review():
     assert amended.to_json()["conflict"]["text"] == amended.conflict.text
 
 
+def test_a_sure_answer_that_no_passage_supports_goes_to_review():
+    """Here a colon is always high, so the site alone makes the model sure."""
+    generator, labels = random.Random(0), GRADES * 50
+    sites = [generator.choice(SITES[:2] if label == "high" else SITES[1:]) for label in labels]
+    texts = [
+        f"Biopsy of the {site}, number {generator.getrandbits(64):x}. The grade is {label}."
+        for site, label in zip(sites, labels, strict=True)
+    ]
+    classifier = Classifier("linear", target_accuracy=0.8).fit(texts, labels)
+    stated, benign = classifier.explain(
+        [f"Biopsy of the colon, number 1. The {end}." for end in ("grade is high", "grade is not given")]
+    )
+    assert (stated.label, stated.decision, stated.unsupported) == ("high", "auto", False)
+    assert (benign.decision, benign.to_json()["unsupported"]) == ("review", True)
+
+
+def test_a_class_that_rests_on_absence_needs_no_support():
+    generator, labels = random.Random(0), ["none", "none", "polyp"] * 50
+    texts = [
+        f"Biopsy of the {generator.choice(SITES)}, number {generator.getrandbits(64):x}."
+        + " There is a polyp." * (label == "polyp")
+        for label in labels
+    ]
+    answers = Classifier("linear", target_accuracy=0.8).fit(texts[:120], labels[:120]).explain(texts[120:])
+    assert [(each.label, each.unsupported) for each in answers] == [(label, False) for label in labels[120:]]
+
+
 def test_there_is_no_conflict_where_training_has_shown_which_passage_wins():
     classifier = Classifier("linear").fit(*reports(with_guess=True))
     (found,) = classifier.explain(["Biopsy of the lung. The referrer expected high. The grade is low."])

@@ -62,6 +62,7 @@ def until_ctrl_c(command):
             app.kill()
 
 
+@pytest.mark.slow
 def test_the_readmes_five_steps(workplace, monkeypatch):
     [block] = [each for each in blocks("README.md", "text") if "# 5." in each]
     write_corpus, describe, review, train, validate, serve = commands(block)

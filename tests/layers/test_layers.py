@@ -113,7 +113,7 @@ def test_docstring_examples(module):
     assert result.attempted and not result.failed
 
 
-@pytest.mark.parametrize("backend", ["tensorflow", "jax"])
+@pytest.mark.parametrize("backend", ["tensorflow", pytest.param("jax", marks=pytest.mark.slow)])
 def test_layers_train_save_and_load_in_another_model(backend, tmp_path):
     code = """
 import runpy, sys, keras, numpy as np

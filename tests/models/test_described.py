@@ -197,6 +197,7 @@ def test_the_command_line_with_no_label(settings, tmp_path, caplog, capsys):
     assert "were not calibrated" in (tmp_path / "card.html").read_text()
 
 
+@pytest.mark.slow
 def test_the_default_recipe_with_a_few_labels(settings, quick):
     texts, labels = [note(each, day=row) for row, each in enumerate("ABABAB")], list("ABABAB")
     classifier = Classifier(**settings, **quick | {"num_train_epochs": 1}).fit(texts, labels)

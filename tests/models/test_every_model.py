@@ -13,14 +13,14 @@ from tests import toy
 from tests.serving.serving_ops import ops_of, unsupported_ops
 
 FROZEN = {"trainable_layers": 0, "num_train_epochs": 12}
-# `make test` tries each model once: these with several labels, and the others with one.
-QUICK_MULTI_LABEL = {"skin", "linear", "cnn_bert_emb", "unrolled_max"}
+# `make test` tries one model of each kind, and says here whether with several labels.
+QUICK = {"skin": True, "linear": True, "bert": False, "cnn": False, "unrolled_max": True}
 CASES = [
     pytest.param(
         model,
         multi_label,
         id=f"{model}-{'multi' if multi_label else 'single'}",
-        marks=[] if multi_label == (model in QUICK_MULTI_LABEL) else pytest.mark.slow,
+        marks=[] if multi_label == QUICK.get(model) else pytest.mark.slow,
     )
     for model in MODELS
     for multi_label in (False, True)

@@ -66,6 +66,7 @@ def test_a_keras_file_opens_and_saves_again(name, tmp_path):
 
 
 @pytest.mark.parametrize("stage", ["skim", "joint"])
+@pytest.mark.slow
 def test_an_unfinished_run_resumes(stage, tmp_path, monkeypatch, caplog):
     monkeypatch.chdir(FIXTURES)  # The run names its encoder by a relative path.
     caplog.set_level("INFO", "skin_tf")

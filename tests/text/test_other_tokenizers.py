@@ -140,6 +140,7 @@ def test_a_case_gives_the_same_tokens_note_by_note_as_whole(name, texts):
     assert [each.values.numpy().tolist() for each in by_note] == [each.numpy().tolist() for each in whole[1]]
 
 
+@pytest.mark.slow
 def test_an_export_tracks_nothing_and_loads_as_tf_serving_does(tmp_path):
     names, texts = (
         ["uncased with additions", "modernbert", "xlm-r", "multilingual e5"],

@@ -43,6 +43,7 @@ cli.run()
 """
 
 
+@pytest.mark.slow
 def test_two_kills_change_nothing(trained, quick, tmp_path, capsys):
     data = toy.write_csv(tmp_path / "train.csv", *toy.notes(120))
     given = {

@@ -5,6 +5,8 @@
 It starts its own `--stage=review` on the documents without their labels, and then answers in Chromium with
 the true ones, which must be one for each document and at most ten in all. A case's wait runs from the key
 press to the frame that shows the next case, and so includes saving the decision. Other flags go to the app.
+
+With `--fields=a,b:number` it fills that form instead, from the data's own columns, and times the next row.
 """
 
 import argparse
@@ -22,6 +24,7 @@ import numpy as np
 from playwright.sync_api import Page, expect, sync_playwright
 
 from skin_tf.data import ReadOptions, read_documents
+from skin_tf.data.fields import parse_fields, with_fields
 
 PROGRAM = Path(__file__).parents[1] / "run_classifier.py"
 REFITS = 5
@@ -38,10 +41,37 @@ _TAUGHT = "async () => (await (await import('/static/shell.js')).api('state')).c
 _SCORED = "async () => (await (await import('/static/shell.js')).api('progress')).curve.at(-1)?.trained_on"
 
 
+def print_waits(waits: list[tuple[float, bool]]) -> None:
+    during = [milliseconds for milliseconds, learning in waits if learning]
+    median, slow, worst = np.percentile(during or [np.nan], [50, 95, 100])
+    print(
+        f"Next case in a refit: median {median:.0f} ms, 95% {slow:.0f}, worst {worst:.0f} of {len(during)}."
+    )
+
+
+def measure_form(page: Page, rows: list[dict[str, str]], wanted: int, pause: float) -> None:
+    """Types every true value, whatever is suggested, and leaves the other cells blank."""
+    waits = []
+    while page.evaluate(_TAUGHT) < wanted:
+        time.sleep(pause)
+        page.wait_for_selector("#case[aria-busy=false]")
+        cells = rows[int(page.locator("#case-name").inner_text().removeprefix("row-"))]
+        names = page.locator("#cells .name").all_inner_texts()
+        for name in names:
+            page.wait_for_selector(f"#cells [data-field='{name}'][aria-current]")
+            if name in cells:
+                page.locator("#typed").fill(cells[name])
+            key = "Enter" if name in cells else "b"
+            if name == names[-1]:
+                waits.append(page.evaluate(_PRESS, key))
+            else:
+                page.keyboard.press(key)
+    print_waits(waits)
+    print(page.locator("#model-status").inner_text(), page.locator("#running-score").inner_text(), sep=". ")
+
+
 def measure(page: Page, labels: list[str], wanted: int, pause: float, started: float) -> None:
     names = sorted(set(labels))
-    page.locator("#who-name").fill("benchmark")
-    page.keyboard.press("Enter")
     for position, name in enumerate(names, 1):
         if position > 3:
             page.get_by_role("button", name="Add a label").click()
@@ -77,11 +107,7 @@ def measure(page: Page, labels: list[str], wanted: int, pause: float, started: f
         teach_up_to(count, 0)
         refits.append(seconds_to_learn(count))
 
-    during = [milliseconds for milliseconds, learning in waits if learning]
-    median, slow, worst = np.percentile(during or [np.nan], [50, 95, 100])
-    print(
-        f"Next case in a refit: median {median:.0f} ms, 95% {slow:.0f}, worst {worst:.0f} of {len(during)}."
-    )
+    print_waits(waits)
     for what, seconds in zip(("a new queue", "a new score"), zip(*refits, strict=True), strict=True):
         print(f"From a label to {what}, near {wanted}: {', '.join(f'{each:.1f}' for each in seconds)} s.")
     print(page.locator("#running-score").inner_text())
@@ -93,8 +119,13 @@ def main() -> None:
     parser.add_argument("--documents", type=int, default=2_000)
     parser.add_argument("--labels", type=int, default=200)
     parser.add_argument("--pause", type=float, default=1.0, help="Seconds that a case is read for.")
+    parser.add_argument("--fields")
     arguments, flags = parser.parse_known_args()
-    found = read_documents(arguments.data, ReadOptions(), labelled=True)
+    options = ReadOptions()
+    if arguments.fields:
+        options = with_fields(options, parse_fields(arguments.fields))
+        flags.append(f"--fields={arguments.fields}")
+    found = read_documents(arguments.data, options, labelled=True)
     documents = list(itertools.islice(found, arguments.documents))
 
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
@@ -115,8 +146,14 @@ def main() -> None:
                 if not (address := re.search(r"http://127\.0\.0\.1:\S+", app.stdout.readline())):
                     sys.exit("The app did not start.")
                 page.goto(address[0])
-                labels = [str(document.label) for document in documents]
-                measure(page, labels, arguments.labels, arguments.pause, started)
+                page.locator("#who-name").fill("benchmark")
+                page.keyboard.press("Enter")
+                if arguments.fields:
+                    cells = [{cell.field: str(cell.value) for cell in each.cells} for each in documents]
+                    measure_form(page, cells, arguments.labels, arguments.pause)
+                else:
+                    labels = [str(document.label) for document in documents]
+                    measure(page, labels, arguments.labels, arguments.pause, started)
             finally:
                 app.terminate()
 

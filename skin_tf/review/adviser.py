@@ -199,7 +199,7 @@ class Adviser:
         counts = [each for source, each in self._store.answers() if source == "review"]
         if own:
             count = len(self._tried or ())
-            points = _curve_points([*(each for each in counts if each < count), count])
+            points = curve_points([*(each for each in counts if each < count), count])
             ahead = max(CHECKS_AHEAD, CURVE_CHECKS - len(checks) if count in points else 0)
             drop = [("review", each) for each in counts if each >= count or each not in points]
             self._answer(own, ("review", count), checks, ahead, drop)
@@ -223,7 +223,7 @@ class Adviser:
         self._on_curve.add(model)
 
 
-def _curve_points(counts: Sequence[int]) -> set[int]:
+def curve_points(counts: Sequence[int]) -> set[int]:
     def later(last: int, count: int) -> int:
         return count if count >= max(last * CURVE_GROWTH, last + CURVE_STEP) else last
 

@@ -3,7 +3,7 @@
 import csv
 import io
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import IO, Any
 
 from skin_tf.data.limits import EXCEL_CELL_CHARACTERS
@@ -16,6 +16,7 @@ from skin_tf.review.records import Case, Decided, Decision
 from skin_tf.review.store import Store
 
 Row = dict[str, Any]
+_NARROW, _WIDE = 12, 50  # Columns of a sheet, in characters.
 
 
 def write_labels(store: Store, decided: Sequence[Decided], extension: str, file: IO[bytes]) -> None:
@@ -28,11 +29,18 @@ def write_labels(store: Store, decided: Sequence[Decided], extension: str, file:
         for each in sorted(decided, key=lambda each: each.decision.case):
             yield from _rows(store.case_of(each.decision), each, codebook)
 
+    write_rows(rows, extension, file, "Labels")
+
+
+def write_rows(rows: Callable[[], Iterable[Row]], extension: str, file: IO[bytes], title: str) -> None:
     if extension == "jsonl":
-        file.writelines(json.dumps(row).encode() + b"\n" for row in rows())
+        file.writelines(json.dumps(row, default=str).encode() + b"\n" for row in rows())
     else:  # Inputs of different days may have had different columns.
         header = list(dict.fromkeys(name for row in rows() for name in row))
-        (_write_csv if extension == "csv" else _write_excel)(header, rows(), file)
+        if extension == "csv":
+            _write_csv(header, rows(), file)
+        else:
+            _write_excel(title, header, rows(), file)
 
 
 def _answer(decision: Decision, codebook: Codebook) -> Row:
@@ -89,14 +97,18 @@ def _write_csv(header: Sequence[str], rows: Iterable[Row], file: IO[bytes]) -> N
     writer = csv.writer(text)
     writer.writerow(map(as_cell, header))
     for row in rows:
-        shift = len(as_cell(row["text"])) - len(row["text"])  # An apostrophe goes before a would-be formula.
-        row["evidence"] = [[start + shift, end + shift, *label] for start, end, *label in row["evidence"]]
+        if row.get("evidence"):  # An apostrophe goes before a would-be formula.
+            shift = len(as_cell(row["text"])) - len(row["text"])
+            row["evidence"] = [[start + shift, end + shift, *label] for start, end, *label in row["evidence"]]
         writer.writerow(map(as_cell, _cells(header, row)))
     text.detach()
 
 
-def _write_excel(header: Sequence[str], rows: Iterable[Row], file: IO[bytes]) -> None:
-    if write_sheet("Labels", [header, *(_cells(header, row) for row in rows)], file):
+def _write_excel(title: str, header: Sequence[str], rows: Iterable[Row], file: IO[bytes]) -> None:
+    widths = [
+        _WIDE if name.endswith(("text", "_evidence")) else max(len(name) + 2, _NARROW) for name in header
+    ]
+    if write_sheet(title, [header, *(_cells(header, row) for row in rows)], file, widths):
         raise UserError(
             f"A text is longer than the {EXCEL_CELL_CHARACTERS:,} characters that an Excel cell holds. "
             "Download CSV or JSON Lines."

@@ -4,6 +4,7 @@ import json
 from typing import Any, NamedTuple
 
 from skin_tf.review.changes import moved_marks
+from skin_tf.review.codebook import Field
 from skin_tf.review.database import now
 from skin_tf.review.records import Case, Decision, Mark
 from skin_tf.review.store import IS_OPEN, Store, check_marks
@@ -20,30 +21,35 @@ class Drafts:
         self._store = store
 
     def get(self, reviewer: str, case: Case) -> Draft | None:
+        draft, codebook = self.get_cells(reviewer, case), self._store.codebook()
+        if draft is None or (cell := draft["cells"].get(codebook.field.id)) is None:
+            return None
+        marks = [mark for mark in cell["marks"] if mark.label in (None, *codebook.names)]
+        labels = [label for label in cell["value"] if label in codebook.names]
+        return Draft(labels if codebook.multi_label or len(labels) == 1 else [], marks, draft["comment"])
+
+    def get_cells(self, reviewer: str, case: Case) -> dict[str, Any] | None:
+        """The `comment`, and `cells`: by field, a `value`, and `marks` where they lie in the case's text."""
         with self._store.reading() as connection:
             query = "SELECT version, draft FROM drafts WHERE reviewer = ? AND case_number = ?"
             version, stored = connection.execute(query, [reviewer, case.number]).fetchone() or (None, None)
         if stored is None:
             return None
-        draft, codebook = json.loads(stored), self._store.codebook()
-        cell = draft["cells"][str(codebook.field.id)]
-        marks = [Mark(*mark) for mark in cell["marks"] if mark[2] in (None, *codebook.names)]
-        labels = [label for label in cell["value"] if label in codebook.names]
-        return Draft(
-            labels if codebook.multi_label or len(labels) == 1 else [],
-            moved_marks(marks, self._store.case(case.number, version), case),
-            draft["comment"],
-        )
+        draft, old = json.loads(stored), self._store.case(case.number, version)
+        for cell in draft["cells"].values():
+            cell["marks"] = moved_marks((Mark(*mark) for mark in cell["marks"]), old, case)
+        return draft | {"cells": {int(field): cell for field, cell in draft["cells"].items()}}
 
     def put(self, reviewer: str, case: Case, draft: Draft | None) -> None:
         """With no draft, it records only that the reviewer is at this case."""
-        stored = None
-        if draft:
-            check_marks(draft.marks, case)
-            cells = {self._store.codebook().field.id: {"value": draft.labels, "marks": draft.marks}}
-            stored = json.dumps({"comment": draft.comment, "cells": cells})
+        cells = draft and {Field().id: {"value": draft.labels, "marks": draft.marks}}
+        self.put_cells(reviewer, case, {"comment": draft.comment, "cells": cells} if draft else None)
+
+    def put_cells(self, reviewer: str, case: Case, draft: dict[str, Any] | None) -> None:
+        for cell in draft["cells"].values() if draft else ():
+            check_marks(cell["marks"], case)
         with self._store.writing() as connection:
-            row = [reviewer, case.number, case.version, stored, now()]
+            row = [reviewer, case.number, case.version, draft and json.dumps(draft), now()]
             connection.execute("REPLACE INTO drafts VALUES (?, ?, ?, ?, ?)", row)
 
     def restore(self, undone: Decision) -> None:
@@ -58,12 +64,12 @@ class Drafts:
             draft = Draft(labels, undone.marks, undone.comment)
         self.put(undone.reviewer, case, draft)
 
-    def begun(self, reviewer: str) -> list[int]:
-        """The open cases that the reviewer was at, the latest first."""
+    def begun(self, reviewer: str, *, only_open: bool = True) -> list[int]:
+        """The cases that the reviewer was at, the latest first."""
         with self._store.reading() as connection:
             rows = connection.execute(
-                f"SELECT number FROM drafts JOIN cases ON number = case_number WHERE {IS_OPEN} "
-                "AND reviewer = ? ORDER BY time DESC",
+                "SELECT number FROM drafts JOIN cases ON number = case_number WHERE reviewer = ? "
+                f"AND {IS_OPEN if only_open else 1} ORDER BY time DESC",
                 [reviewer],
             )
             return [number for (number,) in rows]

@@ -29,8 +29,11 @@ class _Arrival(NamedTuple):
     digest: bytes
 
 
-def take_in(store: Store, documents: Iterable[Document], name: str, *, patients: bool) -> None:
-    """Makes `documents` the cases to review, all or nothing. Cases that were worked on stay in any event."""
+def take_in(store: Store, documents: Iterable[Document], name: str, *, patients: bool) -> list[int]:
+    """Makes `documents` the cases to review, all or nothing, and returns the version of each.
+
+    Cases that were worked on stay in any event.
+    """
     with store.writing() as connection:
         decided = connection.execute("SELECT 1 FROM decisions").fetchone()
         if decided and get_setting(connection, "patients") != patients:
@@ -39,7 +42,8 @@ def take_in(store: Store, documents: Iterable[Document], name: str, *, patients:
                 f"{'Leave out' if patients else 'Give'} --patient_column, or use another --output_dir."
             )
         connection.execute("UPDATE cases SET in_input = 0")
-        _place(connection, _add_texts(connection, documents, patients))
+        versions, arrivals = _add_texts(connection, documents, patients)
+        _place(connection, arrivals)
         if not connection.execute("SELECT 1 FROM cases WHERE in_input").fetchone():
             raise UserError(f"{name} holds no documents.")
         _forget_what_is_not_needed(connection)
@@ -48,13 +52,14 @@ def take_in(store: Store, documents: Iterable[Document], name: str, *, patients:
         put_setting(connection, "patients", patients)
     if changed := len(store.changed_cases()):
         logger.info("%d decided case(s) have new text. Their decisions stand, and they come first.", changed)
+    return versions
 
 
 def _add_texts(
     connection: sqlite3.Connection, documents: Iterable[Document], patients: bool
-) -> list[_Arrival]:
-    """A text that is known under its name goes back to its case. The others are returned."""
-    known, found, arrivals = defaultdict(list), set(), []
+) -> tuple[list[int], list[_Arrival]]:
+    """A text that is known under its name goes back to its case. The others are the arrivals."""
+    known, found, versions, arrivals = defaultdict(list), set(), [], []
     for name, digest, case, version in connection.execute(
         "SELECT name, digest, case_number, versions.number FROM versions "
         "JOIN cases ON cases.number = case_number ORDER BY case_number DESC"
@@ -80,7 +85,8 @@ def _add_texts(
             query = "INSERT INTO versions VALUES (NULL, NULL, ?, ?, ?, ?, ?)"
             version = connection.execute(query, [digest, *details, text]).lastrowid or 0
             arrivals.append(_Arrival(case_id, name, version, digest))
-    return arrivals
+        versions.append(version)
+    return versions, arrivals
 
 
 def _place(connection: sqlite3.Connection, arrivals: list[_Arrival]) -> None:

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from skin_tf.review.records import Advice
 from skin_tf.review.sides import HELD_OUT_ONE_IN
@@ -31,11 +31,17 @@ class Queue:
         self, page: str, advice: Advice, begun: Sequence[int] = (), resumed: int | None = None
     ) -> int | None:
         """`begun` are the reviewer's own open cases, and `resumed` is the one that this tab was showing."""
+        return self.lease(page, lambda count: self._open_cases(advice, count), begun, resumed)
+
+    def lease(
+        self, page: str, coming: Callable[[int], Sequence[int]], begun: Sequence[int], resumed: int | None
+    ) -> int | None:
+        """`coming` gives the open cases in order: at least so many, if there are."""
         with self._lock:
             now = time.monotonic()
             self._leases = {key: each for key, each in self._leases.items() if now - each[1] < LEASE_SECONDS}
             taken = {case for other, (case, _) in self._leases.items() if other != page}
-            if not (cases := [*begun, *self._open_cases(advice, len(taken) + 1)]):
+            if not (cases := [*begun, *coming(len(taken) + 1)]):
                 return None
             free = next((case for case in cases if case not in taken), cases[0])
             case = resumed if resumed is not None and resumed in begun else free

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 from skin_tf.data.patients import Note
 from skin_tf.errors import UserError
 
+BLANK = "blank"  # A cell of a form that someone looked at, and chose to leave empty.
+
 
 class Conflict(UserError):
     """Someone else changed it first."""

@@ -4,11 +4,14 @@ import dataclasses
 import datetime
 import os
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from skin_tf.data.fields import NOT_STATED
 from skin_tf.files import atomic_path, remove
+from skin_tf.review.codebook import Codebook, Field
 from skin_tf.review.database import now
 from skin_tf.review.records import Conflict, Decided
 from skin_tf.review.store import Store
@@ -27,6 +30,7 @@ class StoredModel:
             decided before these times. A download may have been its training file.
         trained_on: How many cases of this review it learnt from, if it was kept here.
         base: The trained model that it was built on, if it was kept here.
+        fields: For a form, what each of its fields stood for, as `labels` says of classes.
     """
 
     name: str
@@ -38,6 +42,7 @@ class StoredModel:
     checks_until: str
     trained_on: int | None = None
     base: str | None = None
+    fields: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)
 
     def knows(self, decided: Decided) -> bool:
         return decided.decisions[0].time < (self.checks_until if decided.held_out else self.taught_until)
@@ -131,11 +136,16 @@ class RunModels:
             description = folder.description(name)
             seconds = (folder.path / name).stat().st_mtime
             stored = datetime.datetime.fromtimestamp(seconds, datetime.UTC).isoformat(timespec="milliseconds")
+            labels = description.get("labels", {"classes": [], "multi_label": False})
             first_seen = {
                 "name": name,
-                "classes": description["labels"]["classes"],
-                "labels": [None] * len(description["labels"]["classes"]),
-                "multi_label": description["labels"]["multi_label"],
+                "classes": labels["classes"],
+                "labels": [None] * len(labels["classes"]),
+                "multi_label": labels["multi_label"],
+                "fields": {
+                    name: unmatched_field(kind, description["fields"][name]["labels"]["classes"])
+                    for name, kind in description["spec"].get("fields", {}).items()
+                },
                 "labelled": description["spec"]["config"].get("labelled", True),
                 "taught_until": stored,
                 "checks_until": stored,
@@ -143,19 +153,44 @@ class RunModels:
             model = StoredModel(**first_seen | record)
         else:
             model = StoredModel(**record)
-        model = dataclasses.replace(model, labels=self._labels_of(model))
+        codebook = self.store.codebook()
+        labels = _labels_of(model.classes, model.labels, codebook.without_form().field)
+        model = dataclasses.replace(model, labels=labels, fields=matched_fields(model.fields, codebook))
         if dataclasses.asdict(model) != record:
             self.store.remember(f"model {name}", dataclasses.asdict(model))
         return model
 
-    def _labels_of(self, model: StoredModel) -> list[int | None]:
-        """A class that has no label yet, or whose label was removed, is looked up by its name."""
-        codebook = self.store.codebook()
-        labels = [label if label in codebook.names else None for label in model.labels]
-        for column, name in enumerate(model.classes):
-            if labels[column] is None and (label := codebook.find(name)) not in labels:
-                labels[column] = label
-        return labels
+
+def unmatched_field(kind: str, classes: Sequence[Any]) -> dict[str, Any]:
+    classes = [each for each in classes if each != NOT_STATED] if kind in ("choice", "choices") else []
+    return {"kind": kind, "id": None, "classes": classes, "labels": [None] * len(classes)}
+
+
+def matched_fields(fields: dict[str, dict[str, Any]], codebook: Codebook) -> dict[str, dict[str, Any]]:
+    """Gives each field of a model the `id` of the review's field, if it has one, and its classes `labels`."""
+    matched, taken = {}, {each["id"] for each in fields.values()}
+    for name, known in fields.items():
+        field = codebook.form.get(known["id"])
+        if field is None and (found := codebook.find_field(name)) and found.id not in taken:
+            field = found
+            taken.add(found.id)
+        if field is None or field.kind != known["kind"]:
+            matched[name] = unmatched_field(known["kind"], known["classes"])
+        else:
+            matched[name] = known | {
+                "id": field.id,
+                "labels": _labels_of(known["classes"], known["labels"], field),
+            }
+    return matched
+
+
+def _labels_of(classes: Sequence[Any], earlier: Sequence[int | None], field: Field) -> list[int | None]:
+    """A class that has no label yet, or whose label was removed, is looked up by its name."""
+    labels = [label if label in field.names else None for label in earlier]
+    for column, name in enumerate(classes):
+        if labels[column] is None and (label := field.find(name)) not in labels:
+            labels[column] = label
+    return labels
 
 
 def _link_or_copy(source: str, target: str) -> None:

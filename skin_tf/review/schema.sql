@@ -36,7 +36,7 @@ CREATE TABLE decisions (
   version INTEGER NOT NULL REFERENCES versions,
   reviewer TEXT NOT NULL,
   comment TEXT NOT NULL,
-  chosen_by TEXT NOT NULL,  -- 'random' or 'model'.
+  chosen_by TEXT NOT NULL,  -- 'random', 'model', or 'file' for a form's cells that the input had.
   time TEXT NOT NULL,
   undone TEXT               -- When.
 );
@@ -44,13 +44,13 @@ CREATE INDEX decisions_by_case ON decisions (case_number);
 CREATE INDEX decisions_by_version ON decisions (version) WHERE undone IS NULL;
 
 -- What a decision says of each field that the reviewer looked at. Any other field has no row.
--- A value is JSON: a list of labels, a number, a date such as "2019-04-02", or null for "not stated".
+-- A value is JSON: a list of labels, a number, a date such as "2019-04-02", "not stated" or "blank".
 CREATE TABLE cells (
   decision INTEGER NOT NULL REFERENCES decisions,
   field INTEGER NOT NULL,
-  value TEXT,             -- NULL if the reviewer left it blank, as by skipping.
+  value TEXT,             -- NULL if the reviewer skipped it.
   marks TEXT NOT NULL,    -- JSON: [[start, end, label or null]].
-  suggested TEXT,         -- A value; NULL if none was shown.
+  suggested TEXT,         -- A value, or for a form [value, evidence]. NULL if none was shown.
   offered TEXT NOT NULL,  -- JSON: the labels that there were to choose from.
   rechecked INTEGER NOT NULL,
   PRIMARY KEY (decision, field)

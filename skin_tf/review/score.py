@@ -1,5 +1,6 @@
 """How well models answer the cases that they did not learn from."""
 
+import functools
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -28,11 +29,18 @@ def score(pairs: Pairs, multi_label: bool) -> dict[str, Any] | None:
     successes, trials = (found, found + missed + added) if multi_label else (right, len(pairs))
     if not trials:
         return None
-    shares = successes / trials, *binomtest(successes, trials).proportion_ci(0.95, method="wilson")
+    shares = with_interval(successes, trials)
     # F1 is 2J / (1 + J), where J is the share of `found` in all three outcomes.
     value, low, high = (float(2 * share / (1 + share) if multi_label else share) for share in shares)
     counts = {"cases": len(pairs), "right": right, "found": found, "missed": missed, "added": added}
     return {"value": value, "low": low, "high": high} | counts
+
+
+@functools.lru_cache(maxsize=4096)
+def with_interval(successes: int, trials: int) -> tuple[float, float, float]:
+    """A share, and the ends of its 95% Wilson interval."""
+    low, high = binomtest(successes, trials).proportion_ci(0.95, method="wilson")
+    return successes / trials, float(low), float(high)
 
 
 def mistakes(pairs: Pairs, multi_label: bool) -> int:

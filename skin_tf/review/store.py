@@ -9,9 +9,9 @@ from typing import Any
 
 from skin_tf.data.patients import Note
 from skin_tf.errors import UserError
-from skin_tf.review.codebook import Codebook
+from skin_tf.review.codebook import Codebook, Field
 from skin_tf.review.database import Database, get_setting, now, put_setting
-from skin_tf.review.records import Case, Conflict, Decided, Decision, Mark
+from skin_tf.review.records import BLANK, Case, Conflict, Decided, Decision, Mark
 
 _DECISIONS = (
     "SELECT case_number, value, marks, comment, reviewer, suggested, rechecked, offered, version, chosen_by, "
@@ -38,6 +38,12 @@ class Store(Database):
         with self.reading() as connection:
             return _codebook(connection)
 
+    def check_codebook(self, codebook: Codebook) -> None:
+        """Refuses what `set_codebook` would, without storing it."""
+        codebook.check()
+        if self.has_decisions():
+            _check_change(self.codebook(), codebook, self.in_use())
+
     def set_codebook(self, codebook: Codebook, **settings: Any) -> None:
         """Replaces that of revision `codebook.revision`, and stores `settings` in the same step."""
         codebook.check()
@@ -48,16 +54,12 @@ class Store(Database):
                 return
             if codebook.revision != old.revision:
                 raise Conflict("Someone has just changed the labels. Look at them again.")
-            decisions = _decisions(connection)
-            if not decisions:
+            if connection.execute("SELECT 1 FROM decisions").fetchone():
+                _check_change(old, codebook, _in_use(connection))
+            else:
                 connection.execute("DELETE FROM answers")
-            elif codebook.multi_label != old.multi_label:
-                raise UserError(
-                    f"This review has decisions, so it stays {'multi' if old.multi_label else 'single'}"
-                    "-label. Start another in a new --output_dir."
-                )
-            for label in _labels_in(decisions) - codebook.names.keys():
-                raise UserError(f"{old.names[label]} has been given to a case, so it cannot be removed.")
+            if codebook.is_form != old.is_form:
+                connection.execute("DELETE FROM drafts")
             put_setting(connection, "codebook", dataclasses.asdict(codebook) | {"revision": old.revision + 1})
 
     def case(self, number: int, version: int | None = None) -> Case:
@@ -75,6 +77,10 @@ class Store(Database):
         return Case(
             number, row[0], json.loads(case_id), text, notes, json.loads(columns), family, bool(held_out)
         )
+
+    def versions(self) -> list[int]:
+        with self.reading() as connection:
+            return [number for (number,) in connection.execute("SELECT number FROM versions")]
 
     def case_of(self, decision: Decision) -> Case:
         """With the text that was decided."""
@@ -104,8 +110,17 @@ class Store(Database):
         with self.reading() as connection:
             return _decisions(connection, case)
 
+    def has_decisions(self) -> bool:
+        with self.reading() as connection:
+            return bool(connection.execute("SELECT 1 FROM decisions").fetchone())
+
     def labels_in_use(self) -> set[int]:
-        return _labels_in(self.history())
+        return set().union(*self.in_use().values())
+
+    def in_use(self) -> dict[int, set[int]]:
+        """The fields that any case was given an answer in, each with the labels that were given."""
+        with self.reading() as connection:
+            return _in_use(connection)
 
     def decided(self, case: int | None = None) -> list[Decided]:
         """The cases that have a decision, the one that was decided last at the end: all, or just `case`."""
@@ -138,12 +153,11 @@ class Store(Database):
             if codebook.revision != revision:
                 raise Conflict("The labels have just been changed, so this is not saved yet. Check it again.")
             _check(decision, case, codebook)
-            _expect(connection, case.number, replacing, "so yours is not saved yet")
+            expect_last(connection, case.number, replacing, "so yours is not saved yet")
             chosen_by = "random" if case.held_out else "model"
-            number = connection.execute(
-                "INSERT INTO decisions VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL)",
-                [case.number, case.version, decision.reviewer, decision.comment, chosen_by, now()],
-            ).lastrowid
+            number = add_decision(
+                connection, case.number, case.version, decision.reviewer, decision.comment, chosen_by
+            )
             values = decision.labels, decision.marks, decision.suggested, sorted(codebook.names)
             cell = [None if value is None else json.dumps(value) for value in values]
             connection.execute(
@@ -154,23 +168,24 @@ class Store(Database):
                 "DELETE FROM drafts WHERE case_number = ? AND (reviewer = ? AND ? OR draft IS NULL)",
                 [case.number, decision.reviewer, decision.labels is not None],
             )
-        assert number is not None
         return number
 
     def undo(self, number: int, reviewer: str) -> Decision:
         """Takes back a reviewer's own decision, so that the one before it stands, and returns it."""
+        return next(each for each in self.history(self.take_back(number, reviewer)) if each.number == number)
+
+    def take_back(self, number: int, reviewer: str) -> int:
+        """As `undo`, for a form too. Returns the case."""
         with self.writing() as connection:
-            row = connection.execute(
-                f"{_DECISIONS} AND number = :number AND undone IS NULL",
-                {"field": _codebook(connection).field.id, "number": number},
-            ).fetchone()
-            if row is None:
+            query = "SELECT case_number, reviewer FROM decisions WHERE number = ? AND undone IS NULL"
+            if (row := connection.execute(query, [number]).fetchone()) is None:
                 raise Conflict("That decision has been undone already.")
-            if (decision := _decision(*row)).reviewer != reviewer:
-                raise Conflict(f"That decision is {decision.reviewer}'s, so you cannot undo it.")
-            _expect(connection, decision.case, number, "so yours cannot be undone")
+            case, author = row
+            if author != reviewer:
+                raise Conflict(f"That decision is {author}'s, so you cannot undo it.")
+            expect_last(connection, case, number, "so yours cannot be undone")
             connection.execute("UPDATE decisions SET undone = ? WHERE number = ?", [now(), number])
-        return decision
+        return case
 
     def answers(self) -> dict[ModelKey, dict[int, list[int]]]:
         """Each model's labels for held-out cases, by version."""
@@ -206,8 +221,9 @@ def _codebook(connection: sqlite3.Connection) -> Codebook:
 
 
 def _decisions(connection: sqlite3.Connection, case: int | None = None) -> list[Decision]:
+    """A form has none of these: no field of one has the id 0. See `forms.sheet`."""
     query = f"{_DECISIONS} {'' if case is None else 'AND case_number = :case'} ORDER BY number"
-    rows = connection.execute(query, {"field": _codebook(connection).field.id, "case": case})
+    rows = connection.execute(query, {"field": Field().id, "case": case})
     return [_decision(*row) for row in rows]
 
 
@@ -229,11 +245,44 @@ def _decision(
     )
 
 
-def _labels_in(decisions: Iterable[Decision]) -> set[int]:
-    return {label for decision in decisions for label in decision.labels or ()}
+def _in_use(connection: sqlite3.Connection) -> dict[int, set[int]]:
+    used: dict[int, set[int]] = defaultdict(set)
+    for field, stored in connection.execute("SELECT DISTINCT field, value FROM cells WHERE value NOT NULL"):
+        if (value := json.loads(stored)) != BLANK:
+            used[field].update(value if isinstance(value, list) else ())
+    return dict(used)
 
 
-def _expect(connection: sqlite3.Connection, case: int, decision: int | None, consequence: str) -> None:
+def _check_change(old: Codebook, new: Codebook, in_use: dict[int, set[int]]) -> None:
+    """Every decision must keep its meaning."""
+
+    def kind_of(codebook: Codebook) -> str:
+        return "a form" if codebook.is_form else "multi-label" if codebook.multi_label else "single-label"
+
+    if kind_of(new) != kind_of(old):
+        raise UserError(
+            f"This review has decisions, so it stays {kind_of(old)}. Start another in a new --output_dir."
+        )
+    fields = {field.id: field for field in new.fields}
+    for field in (each for each in old.fields if each.id in in_use):
+        if field.id not in fields or fields[field.id].kind != field.kind:
+            raise UserError(f"{field.name} has filled cells, so it cannot be removed or change its kind.")
+        for label in in_use[field.id] - fields[field.id].names.keys():
+            raise UserError(f"{field.names[label]} has been given to a case, so it cannot be removed.")
+
+
+def add_decision(
+    connection: sqlite3.Connection, case: int, version: int, reviewer: str, comment: str, chosen_by: str
+) -> int:
+    number = connection.execute(
+        "INSERT INTO decisions VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL)",
+        [case, version, reviewer, comment, chosen_by, now()],
+    ).lastrowid
+    assert number is not None
+    return number
+
+
+def expect_last(connection: sqlite3.Connection, case: int, decision: int | None, consequence: str) -> None:
     last, reviewer = connection.execute(
         "SELECT max(number), reviewer FROM decisions WHERE case_number = ? AND undone IS NULL", [case]
     ).fetchone()
@@ -244,7 +293,7 @@ def _expect(connection: sqlite3.Connection, case: int, decision: int | None, con
 
 
 def _check(decision: Decision, case: Case, codebook: Codebook) -> None:
-    if not codebook.ready:
+    if codebook.is_form or not codebook.ready:
         raise UserError("Name the labels first.")
     if not codebook.names.keys() >= {*(decision.labels or ()), *(decision.suggested or ())}:
         raise UserError("There is no such label.")

@@ -1,13 +1,14 @@
 """What the page is sent."""
 
+from collections.abc import Callable
 from typing import Any
 
 from skin_tf.review.candidates import suits
 from skin_tf.review.changes import changes, moved_marks
-from skin_tf.review.codebook import Codebook
+from skin_tf.review.codebook import Choice, Codebook
 from skin_tf.review.drafts import Drafts
 from skin_tf.review.records import Advice, Case, Decided, Decision, Dispute, Suggestion
-from skin_tf.review.run_models import StoredModel
+from skin_tf.review.run_models import RunModels, StoredModel
 from skin_tf.review.store import Store
 
 
@@ -19,12 +20,7 @@ def case_view(store: Store, number: int, advice: Advice, reviewer: str, *, dispu
     settled = decided and decided.labelled and not decided.changed
     suggestion = None if case.held_out or settled else advice.suggestions.get(case.version)
     draft = Drafts(store).get(reviewer, case)
-    return {
-        "number": number,
-        "id": name_of(case.id),
-        "text": case.text.encode(errors="replace").decode(),  # A lone surrogate becomes one `?`.
-        "notes": [note._asdict() | {"id": name_of(note.id)} for note in case.notes],
-        "columns": {name: name_of(value) for name, value in case.columns.items()},
+    return text_view(case) | {
         "held_out": case.held_out,
         "decision": decided and _standing(store, case, decided),
         "last": decided and decided.decisions[-1].number,
@@ -37,6 +33,20 @@ def case_view(store: Store, number: int, advice: Advice, reviewer: str, *, dispu
         "draft": draft and draft._asdict(),
         "revision": codebook.revision,
     }
+
+
+def text_view(case: Case) -> dict[str, Any]:
+    return {
+        "number": case.number,
+        "id": name_of(case.id),
+        "text": case.text.encode(errors="replace").decode(),  # A lone surrogate becomes one `?`.
+        "notes": [note._asdict() | {"id": name_of(note.id)} for note in case.notes],
+        "columns": {name: name_of(value) for name, value in case.columns.items()},
+    }
+
+
+def label_view(label: Choice) -> dict[str, Any]:
+    return {"id": label.id, "name": str(label.name), "descriptions": label.descriptions}
 
 
 def _standing(store: Store, case: Case, decided: Decided) -> dict[str, Any]:
@@ -77,6 +87,16 @@ def dispute_list(decided: list[Decided], advice: Advice, codebook: Codebook) -> 
         return summary(each) | {"objection": _suggestion(dispute.answer, codebook), "doubt": dispute.doubt}
 
     return [row(standing[number], each) for number, each in advice.disputes.items() if number in standing]
+
+
+def models_view(run: RunModels, view: Callable[[StoredModel | None], Any]) -> dict[str, Any]:
+    return {
+        "folder": str(run.folder.path),
+        "occupant": run.occupant(),
+        "unfinished": run.folder.work.exists(),
+        "run": view(run.current()),
+        "earlier": view(run.earlier()),
+    }
 
 
 def model_view(model: StoredModel | None, codebook: Codebook) -> dict[str, Any] | None:

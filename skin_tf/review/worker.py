@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import gc
 import logging
 import multiprocessing
@@ -21,6 +22,7 @@ from tqdm import tqdm
 
 from skin_tf.errors import UserError
 from skin_tf.review.adviser import Adviser
+from skin_tf.review.forms.adviser import FormAdviser
 from skin_tf.review.records import Advice, Conflict
 from skin_tf.review.run_models import RunModels
 from skin_tf.serving.web import describe_failure
@@ -29,6 +31,7 @@ from skin_tf.startup import start_lean
 logger = logging.getLogger(__name__)
 
 CLASSIFIER, TABLES = "skin_tf.classifier:Classifier", "skin_tf.review.tables:Tables"
+FILLER = "skin_tf.review.forms.filler:Filler"
 RESTARTS = 3
 _GRACE_SECONDS = 5
 _SHOWN_AT_ONCE = 8
@@ -39,7 +42,7 @@ class Worker:
 
     def __init__(self, run: RunModels, settings: dict[str, Any]) -> None:
         self.advice = Advice()
-        self._arguments = run, CLASSIFIER, TABLES, settings
+        self._arguments = run, (CLASSIFIER, TABLES, FILLER), settings
         self._sending, self._asking = threading.Lock(), threading.Lock()
         self._answer: Future[Any] | None = None
         self._stopping = False
@@ -115,7 +118,33 @@ class Worker:
             self._answer.set_result(message)
 
 
-def _work(pipe: Connection, run: RunModels, classifier: str, tables: str, settings: dict[str, Any]) -> None:
+class Advisers:
+    """Until its first decision, a review can turn from labels into a form, or back."""
+
+    def __init__(
+        self,
+        run: RunModels,
+        classifier: Any,
+        tables: Any,
+        filler: Any,
+        settings: dict[str, Any],
+        tell: Callable[[Advice], None],
+    ) -> None:
+        self._store, self._is_form = run.store, run.store.codebook().is_form
+        self._new: dict[bool, Callable[[], Adviser | FormAdviser]] = {
+            False: functools.partial(Adviser, run, classifier, tables, settings, tell),
+            True: functools.partial(FormAdviser, run, filler, settings, tell),
+        }
+        self._adviser = self._new[self._is_form]()
+
+    def current(self) -> Adviser | FormAdviser:
+        with contextlib.suppress(UserError):  # If the store cannot be read, the adviser says so.
+            if (is_form := self._store.codebook().is_form) != self._is_form:
+                self._is_form, self._adviser = is_form, self._new[is_form]()
+        return self._adviser
+
+
+def _work(pipe: Connection, run: RunModels, kinds: tuple[str, ...], settings: dict[str, Any]) -> None:
     start_lean()
     os.nice(5)  # Behind the page and the browser, but not starved on a busy machine.
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches both processes, and the app ends this one.
@@ -123,22 +152,21 @@ def _work(pipe: Connection, run: RunModels, classifier: str, tables: str, settin
     threading.Thread(target=_end_with_parent, daemon=True).start()
     logging.getLogger("skin_tf").setLevel(logging.ERROR)  # Each refit would repeat the same warnings.
     tqdm.set_lock(threading.RLock())  # Its own is a semaphore, which a killed process leaks with a warning.
-    adviser = Adviser(
-        run, pkgutil.resolve_name(classifier), pkgutil.resolve_name(tables), settings, pipe.send
-    )
+    classifier, tables, filler = map(pkgutil.resolve_name, kinds)
+    advisers = Advisers(run, classifier, tables, filler, settings, pipe.send)
     sys.stderr = open(os.devnull, "w")  # noqa: SIM115 (for good: each refit would draw progress bars)
 
     shown: list[int] = []
     with contextlib.suppress(EOFError, BrokenPipeError):
         while True:
-            adviser.catch_up(shown)
+            has_more = advisers.current().catch_up(shown)
             gc.collect()  # A replaced model is full of cycles.
-            requests = [pipe.recv()]
+            requests = [] if has_more else [pipe.recv()]
             while pipe.poll():
                 requests.append(pipe.recv())
             for kind, value in requests:
                 if kind != "wake":
-                    pipe.send(_result(getattr(adviser, kind), value))
+                    pipe.send(_result(getattr(advisers.current(), kind), value))
                 elif value is not None:
                     shown = [*shown, value][-_SHOWN_AT_ONCE:]
 

@@ -9,13 +9,14 @@ from contextlib import contextmanager
 import uvicorn
 from playwright.sync_api import expect
 
-from skin_tf.review.adviser import Adviser
 from skin_tf.review.app import create_app
 from skin_tf.review.records import Advice
 from skin_tf.review.run_models import RunModels
+from skin_tf.review.worker import Advisers
 from skin_tf.serving import web
 from skin_tf.storage.run_folder import RunFolder
 from tests.review.stand_in import StandIn, StandInTables
+from tests.review.stand_in_form import StandInFiller
 
 
 class ThreadWorker:
@@ -28,16 +29,20 @@ class ThreadWorker:
             ThreadPoolExecutor(1),
             [],
         )
-        self._adviser = Adviser(
-            run, StandIn, StandInTables, {}, lambda advice: setattr(self, "advice", advice)
+        self._advisers = Advisers(
+            run, StandIn, StandInTables, StandInFiller, {}, lambda advice: setattr(self, "advice", advice)
         )
 
     def wake(self, shown=None):
         self._shown += [shown] * (shown is not None)
-        return self.pool.submit(lambda: self.free.wait() and self._adviser.catch_up(self._shown[-8:]))
+        return self.pool.submit(self._catch_up)
+
+    def _catch_up(self):
+        while self.free.wait() and self._advisers.current().catch_up(self._shown[-8:]):
+            pass
 
     def ask(self, method, *arguments):
-        return self.pool.submit(getattr(self._adviser, method), *arguments).result()
+        return self.pool.submit(getattr(self._advisers.current(), method), *arguments).result()
 
 
 @contextmanager

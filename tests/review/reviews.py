@@ -25,7 +25,7 @@ import sys
 from skin_tf.cli import run
 from skin_tf.review import worker
 if names := sys.argv.pop(1).split():
-    worker.CLASSIFIER, worker.TABLES = names
+    worker.CLASSIFIER, worker.TABLES, worker.FILLER = names
 run()
 """
 

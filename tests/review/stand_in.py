@@ -16,7 +16,10 @@ from skin_tf.results.records import Evidence, Prediction
 from skin_tf.review.tables import Slopes
 from skin_tf.storage.run_folder import DESCRIPTION, FORMAT_VERSION, RunFolder
 
-NAMES = "tests.review.stand_in:StandIn", "tests.review.stand_in:StandInTables"
+NAMES = tuple(
+    f"tests.review.{name}"
+    for name in ("stand_in:StandIn", "stand_in:StandInTables", "stand_in_form:StandInFiller")
+)
 
 
 def joined(document):

@@ -23,7 +23,7 @@ export function drawCurve(box, points, runScore) {
   const x = (labels) => left + em + (labels / end) * (right - left - em);
   const y = (value) => bottom - value * (bottom - top);
   const path = (each, value) => each.map((point) => `${x(point.trained_on)},${y(value(point))}`).join(" ");
-  const said = (point) => `After ${cases(point.trained_on)}: ${percent(point.value)} (${percent(point.low)} to ${percent(point.high)}) in ${count(point.cases, "spot check")}`;
+  const said = (point) => `After ${cases(point.trained_on)}: ${percent(point.value)} (${percent(point.low)} to ${percent(point.high)}) in ${count(point.cases, state.form ? "cell" : "spot check")}`;
 
   const svg = shape("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": points.map(said).join(". ") || "No points yet" });
   for (const value of [0, 0.25, 0.5, 0.75, 1]) {

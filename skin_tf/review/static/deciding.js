@@ -1,29 +1,34 @@
-// One case at a time: showing it, saving the reviewer's decision, and moving on.
+// One case at a time: showing it, saving the reviewer's decision, and moving on. A panel holds the answer: labels, or a form.
 
-import { drawChoices, drawMarks, matchingLabels } from "./choices.js";
 import { disputeAfter } from "./disputed.js";
-import { Draft } from "./draft.js";
+import { filling } from "./filling.js";
+import { labelling } from "./labelling.js";
 import { Reading } from "./reading.js";
 import {
-  adoptCodebook, api, ask, badge, byId, caseName, cases, codebook, draftsSent, go, namesOf, pageId, refreshState, reviewer, showOnly, showTrouble, state, tell,
+  adoptCodebook, api, ask, badge, byId, caseName, codebook, draftsSent, go, own, pageId, refreshState, reviewer, showOnly, showTrouble, state, tell,
 } from "./shell.js";
-import { drawFacts, drawVerdict } from "./verdict.js";
 
 const SETTLE_MILLISECONDS = 500; // No one has read a case this soon, so a key or click was meant for the one before.
-const reading = new Reading(toggleMarks);
+const reading = new Reading((...given) => isOpen() && panel().toggleMarks(...given), (value) => isOpen() && panel().takeValue(value));
 let queue; // "review", or the list that the case was opened from: "disputed" or "history".
 let shown = null; // The case, as the server gave it.
 let draft;
 let visit = 0; // Counts changes of screen, so that a slow answer is not drawn over a later one.
 let waiting = false; // While a request is out.
-let settling = null; // A timer.
-let lastDecided = null; // The case as it was shown, whose suggestion comes back with an undo.
+let settling = null; // A timer. It starts with a case, and again with a suggestion that comes late.
+let isNew = false; // Until it first runs out.
 
 const stored = (name) => JSON.parse(sessionStorage.getItem(`${name} ${location.search} ${reviewer()}`));
 const store = (name, value) => sessionStorage.setItem(`${name} ${location.search} ${reviewer()}`, JSON.stringify(value));
 const undoable = () => stored("undo") ?? [];
-const isSettled = () => shown?.decision?.labels && !shown.decision.changed;
-const fetchCase = (number) => api(`cases/${number}`, { reviewer: reviewer(), disputed: queue === "disputed" });
+const isOpen = () => Boolean(shown) && !waiting;
+const fetchCase = (number) => api(own(`cases/${number}`), { reviewer: reviewer(), disputed: queue === "disputed" });
+
+const flow = {
+  reading, isOpen, save, settle, drawButtons, isSettling: () => settling !== null, isNew: () => isNew, queue: () => queue, moveOn: () => settling === null && alone(moveOn),
+};
+const panels = { labels: labelling(flow), form: filling(flow) };
+const panel = () => panels[codebook.form ? "form" : "labels"];
 
 export async function open(name, number) {
   queue = name;
@@ -39,67 +44,52 @@ export function leave() {
 // Shows what has arrived since: a suggestion or its evidence, or a case for an empty queue.
 export async function update() {
   if (waiting) return;
-  if (!shown) return !byId("empty").hidden && state.counts.open ? next() : undefined;
+  if (!shown) return byId("empty").hidden ? undefined : state.counts.open ? next() : drawEmpty();
   const before = shown;
-  if (!shown.awaited && (queue !== "disputed" || shown.disputed)) return;
-  if (!state.model.source) return drawVerdict(shown);
+  if (!panel().awaits()) return;
   const fresh = await fetchCase(shown.number);
-  if (shown !== before || waiting || fresh.awaited || !fresh.suggestion || fresh.revision !== shown.revision || fresh.last !== shown.last) return;
-  // The reviewer may be about to press a key, so ticks, the cursor and the text stay as they are.
-  if (fresh.disputed && !shown.disputed) drawFacts(fresh);
-  Object.assign(shown, { suggestion: fresh.suggestion, disputed: fresh.disputed, awaited: false });
-  if (!codebook.multi && !draft.labels.length) {
-    draft.labels = fresh.suggestion.labels;
-    settle();
-  }
-  reading.addEvidence(fresh.suggestion.evidence);
-  drawVerdict(shown);
-  drawChoices(shown, draft, choose);
+  if (shown === before && !waiting && fresh.revision === shown.revision && fresh.last === shown.last) panel().receive(fresh);
 }
 
 async function next(resumed = null) {
   const turn = visit;
-  await show(api("next", { reviewer: reviewer(), page: pageId, resumed }));
+  await show(api(own("next"), { reviewer: reviewer(), page: pageId, resumed }));
   if (turn !== visit) return;
   store("case", shown?.number ?? null);
   if (shown) return;
-  const { labelled, skipped, disputed } = state.counts;
-  byId("empty-text").textContent = [
-    `${cases(labelled)} ${labelled === 1 ? "is" : "are"} labelled.`,
-    skipped && `The ${skipped} skipped ${skipped === 1 ? "is" : "are"} under History.`,
-    disputed && `Look at the ${disputed} under Disputed.`,
-    "You can keep the model, or download the labels.",
-  ].filter(Boolean).join(" ");
+  drawEmpty();
   showOnly("empty");
 }
 
+function drawEmpty() {
+  const { skipped, disputed } = state.counts;
+  const [title, done, then] = panel().whenDone();
+  byId("empty-title").textContent = title;
+  byId("empty-text").textContent = [
+    done, skipped && `The ${skipped} skipped ${skipped === 1 ? "is" : "are"} under History.`, disputed && `Look at the ${disputed} under Disputed.`, then,
+  ].filter(Boolean).join(" ");
+}
+
 async function show(coming) {
-  const [turn, found] = [visit, await coming];
+  const [turn, found, wasForm] = [visit, await coming, Boolean(codebook.form)];
   if (found && found.revision !== state.revision) await refreshState();
   if (turn !== visit) return;
   adoptCodebook();
+  if (wasForm !== Boolean(codebook.form)) return go("review");
   shown = found;
   if (!found) return;
-  if (found.number === lastDecided?.number && found.awaited && !found.suggestion && found.revision === lastDecided.revision) {
-    Object.assign(found, { suggestion: lastDecided.suggestion, awaited: !lastDecided.suggestion });
-  }
-  draft = new Draft(found);
-  byId("comment").value = draft.comment;
-  byId("label-search").value = "";
-  drawFacts(found);
   showOnly("case");
-  reading.open(found, draft.marks);
+  draft = panel().open(found);
+  byId("comment").value = draft.comment;
   byId("case").dataset.number = found.number;
-  drawVerdict(found);
-  drawDraft();
-  byId("choices").scrollTop = 0;
-  byId("choices").querySelector("[aria-pressed=true]")?.scrollIntoView({ block: "nearest" });
+  drawButtons();
+  isNew = true;
   settle();
 }
 
 function settle() {
   clearTimeout(settling);
-  settling = setTimeout(() => { settling = null; drawBusy(); }, SETTLE_MILLISECONDS);
+  settling = setTimeout(() => { [settling, isNew] = [null, false]; drawBusy(); }, SETTLE_MILLISECONDS);
   drawBusy();
 }
 
@@ -107,49 +97,10 @@ function drawBusy() {
   byId("case").ariaBusy = waiting || settling !== null;
 }
 
-function drawDraft() {
-  drawChoices(shown, draft, choose);
-  drawMarks(draft, reading.text, (removed) => {
-    reading.setMarks(draft.marks);
-    if (!removed) return;
-    drawDraft();
-    reading.focus();
-  });
-  drawButtons();
-}
-
 function drawButtons() {
-  byId("skip").firstChild.textContent = !isSettled() ? "Skip " : queue === "history" ? "Back " : "Next ";
+  byId("skip").firstChild.textContent = !panel().isSettled() ? "Skip " : queue === "history" ? "Back " : "Next ";
   byId("undo").ariaDisabled = !undoable().length;
-  byId("discard").hidden = !(shown.decision?.labels && draft.touched);
-}
-
-function redraw() {
-  reading.setMarks(draft.marks);
-  drawDraft();
-}
-
-function toggleMarks(passages, selected) {
-  if (waiting || !shown) return;
-  draft.toggleMarks(passages, selected, (passage) => reading.evidenceAt(passage).map(({ label }) => label));
-  redraw();
-}
-
-function choose(label, leaveButton) {
-  if (waiting || !shown || label === undefined) return;
-  if (!codebook.multi) return save([label]);
-  draft.toggleLabel(label);
-  byId("label-search").value = "";
-  if (leaveButton) reading.focus(); // So that Enter saves, and does not press this button again.
-  redraw();
-  byId("choices").querySelector(`[data-label="${label}"]`).scrollIntoView({ block: "nearest" });
-}
-
-function adopt() {
-  if (waiting || byId("adopt").hidden) return;
-  draft.setLabels(shown.suggestion.labels);
-  reading.focus();
-  redraw();
+  byId("discard").hidden = !panel().canDiscard();
 }
 
 async function alone(work) {
@@ -168,38 +119,25 @@ async function alone(work) {
   }
 }
 
-function save(labels) {
-  if (settling !== null || !shown) return;
-  const [found, work, turn] = [shown, draft, visit];
+// `answer` is what the panel adds to the decision, and `words` say it. `ifRefused` runs after a lost race.
+function save(answer, { skipped, words, ifSaved, ifRefused }) {
+  if (isNew || !shown) return undefined;
+  const [found, turn] = [shown, visit];
+  const decision = { ...answer, comment: draft.comment, reviewer: reviewer(), replacing: found.last, revision: found.revision };
   return alone(async () => {
-    const labelOf = (mark) => (labels ? (mark.label ?? (labels.length === 1 ? labels[0] : null)) : null);
-    const decision = {
-      labels,
-      marks: work.marks.map((mark) => [mark.start, mark.end, labelOf(mark)]),
-      comment: work.comment,
-      reviewer: reviewer(),
-      suggested: found.suggestion?.labels ?? null,
-      rechecked: found.disputed || Boolean(isSettled() && found.decision.rechecked && String(found.decision.labels) === String(labels)),
-      replacing: found.last,
-      revision: found.revision,
-    };
-    const { number } = await api(`cases/${found.number}/decisions`, decision).catch(async (error) => {
-      if (error.status === 409) await reopen(found.number, work, labels);
+    const { number } = await api(own(`cases/${found.number}/decisions`), decision).catch(async (error) => {
+      if (error.status !== 409) throw error;
+      ifRefused(); // The case comes back as it stands now, with all that the reviewer had entered.
+      await draftsSent();
+      await show(fetchCase(found.number));
       throw error;
     });
     store("undo", [...undoable(), number].slice(-200));
-    lastDecided = found.disputed ? null : found;
-    tell(badge(labels ? "good" : "", labels ? "Saved" : "Skipped"), ` ${caseName(found.id)}`, ...(labels ? [": ", element("b", "", namesOf(labels))] : []));
+    ifSaved?.();
+    tell(badge(skipped ? "" : "good", skipped ? "Skipped" : "Saved"), ` ${caseName(found.id)}`, ...(words ? [": ", element("b", "", words)] : []));
     await refreshState();
     if (turn === visit) await moveOn();
   });
-}
-
-// After a lost race: the case as it stands now, with all that the reviewer had entered.
-async function reopen(number, work, labels) {
-  work.propose(labels);
-  await draftsSent();
-  await show(fetchCase(number));
 }
 
 async function moveOn() {
@@ -213,7 +151,7 @@ function undo() {
   return alone(async () => {
     const numbers = undoable();
     if (!numbers.length) return tell("There is nothing of yours to undo in this tab. Earlier decisions are under History.");
-    const undone = await api(`decisions/${numbers.at(-1)}/undo`, { reviewer: reviewer() }).catch((error) => {
+    const undone = await api(own(`decisions/${numbers.at(-1)}/undo`), { reviewer: reviewer() }).catch((error) => {
       if (error.status === 409) store("undo", numbers.slice(0, -1));
       throw error;
     });
@@ -227,8 +165,7 @@ function undo() {
   });
 }
 
-const confirm = () => shown && (codebook.multi || draft.labels.length) && save(draft.labels);
-const skip = () => (isSettled() ? settling === null && alone(moveOn) : save(null));
+const skip = () => shown && (panel().isSettled() ? flow.moveOn() : panel().skip());
 
 function discard() {
   draft.discard();
@@ -239,28 +176,17 @@ function discard() {
 export function actionOf(event) {
   if (event.key.toLowerCase() === "u") return undo;
   if (!shown) return undefined;
-  // Shift reaches the second ten, unless this keyboard needs it for the digit itself.
-  const typed = /^\d$/.test(event.key);
-  const digit = typed ? event.key : event.code.match(/^Digit(\d)$/)?.[1];
-  const label = codebook.labels[((Number(digit) + 9) % 10) + (event.shiftKey && !typed ? 10 : 0)];
-  if (label && event.key !== "/") return () => choose(label.id, true);
-  return {
-    enter: event.target.matches("button, summary") ? undefined : confirm,
-    a: adopt,
+  return panel().actionOf(event) ?? {
     s: skip,
     d: () => reading.showWhole(),
     e: () => reading.nextEvidence(),
-    n: () => reading.nextNew(),
     m: () => reading.mark(),
     f: () => byId("find").select(),
     c: () => byId("comment").focus(),
-    "/": () => byId("label-search").focus(),
-    arrowdown: () => reading.move(1, event.shiftKey),
-    arrowup: () => reading.move(-1, event.shiftKey),
   }[event.key.toLowerCase()];
 }
 
-for (const [id, action] of Object.entries({ confirm, skip, undo, adopt, discard })) {
+for (const [id, action] of Object.entries({ skip, undo, discard })) {
   byId(id).addEventListener("click", (event) => event.detail < 2 && action());
 }
 byId("empty-progress").addEventListener("click", () => go("progress"));
@@ -269,10 +195,6 @@ byId("comment").addEventListener("input", (event) => {
   if (!shown) return;
   draft.setComment(event.target.value);
   drawButtons();
-});
-byId("label-search").addEventListener("input", () => shown && drawDraft());
-byId("label-search").addEventListener("keydown", (event) => {
-  if (event.key === "Enter" && event.target.value.trim()) choose(matchingLabels()[0]?.id, true);
 });
 byId("case").addEventListener("keydown", (event) => {
   if (event.key !== "Escape") return;

@@ -1,7 +1,7 @@
 // The list of decisions that a model objects to, the likeliest mistake first.
 
 import {
-  api, badge, button, byId, capital, caseName, cases, chance, go, namesOf, number, objection, rowMover, showOnly, state, tableRow,
+  api, badge, button, byId, capital, caseName, cases, chance, codebook, count, fieldOf, go, inWords, namesOf, number, objection, own, rowMover, showOnly, state, tableRow,
 } from "./shell.js";
 
 let listed = []; // As the server gave them.
@@ -21,23 +21,25 @@ export async function update() {
 }
 
 async function draw() {
-  listed = await api("disputes");
+  listed = await api(own("disputes"));
   byId("disputed-total").textContent = number(listed.length);
   byId("disputed-rows").replaceChildren(...listed.map(row));
   byId("disputed-none").hidden = listed.length > 0;
   const { judged, labelled } = state.counts;
-  byId("disputed-scope").textContent = judged
-    ? `Each decision is compared with the best model that did not learn from it. That covers ${number(Math.min(judged, labelled))} of ${cases(labelled)}.`
+  byId("disputed-scope").textContent = judged && codebook.form
+    ? `Each cell is compared with the best model that did not learn from it. That covers ${count(judged, "cell")}.`
+    : judged ? `Each decision is compared with the best model that did not learn from it. That covers ${number(Math.min(judged, labelled))} of ${cases(labelled)}.`
     : "No decision has been compared yet. That takes a trained model in the run folder, or 20 cases that the model has learnt from.";
 }
 
 function row(dispute) {
   const revisit = button("plain", () => go(`disputed-${(opened = dispute.case)}`), caseName(dispute.id));
   revisit.dataset.case = dispute.case;
+  const answer = codebook.form ? [`${fieldOf(dispute.field)?.name} `, element("b", "", inWords(dispute.value))] : [element("b", "", namesOf(dispute.labels))];
   return tableRow(
     revisit,
-    [element("b", "", namesOf(dispute.labels)), ...(dispute.held_out ? [" ", badge("", "Spot check")] : [])],
-    capital(objection(dispute, dispute.objection.labels)),
+    [...answer, ...(dispute.held_out ? [" ", badge("", "Spot check")] : [])],
+    codebook.form ? `Say ${inWords(dispute.objection)}` : capital(objection(dispute, dispute.objection.labels)),
     chance(dispute.doubt),
     dispute.reviewer,
   );
@@ -45,7 +47,7 @@ function row(dispute) {
 
 // The next case of the list as it was shown that is still disputed, if any.
 export async function disputeAfter(current) {
-  const now = await api("disputes");
+  const now = await api(own("disputes"));
   if (!listed.length) listed = now;
   const later = listed.slice(listed.findIndex((each) => each.case === current) + 1);
   opened = later.find((each) => each.case !== current && now.some((other) => other.case === each.case))?.case;

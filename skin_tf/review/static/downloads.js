@@ -1,15 +1,16 @@
 // The dialog that gives the decisions as files.
 
-import { ask, byId, request, state } from "./shell.js";
+import { ask, byId, count, own, request, state } from "./shell.js";
 
 const FILE_NAMES = { checks: "spot-checks", skipped: "skipped" };
 
 async function download(extension) {
   const part = byId("downloads").querySelector("form").elements.part.value;
+  const [name, withText] = state.form ? ["table", `&text=${byId("with-text").checked}`] : ["labels", ""];
   byId("download-error").hidden = true;
   try {
-    const file = await (await request(`labels.${extension}?part=${part}`)).blob();
-    const link = Object.assign(element("a", ""), { href: URL.createObjectURL(file), download: `${FILE_NAMES[part] ?? "labels"}.${extension}` });
+    const file = await (await request(own(`labels.${extension}?part=${part}${withText}`))).blob();
+    const link = Object.assign(element("a", ""), { href: URL.createObjectURL(file), download: `${FILE_NAMES[part] ?? name}.${extension}` });
     link.click();
     setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
   } catch (error) {
@@ -18,11 +19,15 @@ async function download(extension) {
 }
 
 document.addEventListener("state", () => {
-  const { labelled, taught, skipped } = state.counts;
-  for (const [part, total] of Object.entries({ all: labelled, teaching: taught, checks: labelled - taught, skipped })) {
+  const { labelled, taught, skipped, rows, cells } = state.counts;
+  for (const [part, total] of Object.entries({ all: rows ?? labelled, teaching: taught, checks: labelled - taught, skipped })) {
     byId(`count-${part}`).textContent = total.toLocaleString("en");
   }
   byId("patient-flags").hidden = !state.patients;
+  if (!state.form) return;
+  const left = cells.left ? `, and ${count(cells.left, "cell")} ${cells.left === 1 ? "is" : "are"} still empty` : "";
+  byId("download-cells").textContent = `People have filled ${count(cells.person, "cell")} and the model ${cells.model.toLocaleString("en")}${left}. A column beside each field says who. Training learns from people’s cells alone.`;
+  byId("fields-flag").textContent = `--fields='${state.form.map(({ name, kind }) => `${name}:${kind}`).join(",")}'`;
 });
 byId("show-downloads").addEventListener("click", () => ask("downloads"));
 byId("downloads").addEventListener("close", () => (byId("download-error").hidden = true));

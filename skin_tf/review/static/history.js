@@ -1,6 +1,6 @@
 // The list of past decisions.
 
-import { api, badge, button, byId, caseName, codebook, go, namesOf, number, reviewer, rowMover, showOnly, tableRow, when } from "./shell.js";
+import { api, badge, button, byId, caseName, cellsInWords, codebook, fieldsNamed, go, namesOf, number, own, reviewer, rowMover, showOnly, tableRow, when } from "./shell.js";
 
 let start = 0;
 let page; // As the server gave it.
@@ -10,8 +10,9 @@ let asked = 0;
 export async function open() {
   const labels = byId("history-label");
   const chosen = labels.value;
-  labels.replaceChildren(new Option("Any label", ""), ...codebook.labels.map(({ id, name }) => new Option(name, id)));
+  labels.replaceChildren(new Option(codebook.form ? "Any field" : "Any label", ""), ...(codebook.form ?? codebook.labels).map(({ id, name }) => new Option(name, id)));
   labels.value = chosen;
+  labels.ariaLabel = codebook.form ? "Field" : "Label";
   await draw();
   if (location.hash !== "#history") return;
   showOnly("history");
@@ -21,7 +22,7 @@ export async function open() {
 
 async function draw() {
   const [label, turn] = [byId("history-label").value, ++asked];
-  const found = await api("history", { reviewer: reviewer(), search: byId("history-search").value.trim(), kind: byId("history-kind").value, label: label ? Number(label) : null, start });
+  const found = await api(own("history"), { reviewer: reviewer(), search: byId("history-search").value.trim(), kind: byId("history-kind").value, label: label ? Number(label) : null, start });
   if (turn !== asked) return;
   page = found;
   byId("history-rows").replaceChildren(...page.rows.map(row));
@@ -33,20 +34,30 @@ async function draw() {
   byId("older").ariaDisabled = start + page.page_size >= page.total;
 }
 
+function ofLabels({ labels, corrected, suggested, marks, agreed_by: agreedBy }) {
+  return { answer: labels && element("b", "", namesOf(labels)), correction: corrected && `from ${namesOf(suggested)}`, reasons: marks.length, agreedBy };
+}
+
+function ofRow({ cells, corrected, reasons }) {
+  const words = cellsInWords(cells);
+  return { answer: words && Object.assign(element("span", "cells", words), { title: words }), correction: fieldsNamed(corrected), reasons };
+}
+
 function row(decision) {
   const revisit = button("plain", () => go(`history-${(opened = decision.case)}`), caseName(decision.id));
   revisit.dataset.case = decision.case;
+  const { answer, correction, reasons, agreedBy = [] } = codebook.form ? ofRow(decision) : ofLabels(decision);
   const suggestion = decision.held_out ? badge("", "Spot check")
-    : !decision.labels || !decision.suggested ? ""
-    : decision.corrected ? [badge("caution", "Corrected"), element("small", "", ` from ${namesOf(decision.suggested)}`)]
+    : !answer || !decision.suggested ? ""
+    : correction ? [badge("caution", "Corrected"), element("small", "", ` ${correction}`)]
     : badge("good", "Confirmed");
   const flags = [decision.changed && "New text since", decision.unsaved && "Your unsaved changes"].filter(Boolean);
-  const agreed = decision.agreed_by.length ? [element("small", "", ` (${decision.agreed_by.join(", ")} agreed)`)] : [];
+  const agreed = agreedBy.length ? [element("small", "", ` (${agreedBy.join(", ")} agreed)`)] : [];
   return tableRow(
     revisit,
-    [decision.labels ? element("b", "", namesOf(decision.labels)) : badge("", "Skipped"), ...flags.flatMap((flag) => [" ", badge("caution", flag)])],
+    [decision.skipped ? badge("", "Skipped") : "", answer ?? "", ...flags.flatMap((flag) => [" ", badge("caution", flag)])],
     suggestion,
-    decision.marks.length || "",
+    reasons || "",
     decision.comment,
     [decision.reviewer, ...agreed],
     when(decision.time),

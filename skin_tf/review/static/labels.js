@@ -11,8 +11,11 @@ let usage; // As /api/codebook/editing gives it.
 export async function open() {
   usage = await api("codebook/editing", { reviewer: reviewer() });
   if (location.hash !== "#labels") return;
-  const { draft, has_decisions: hasDecisions } = usage;
-  const first = !state.ready;
+  const [draft, hasDecisions] = [usage.draft?.labels ? usage.draft : null, usage.has_decisions];
+  if (state.form && hasDecisions) return go("fields");
+  if (state.form) codebook.labels = [];
+  const first = !state.ready || state.form;
+  byId("to-form").hidden = hasDecisions;
   byId("labels-title").textContent = first ? `What do you want to know about each ${state.patients ? "patient" : "document"}?` : "Labels";
   byId("save-labels").textContent = first ? "Start reviewing" : "Save labels";
   byId("task-kind").disabled = hasDecisions;
@@ -108,6 +111,7 @@ async function reopen() {
   await open();
 }
 
+byId("to-form").addEventListener("click", () => go("fields"));
 byId("add-label").addEventListener("click", () => addRow({}).focus());
 byId("discard-labels").addEventListener("click", () => { keepDraft("codebook/draft", null); reopen(); });
 form.addEventListener("input", changed);

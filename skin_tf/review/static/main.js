@@ -3,23 +3,27 @@
 import * as deciding from "./deciding.js";
 import * as disputed from "./disputed.js";
 import "./downloads.js";
+import * as fields from "./fields.js";
 import * as decisions from "./history.js";
 import * as labels from "./labels.js";
 import * as progress from "./progress.js";
 import {
-  Refusal, adoptCodebook, ask, byId, cases, draftsSent, go, number, refreshState, reviewer, showTrouble, state,
+  Refusal, adoptCodebook, ask, byId, cases, count, draftsSent, go, number, refreshState, reviewer, showTrouble, state,
 } from "./shell.js";
+import * as table from "./table.js";
 
 const POLL_MILLISECONDS = 1000;
-const SCREENS = { review: deciding, disputed, history: decisions, progress, labels };
+const SCREENS = { review: deciding, disputed, history: decisions, progress, labels, fields, table };
 const SCREEN_KEYS = { r: "review", x: "disputed", h: "history", p: "progress", l: "labels" };
+const FORM_KEYS = { ...SCREEN_KEYS, l: "fields", t: "table" };
 let screen;
 
 async function route() {
   if (!reviewer() || !state.counts) return;
   const asked = location.hash.slice(1);
   const [, list, revisited] = (state.ready && asked.match(/^(history|disputed)-(\d+)$/)) || [];
-  const name = !state.ready ? "labels" : (list ?? (Object.hasOwn(SCREENS, asked) ? asked : "review"));
+  const exists = Object.hasOwn(SCREENS, asked) && (asked !== "table" || state.form);
+  const name = !state.ready && asked !== "fields" ? "labels" : (list ?? (exists ? asked : "review"));
   if (name !== asked && !list) history.replaceState(null, "", `#${name}`);
   for (const tab of document.querySelectorAll("[data-screen]")) tab.ariaCurrent = tab.dataset.screen === name ? "page" : null;
   screen = list ? deciding : SCREENS[name];
@@ -32,6 +36,8 @@ async function route() {
 
 function drawBars() {
   const { counts, model } = state;
+  byId("title").textContent = byId("title").title = state.title ?? "SkIn Review";
+  document.title = state.title ? `${state.title} · SkIn Review` : "SkIn Review";
   byId("input-name").textContent = byId("input-name").title = state.input;
   byId("reviewer").textContent = `Reviewer: ${reviewer() ?? ""}`;
   byId("disputed-count").textContent = number(counts.disputed);
@@ -39,11 +45,12 @@ function drawBars() {
   for (const tab of document.querySelectorAll(".tabs button")) tab.disabled = !state.ready && tab.dataset.screen !== "labels";
 
   const status = byId("model-status");
-  const [kind, text] = model.busy ? ["busy", model.source ? "Learning…" : "Preparing the model…"]
+  const [kind, text] = counts.unread && !model.problem ? ["busy", `Filling the table: ${number(counts.unread)} to go`]
+    : model.busy ? ["busy", model.source ? "Learning…" : "Preparing the model…"]
     : model.problem ? ["failed", "The model could not learn"]
     : !model.source ? ["idle", "Waiting for decisions"]
-    : model.source === "fresh" ? ["ready", model.trained_on ? `Learnt from ${cases(model.trained_on)}` : "Using the descriptions"]
-    : ["ready", model.trained_on ? `Corrected on ${cases(model.trained_on)}` : "Using the trained model"];
+    : model.source === "fresh" ? ["ready", model.trained_on ? `Learnt from ${cases(model.trained_on)}` : state.form ? "Using the fields’ names" : "Using the descriptions"]
+    : ["ready", model.trained_on && !state.form ? `Corrected on ${cases(model.trained_on)}` : "Using the trained model"];
   status.dataset.kind = kind;
   status.textContent = status.title = text;
   byId("model-problem").hidden = !model.problem;
@@ -51,8 +58,9 @@ function drawBars() {
 
   const total = counts.done + counts.open;
   const changed = counts.changed ? `, ${number(counts.changed)} with new text` : "";
-  byId("tally").replaceChildren(element("b", "", number(counts.done)), ` of ${number(total)} reviewed${changed}`);
-  byId("tally-bar").style.width = `${(100 * counts.done) / total}%`;
+  const left = state.target ? `, ${count(counts.cells.left, "cell")} left` : "";
+  byId("tally").replaceChildren(element("b", "", number(counts.done)), ` of ${number(total)} reviewed${changed}${left}`);
+  byId("tally-bar").style.width = `${total ? (100 * counts.done) / total : 100}%`;
 }
 
 async function askName() {
@@ -86,7 +94,7 @@ document.addEventListener("keydown", (event) => {
     if (event.key === "Escape") event.target.blur();
     return;
   }
-  const destination = SCREEN_KEYS[event.key.toLowerCase()];
+  const destination = (state.form ? FORM_KEYS : SCREEN_KEYS)[event.key.toLowerCase()];
   const action = event.key === "?" ? () => ask("keys") : destination ? () => go(destination) : screen.actionOf?.(event);
   if (!action) return;
   event.preventDefault();

@@ -1,9 +1,10 @@
 // How good the models are, on the spot checks, and what to do next.
 
 import { drawCurve } from "./curve.js";
+import { drawFormProgress, formCurve } from "./form-progress.js";
 import { drawKeeping } from "./keeping.js";
 import {
-  adoptCodebook, api, badge, byId, capital, cases, codebook, count, modelName, nameOf, namesOf, number, percent, showOnly, state, tableRow,
+  adoptCodebook, api, badge, byId, capital, cases, codebook, count, figure, modelName, nameOf, namesOf, number, own, percent, showOnly, state, tableRow,
 } from "./shell.js";
 
 const FEW_CHECKS = 20;
@@ -12,7 +13,7 @@ const WEAK_BELOW = 0.7; // F1.
 let progress; // As the server gave it.
 let drawn; // What the screen was last drawn from.
 
-const measure = () => (state.multi_label ? "F1" : "accuracy");
+const measure = () => (state.form ? "cells right" : state.multi_label ? "F1" : "accuracy");
 
 export async function open() {
   await update(true);
@@ -20,20 +21,16 @@ export async function open() {
 
 // Runs on every screen, for the score in the status bar.
 export async function update(opening = false) {
-  progress = await api("progress");
+  progress = await api(own("progress"));
   const score = progress.score ?? progress.run_score;
   byId("running-score").replaceChildren(
-    ...(score ? [`${count(score.cases, "spot check")}: `, element("b", "", `${measure()} ${percent(score.value)}`), ` (${percent(score.low)} to ${percent(score.high)})`] : []),
+    ...(score ? [`${count(progress.checks ?? score.cases, "spot check")}: `, element("b", "", `${measure()} ${percent(score.value)}`), ` (${percent(score.low)} to ${percent(score.high)})`] : []),
   );
   if (location.hash !== "#progress") return;
   showOnly("progress");
   const before = drawn;
   drawn = JSON.stringify([progress, state]);
   if (opening || drawn !== before) draw();
-}
-
-function figure(title, name, value, beside, detail) {
-  return element("div", "card", element("h2", "eyebrow", title), element("p", "which", name), element("p", "", element("b", "", value), ` ${beside}`), element("p", "quiet", detail));
 }
 
 function scoreFigure(title, name, score, otherwise) {
@@ -46,6 +43,18 @@ function scoreFigure(title, name, score, otherwise) {
 
 function draw() {
   adoptCodebook();
+  drawKeeping(progress);
+  if (codebook.form) drawFormProgress(progress);
+  else drawLabels();
+  redrawCurve();
+}
+
+function redrawCurve() {
+  const { curve, run_score: runScore } = codebook.form ? formCurve(progress) : progress;
+  drawCurve(byId("curve"), curve, runScore);
+}
+
+function drawLabels() {
   const { counts, model } = state;
   const { run, skipped_checks: skipped, corrected_checks: corrected } = progress;
   const hasOwn = model.trained_on !== null;
@@ -67,8 +76,6 @@ function draw() {
   byId("label-rows").replaceChildren(...progress.labels.map(({ id, taught, found, missed, added }) =>
     tableRow(nameOf(id) ?? "", number(taught), found + missed ? `${found} of ${found + missed}` : "–", added, verdictOn({ found, missed, added })),
   ));
-  drawCurve(byId("curve"), progress.curve, progress.run_score);
-  drawKeeping(progress);
 }
 
 const isMeasured = ({ found, missed, added }) => found + missed + added >= FEW_EXAMPLES;
@@ -95,4 +102,5 @@ function nextStep() {
   return steps.filter(Boolean).join(" ");
 }
 
-new ResizeObserver(() => drawn && !byId("progress").hidden && drawCurve(byId("curve"), progress.curve, progress.run_score)).observe(byId("curve"));
+byId("curve-field").addEventListener("change", redrawCurve);
+new ResizeObserver(() => drawn && !byId("progress").hidden && redrawCurve()).observe(byId("curve"));

@@ -5,9 +5,10 @@ import { byId, codebook, nameOf } from "./shell.js";
 
 const SHORT = 900; // Characters. A shorter text is always shown whole.
 const MOST_HITS = 500;
+const MOST_UNDERLINED = 600; // More values than this would be slow to draw. They can still be clicked.
 const HEADING = 32; // Pixels at the top of the text that a note's heading may cover.
 
-const passagesOf = (marks) => marks.map(([start, end, label]) => ({ start, end, label }));
+export const passagesOf = (marks) => marks.map(([start, end, label]) => ({ start, end, label }));
 
 function firstCharacterBelow(node, characters, y) {
   const range = new Range();
@@ -25,14 +26,16 @@ function firstCharacterBelow(node, characters, y) {
 export class Reading {
   #root = byId("text");
   #view = new DocumentView(this.#root);
-  #onMark;
+  #onMark; #onValue;
   #case; #text; #evidence; #marks; #whole; #cursor; #hits; #hit;
   #new; // The passages that have come since the case was decided.
+  #field; // For a form: its `name`, the `written` values that it could take, and the `places` of the one that it has.
   #tagsEvidence; // Not if it came late, since a tag moves the words after it.
 
   // onMark is given the passages that the reviewer points at, and whether they were selected freely.
-  constructor(onMark) {
+  constructor(onMark, onValue) {
     this.#onMark = onMark;
+    this.#onValue = onValue;
     this.#root.addEventListener("click", (event) => this.#clicked(event));
     byId("show-key").addEventListener("click", () => this.showWhole(false));
     byId("show-whole").addEventListener("click", () => this.showWhole(true));
@@ -41,23 +44,58 @@ export class Reading {
   }
 
   open(shown, marks) {
+    this.#begin(shown, shown.decision?.changes);
+    this.#evidence = passagesOf(shown.suggestion?.evidence ?? []);
+    this.#marks = marks;
+    this.setKeyPassages([...this.#evidence, ...marks]);
+    this.showWhole(this.#new.length > 0);
+  }
+
+  // Nothing is drawn until `showField`. The text stays whole, or in key sentences, as it was for the last row.
+  openForm(shown) {
+    const whole = this.#whole !== false || !this.#field;
+    this.#begin(shown, shown.changes);
+    this.#whole = whole || this.#new.length > 0;
+    this.#root.scrollTop = 0;
+  }
+
+  #begin(shown, changes) {
     this.#case = shown;
     this.#text = new Text(shown.text, shown.notes);
-    this.#evidence = passagesOf(shown.suggestion?.evidence ?? []);
-    this.#new = passagesOf(shown.decision?.changes?.new ?? []).flatMap((each) => this.#text.trimmed(each));
-    this.#marks = marks;
+    this.#new = passagesOf(changes?.new ?? []).flatMap((each) => this.#text.trimmed(each));
     this.#hits = [];
-    this.#cursor = null;
+    this.#cursor = this.#field = null;
     byId("find").value = byId("found").textContent = "";
-    this.keyPassages = this.#text.length > SHORT ? [...this.#new, ...this.#evidence, ...marks] : [];
-    this.showWhole(this.#new.length > 0);
+  }
+
+  setKeyPassages(passages) {
+    this.keyPassages = this.#text.length > SHORT ? [...this.#new, ...passages] : [];
+  }
+
+  // Marks one field's passages. With `bring`, the best of them comes into view.
+  showField({ evidence, marks, ...field }, bring) {
+    [this.#evidence, this.#marks, this.#field, this.#tagsEvidence] = [evidence, marks, field, true];
+    const best = field.places[0] ?? marks[0] ?? evidence[0];
+    if (bring) this.#cursor = null;
+    this.#whole ||= !this.keyPassages.length || Boolean(bring && best && !this.#shownParts().some((part) => overlaps(part, best)));
+    this.#draw();
+    if (bring && best) this.#bring(best, this.#root.querySelectorAll(field.places.length ? ".first-place" : marks.length ? ".reason" : ".mark-0"));
+  }
+
+  // The number or date after the one that is marked, or after the cursor, or else the first in view.
+  nextValue(step) {
+    const [{ written, places }, inView] = [this.#field, this.#inView()];
+    const place = places.find((each) => overlaps(each, inView));
+    const isOnValue = written.some((each) => each.start === this.#cursor?.start && each.end === this.#cursor.end);
+    const from = this.#cursor ? this.#cursor.start + (isOnValue && step > 0) : place ? place.start + (step > 0) : inView.start;
+    return step > 0 ? written.find((each) => each.start >= from) : written.findLast((each) => each.start < from);
   }
 
   // Marks evidence in the text as it is shown, without moving the text or the cursor.
   addEvidence(evidence) {
     this.#evidence = passagesOf(evidence);
     this.#tagsEvidence = false;
-    if (this.#whole && this.#text.length > SHORT) this.keyPassages = [...this.#new, ...this.#evidence, ...this.#marks];
+    if (this.#whole) this.setKeyPassages([...this.#evidence, ...this.#marks]);
     if (getSelection().isCollapsed) this.#draw(); // Drawing would drop a selection that is being made.
   }
 
@@ -79,7 +117,7 @@ export class Reading {
     this.#tagsEvidence = true;
     this.#draw();
     this.#root.scrollTop = 0;
-    const first = this.#cursor ?? this.#new[0] ?? this.#evidence[0] ?? this.#marks[0];
+    const first = this.#cursor ?? this.#field?.places[0] ?? this.#new[0] ?? this.#evidence[0] ?? this.#marks[0];
     if (first) this.#view.showRange(first.start, first.end);
     this.focus();
   }
@@ -98,7 +136,7 @@ export class Reading {
       : step > 0 ? sentences.find((each) => each.start >= from.end)
       : sentences.findLast((each) => each.end <= from.start);
     if (!next) return;
-    this.#point(extend && from ? { start: Math.min(from.start, next.start), end: Math.max(from.end, next.end) } : next);
+    this.pointAt(extend && from ? { start: Math.min(from.start, next.start), end: Math.max(from.end, next.end) } : next);
   }
 
   nextEvidence() {
@@ -115,7 +153,7 @@ export class Reading {
     if (!passages.length) return;
     const next = passages[(at + 1) % passages.length];
     this.#whole ||= !this.#shownParts().some((part) => overlaps(part, next));
-    this.#point(next);
+    this.pointAt(next);
   }
 
   // The stretch of the text that is on the screen. The runs of the view hold the shown parts, in order.
@@ -157,17 +195,24 @@ export class Reading {
     if (event.detail > 1 || this.#markSelection() || !event.target.closest("span, mark")) return;
     const [at] = this.#view.selection() ?? [-1];
     const holds = ({ start, end }) => start <= at && at <= end;
+    const value = this.#field?.written.find(holds);
+    if (value) return this.#onValue(value);
     const passage = this.#marks.find(holds) ?? this.#text.sentences(this.#evidence).find(holds);
     if (passage) this.#onMark([{ start: passage.start, end: passage.end }], false);
   }
 
-  #point({ start, end }) {
+  pointAt({ start, end }) {
     this.#cursor = { start, end };
     this.#draw();
-    const [pane, runs] = [this.#root.getBoundingClientRect(), this.#root.querySelectorAll(".cursor")];
+    this.#bring(this.#cursor, this.#root.querySelectorAll(".cursor"));
+    byId("cursor-text").textContent = this.#text.slice(this.#cursor);
+  }
+
+  // The text moves only if it must.
+  #bring({ start, end }, runs) {
+    const pane = this.#root.getBoundingClientRect();
     const inView = [...runs].map((run) => run.getBoundingClientRect()).every((box) => box.top > pane.top + HEADING && box.bottom < pane.bottom);
     if (!inView) this.#view.showRange(start, end);
-    byId("cursor-text").textContent = this.#text.slice(this.#cursor);
   }
 
   #find() {
@@ -206,6 +251,9 @@ export class Reading {
     ];
     const marks = tagged.map((each, index) => ({ ...each, kind: `${each.kind} mark-${index}` }));
     if (this.#cursor) marks.push({ ...this.#cursor, kind: "cursor" });
+    const { written = [], places = [] } = this.#field ?? {};
+    if (written.length <= MOST_UNDERLINED) marks.push(...written.map(({ start, end }) => ({ start, end, kind: "written" })));
+    marks.push(...places.map(({ start, end }, index) => ({ start, end, kind: index ? "value" : "value first-place" })));
     this.#view.show({ text, marks, notes: this.#whole ? notes : parts, hits: this.#hits.map(({ start, end }) => [start, end]) });
     this.#root.classList.toggle("excerpts", !this.#whole);
     if (!this.#whole) this.#root.querySelectorAll(".note-heading").forEach((heading, index) => (heading.textContent = this.#place(parts[index])));
@@ -215,9 +263,9 @@ export class Reading {
     const tags = new Map();
     tagged.forEach(({ kind, label }, index) => {
       const run = this.#root.querySelector(`.mark-${index}`);
-      const name = codebook.multi ? nameOf(label) : undefined;
-      const ofEvidence = this.#tagsEvidence && (name ?? (index ? "" : "Main evidence"));
-      const tag = { reason: `✓ ${name ?? "Reason"}`, new: "New", suggested: ofEvidence }[kind];
+      const name = codebook.multi || this.#field ? nameOf(label) : undefined;
+      const ofEvidence = this.#tagsEvidence && (name ?? (index ? "" : (this.#field?.name ?? "Main evidence")));
+      const tag = { reason: `✓ ${name ?? this.#field?.name ?? "Reason"}`, new: "New", suggested: ofEvidence }[kind];
       const superseded = kind === "suggested" && run?.classList.contains("reason");
       if (run && tag && !superseded) tags.set(run, [...(tags.get(run) ?? []), tag]);
     });

@@ -29,6 +29,8 @@ export async function request(path, body, method = body ? "POST" : "GET") {
 }
 
 export const api = async (...parts) => (await request(...parts)).json();
+// A form has routes of its own, by the same names.
+export const own = (path) => (state.form ? `form/${path}` : path);
 
 // Sends drafts one at a time, so that an older one never lands on a newer. Of those waiting for a path, the last counts.
 const unsent = new Map();
@@ -54,7 +56,9 @@ export async function refreshState() {
 }
 
 export function adoptCodebook() {
-  Object.assign(codebook, { labels: state.labels, multi: state.multi_label, revision: state.revision });
+  const { form, revision } = state;
+  Object.assign(codebook, { form, revision, labels: form?.flatMap((field) => field.labels) ?? state.labels, multi: !form && state.multi_label });
+  document.body.classList.toggle("form", Boolean(form));
 }
 
 // Each tab has its own name, since two people may share a browser.
@@ -98,6 +102,10 @@ export function button(className, action, ...children) {
 export const badge = (kind, text) => element("span", `badge ${kind}`, text);
 export const tableRow = (...cells) => element("tr", "", ...cells.map((content) => element("td", "", ...[content].flat())));
 
+export function figure(title, name, value, beside, detail) {
+  return element("div", "card", element("h2", "eyebrow", title), element("p", "which", name), element("p", "", element("b", "", value), ` ${beside}`), element("p", "quiet", detail));
+}
+
 // Up and Down move between the buttons of a list's rows.
 export function rowMover(rows, event) {
   const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
@@ -115,6 +123,27 @@ export const when = (time) => new Date(time).toLocaleString(undefined, { dateSty
 export const keyOf = (position) => (position < 20 ? `${position < 10 ? "" : "⇧"}${(position + 1) % 10}` : "");
 export const nameOf = (id) => codebook.labels.find((label) => label.id === id)?.name;
 export const namesOf = (ids) => codebook.labels.filter(({ id }) => ids.includes(id)).map(({ name }) => name).join(", ") || "No label applies";
+export const fieldOf = (id) => codebook.form.find((field) => field.id === Number(id));
+export const fieldsNamed = (ids) => ids.map((id) => fieldOf(id)?.name).filter(Boolean).join(", ");
+export const [NOT_STATED, BLANK] = ["not stated", "blank"];
+
+// A cell of a form. A date has its month by name, so that nobody mistakes it for the day.
+export function inWords(value) {
+  if (Array.isArray(value)) return namesOf(value);
+  if (typeof value === "number") return String(value);
+  const words = { [NOT_STATED]: "Not stated", [BLANK]: "Left blank" }[value];
+  return words ?? new Date(value).toLocaleDateString("en-GB", { day: "numeric", month: "short", year: "numeric", timeZone: "UTC" });
+}
+
+export const cellsInWords = (cells) => codebook.form.filter(({ id }) => id in cells).map(({ id, name }) => `${name} ${inWords(cells[id])}`).join("  ·  ");
+
+// The label whose key was pressed. Shift reaches the second ten, unless this keyboard needs it for the digit itself.
+export function keyed(labels, event) {
+  const typed = /^\d$/.test(event.key);
+  const digit = typed ? event.key : event.code.match(/^Digit(\d)$/)?.[1];
+  return event.key === "/" ? undefined : labels[((Number(digit) + 9) % 10) + (event.shiftKey && !typed ? 10 : 0)];
+}
+
 export const caseName = (id) => (id === null ? "No id" : /^\d+$/.test(id) || state.patients ? `${state.patients ? "Patient" : "Case"} ${id}` : id);
 
 // What a model would change about a decision, such as "add A, and remove B". Empty if nothing.
@@ -129,7 +158,7 @@ export function modelName() {
   const { source, trained_on: taught } = state.model;
   if (source === "run" || (source === "corrected" && !taught)) return "the trained model";
   if (source === "corrected") return `the trained model, corrected on ${cases(taught)}`;
-  return taught ? `a model of ${cases(taught)}` : "the descriptions alone";
+  return taught ? `a model of ${cases(taught)}` : state.form ? "the fields’ names and descriptions" : "the descriptions alone";
 }
 
 export const capital = (text) => text[0].toUpperCase() + text.slice(1);

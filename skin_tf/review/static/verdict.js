@@ -2,9 +2,14 @@
 
 import { badge, byId, caseName, chance, codebook, count, modelName, namesOf, objection, state, tableRow, when } from "./shell.js";
 
-const UNSURE_BELOW = 0.6;
+export const UNSURE_BELOW = 0.6;
 
 export function drawFacts(shown) {
+  drawCase(shown, notices(shown), historyOfLabels(shown.history));
+}
+
+// `said` words each decision of the case’s history.
+export function drawCase(shown, warnings, said) {
   byId("case-name").textContent = byId("case-name").title = caseName(shown.id);
   const dates = shown.notes.map((note) => note.date?.slice(0, 10)).filter(Boolean);
   byId("case-facts").textContent = byId("case-facts").title = [
@@ -13,8 +18,8 @@ export function drawFacts(shown) {
     count(shown.text.match(/\S+/g)?.length ?? 0, "word"),
     ...Object.entries(shown.columns).map(([name, value]) => value && `${name}: ${value}`),
   ].filter(Boolean).join("  ·  ");
-  byId("case-notices").replaceChildren(...notices(shown).filter(Boolean).map((text) => element("p", "notice caution", text)));
-  drawHistory(shown.history);
+  byId("case-notices").replaceChildren(...warnings.filter(Boolean).map((text) => element("p", "notice caution", text)));
+  drawHistory(shown.history, said);
 }
 
 function notices({ decision, suggestion, disputed, held_out: heldOut }) {
@@ -28,23 +33,29 @@ function notices({ decision, suggestion, disputed, held_out: heldOut }) {
   ];
 }
 
-function whatIsNew({ new: passages, gone }) {
+export function whatIsNew({ new: passages, gone }, key = "N") {
   if (!state.patients) return passages.length ? "The text has changed since it was decided. What differs is marked New." : "Part of the text has been removed since it was decided.";
   return [
-    passages.length && `${count(passages.length, "new note")} since this was decided, marked New. N goes to the next.`,
+    passages.length && `${count(passages.length, "new note")} since this was decided, marked New. ${key} goes to the next.`,
     gone && `${count(gone, "earlier note")} ${gone > 1 ? "are" : "is"} missing or changed.`,
   ].filter(Boolean).join(" ") || "The notes are in another order than when this was decided.";
 }
 
-function drawHistory(history) {
+function historyOfLabels(history) {
   let before;
-  const rows = history.map((decision) => {
-    const { labels, undone, earlier_text: earlierText } = decision;
+  return history.map((decision) => {
+    const { labels, undone } = decision;
     const isSecondLook = before?.version === decision.version;
     const verb = !labels ? "Skipped" : !isSecondLook ? "Decided" : String(before.labels) === String(labels) ? "Agreed" : "Changed to";
     if (labels && !undone) before = decision;
+    return [`${verb} `, element("b", "", labels ? namesOf(labels) : "")];
+  });
+}
+
+function drawHistory(history, said) {
+  const rows = history.map(({ time, reviewer, comment, undone, earlier_text: earlierText }, at) => {
     const badges = [earlierText && badge("", "Earlier text"), undone && badge("caution", "Undone")].filter(Boolean);
-    return tableRow(when(decision.time), decision.reviewer, [`${verb} `, element("b", "", labels ? namesOf(labels) : ""), " ", ...badges], decision.comment);
+    return tableRow(when(time), reviewer, [...said[at], " ", ...badges], comment);
   });
   byId("case-history").hidden = !rows.length;
   byId("case-history").open = history.filter(({ undone }) => !undone).length > 1;

@@ -314,7 +314,7 @@ def check_value(name: str, spec: dataclasses.Field, value: Any) -> Any:
         wanted = {int: "a whole number", float: "a number", bool: "True or False", str: "a string"}[kind]
         raise UserError(f"--{name} must be {wanted}, not {value!r}.")
     if name == "title":
-        value = " ".join(value.encode(errors="replace").decode().split())
+        value = " ".join(str(value).encode(errors="replace").decode().split())
         if len(value) > _LONGEST_TITLE:
             raise UserError(f"--title has {len(value)} characters. Keep it to {_LONGEST_TITLE}.")
     if value not in rules.get("choices", [value]):

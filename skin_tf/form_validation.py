@@ -15,6 +15,7 @@ from skin_tf.evaluation.drift import FormDrift
 from skin_tf.evaluation.forms import FieldAnswers, field_answers, score_form
 from skin_tf.forms.pipeline import FormPipeline
 from skin_tf.pipeline import Cuts
+from skin_tf.report.about import About, DataSet
 from skin_tf.results.records import FormPrediction
 from skin_tf.storage.fresh_answers import FreshAnswers
 from skin_tf.validation import Validation, refuse_if_all_known
@@ -90,6 +91,18 @@ class FormValidation:
             score_form(answers, self._kinds) | {"promises": self._promises_as_json(given)}
             if answers
             else None
+        )
+
+    def about(self, given: dict[str, Any], scored: DataSet | None = None) -> About:
+        """What a model card says of the form."""
+        is_random = any(field.is_random or not field.outcomes for field in self.fields.values())
+        return About.of_model(
+            self._form,
+            scored,
+            chosen=0 if is_random else self._form.training["documents"],
+            title=given.get("title"),
+            fields=list(self._kinds),
+            promises=self.promises(given),
         )
 
     def drift(self) -> FormDrift | None:

@@ -19,7 +19,10 @@ from skin_tf.storage.title import store_title
 
 if TYPE_CHECKING:
     from skin_tf.classifier import Classifier
+    from skin_tf.ensemble.promise import Promise
+    from skin_tf.evaluation.outcomes import Outcomes
     from skin_tf.report.about import About
+    from skin_tf.validation import Validation
 
 logger = logging.getLogger(__name__)
 
@@ -52,6 +55,7 @@ def score_examples(
     classifier: "Classifier", examples: Examples, options: Options, source: str | None = None
 ) -> list[Prediction]:
     from skin_tf.report.about import DataSet
+    from skin_tf.validation import trial_outcomes
 
     predictions = _predict(
         classifier, examples, "scoring", keep_text=bool(options.report or options.predictions)
@@ -62,8 +66,9 @@ def score_examples(
     data = DataSet(
         "Test", len(examples), examples.fingerprint(), source, examples.left_out, sum(examples.chosen or ())
     )
-    about = dataclasses.replace(classifier.about(data), chose_cut=role == CUT)
-    _announce(about)
+    chose = chose_the_cut(classifier.validation_, classifier.promise, trial_outcomes(predictions, examples))
+    about = dataclasses.replace(classifier.about(data), chose_cut=chose or role == CUT)
+    _announce(about, stored=role == CUT)
     publish_scores(classifier, examples, predictions, about, options)
     return predictions
 
@@ -83,6 +88,16 @@ def _learn_from(
 
 def chooses_cut(options: Options) -> bool:
     return options.stage == "eval" and not options.settings.keys().isdisjoint(TARGET_SETTINGS)
+
+
+def chose_the_cut(validation: "Validation", promise: "Promise | None", outcomes: "Outcomes") -> bool:
+    """Whether these are the answers that chose the cut in force, now or in an earlier command."""
+    from skin_tf.evaluation.overlap import mostly_the_same
+
+    stored = validation.fresh.get(CUT)
+    return bool(
+        stored and promise and promise.source == "fresh" and mostly_the_same(stored.outcomes, outcomes)
+    )
 
 
 def score_held_out(classifier: "Classifier", options: Options) -> None:
@@ -138,13 +153,15 @@ def publish_scores(
         logger.info("The report is in %s.", options.report)
 
 
-def _announce(about: "About") -> None:
+def _announce(about: "About", stored: bool = False) -> None:
     if promise := about.promise:
         logger.log(logging.WARNING if promise.cut is None else logging.INFO, "%s", promise.describe())
+    if stored:
+        logger.info("The cut is stored for predict, export and serve.")
     if about.chose_cut:
         logger.info(
-            "The cut is stored for predict, export and serve. These documents chose it, so the share coded "
-            "and its accuracy below are no independent check of it."
+            "These documents chose the cut, so the share coded and its accuracy below are no independent "
+            "check of it."
         )
     if about.data and (chosen := about.data[-1].chosen):
         logger.warning(
@@ -154,16 +171,21 @@ def _announce(about: "About") -> None:
 
 def _write_scores(scores: dict, about: "About", options: Options) -> None:
     from skin_tf.evaluation.metrics import format_scores
-    from skin_tf.report.card import write_card
 
     print(format_scores(scores))
-    write_metrics(scores | {"about": about.to_json()}, options)
+    write_metrics_and_card(scores, about, options)
+
+
+def write_metrics_and_card(scores: dict, about: "About", options: Options) -> None:
+    from skin_tf.report.card import write_card
+
+    _write_metrics(scores | {"about": about.to_json()}, options)
     if options.card:
         write_card(Path(options.card), scores, about)
         logger.info("The model card is in %s.", options.card)
 
 
-def write_metrics(scores: dict, options: Options) -> None:
+def _write_metrics(scores: dict, options: Options) -> None:
     if path := options.metrics or (options.stage != "cv" and options.run_folder / METRICS):
         if options.stage == "eval" and not (options.metrics or options.stored_model.is_current):
             path = options.stored_model.folder.outdated_path(METRICS)

@@ -53,8 +53,9 @@ class About:
     calibrated: bool = False
     title: str | None = None  # What the model is for.
     patients: bool = False  # Whether a document is all of a patient's notes.
-    promises: Mapping[str, Promise] = field(default_factory=dict)  # A form has one for each field,
-    chose_cuts: Sequence[str] = ()  # and names the fields whose cut the scored documents chose.
+    fields: Sequence[str] = ()  # A form's,
+    promises: Mapping[str, Promise] = field(default_factory=dict)  # with the promise of each,
+    chose_cuts: Sequence[str] = ()  # and those whose cut the scored documents chose.
 
     @classmethod
     def of_model(cls, pipeline: Any, scored: DataSet | None, chosen: int = 0, **more: Any) -> Self:

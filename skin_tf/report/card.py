@@ -1,7 +1,6 @@
-"""The model card: one printable A4 page of what was validated, with no patient text and no ids."""
+"""The model card: printable A4 pages of what was validated, with no patient text and no ids."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,67 +9,78 @@ from skin_tf.evaluation.outcomes import UNSEEN_CLASS
 from skin_tf.evaluation.subgroups import FEWEST_UNITS
 from skin_tf.report.about import About
 from skin_tf.report.charts import reliability_chart
+from skin_tf.report.coding import Coding, together
 from skin_tf.report.rendering import write_page
+from skin_tf.report.weak_points import FEWEST_CASES, weak_fields, weak_labels
 
-# What one page holds in legible type. Past these, the card keeps the worst rows and counts the rest.
-_LABEL_LINES, _SUBGROUP_LINES = 44, 48
-_LINE_CHARACTERS = 30
-_SETTINGS_CHARACTERS = 700
+_MOST_ROWS = 60  # Of a table. Past that, the card keeps the worst rows and counts the rest.
 
 
 def write_card(path: Path, scores: Mapping[str, Any], about: About) -> None:
-    """Writes the card to `path`, whole or not at all. `scores` is from `score(..., intervals=True)`."""
+    """Writes it whole or not at all. `scores` is from `score(..., intervals=True)`, or from `score_form`."""
+    values = _of_form(scores, about) if "fields" in scores else _of_labels(scores, about)
+    values |= {"about": about, "scores": scores, "fewest_units": FEWEST_UNITS, "fewest_cases": FEWEST_CASES}
+    write_page(Path(path), "card", values | {"title": about.title or about.model})
+
+
+def _of_labels(scores: Mapping[str, Any], about: About) -> dict[str, Any]:
     multi_label = "accuracy" not in scores
-    labels = [{"value": name, **each} for name, each in scores["per_class"].items()]
-    worst_first = sorted(labels, key=lambda row: (row["f1"] is None, row["f1"] or 0))
-    shown_labels = _fit(worst_first, _LABEL_LINES)
-    subgroups = [
-        {"column": column, **row} for column, rows in scores.get("subgroups", {}).items() for row in rows
-    ]
-    weakest_first = sorted(
-        subgroups, key=lambda row: (not row["weak"], row["score"] is None, row["score"] or 0)
-    )
-    shown_subgroups = _fit(weakest_first, _SUBGROUP_LINES)
     bins = [ReliabilityBin(**each) for each in scores["reliability"]]
-    roomy = _lines(labels) <= 8 and _lines(subgroups) <= 20
-    values = {
-        "title": f"Model card: {about.title or about.model}",
-        "about": about,
-        "scores": scores,
+    return {
+        "fields": None,
         "multi_label": multi_label,
-        "main_metric": "micro_f1" if multi_label else "accuracy",
-        "labels": [row for row in labels if row in shown_labels],
-        "subgroups": [row for row in subgroups if row in shown_subgroups],
-        "subgroups_left_out": len(subgroups) - len(shown_subgroups),
-        "weak": [row for row in weakest_first if row["weak"]],
-        "rare_labels": sum(row["support"] < 10 for row in labels),
-        "unseen_class": UNSEEN_CLASS,
-        "fewest_units": FEWEST_UNITS,
-        "settings": _settings(about.settings),
-        "roomy": roomy,
-        "reliability_chart": reliability_chart(bins, multi_label, (4.4, 2.6) if roomy else (2.7, 1.8)),
+        "names": [name for name in scores["per_class"] if name != UNSEEN_CLASS],
+        "coding": Coding.of_scores(scores, about),
+        "labels": _labels(scores),
+        "weak": weak_labels(scores),
+        "reliability_chart": reliability_chart(bins, multi_label, (3.6, 2.4)),
+        **_subgroups({None: scores}),
     }
-    write_page(Path(path), "card", values, ["card.js"])
 
 
-def _lines(rows: Sequence[Mapping[str, Any]]) -> int:
-    """A long name takes two lines, and each column's heading one and a half."""
-    headings = len({row["column"] for row in rows if "column" in row})
-    return math.ceil(1.5 * headings) + sum(1 + (len(row["value"]) > _LINE_CHARACTERS) for row in rows)
+def _of_form(scores: Mapping[str, Any], about: About) -> dict[str, Any]:
+    fields = [
+        {
+            "name": name,
+            "kind": own["kind"],
+            "scores": own,
+            "coding": Coding.of_scores(own, about, name),
+            "labels": _labels(own) if "per_class" in own else None,
+        }
+        for name, own in scores["fields"].items()
+    ]
+    unscored = [name for name in about.fields if name not in scores["fields"]]
+    return {
+        "fields": fields,
+        "every_field": [
+            *fields,
+            *({"name": name, "coding": Coding.of_decisions([], about, name)} for name in unscored),
+        ],
+        "multi_label": False,
+        "unscored": unscored,
+        "coding": together([each["coding"] for each in fields]),
+        "weak": weak_fields(scores),
+        **_subgroups(scores["fields"]),
+    }
 
 
-def _fit(rows: Sequence[dict[str, Any]], lines: int) -> Sequence[dict[str, Any]]:
-    rows = rows[:lines]
-    while _lines(rows) > lines:
-        rows = rows[:-1]
-    return rows
+def _labels(scores: Mapping[str, Any]) -> list[dict[str, Any]]:
+    rows = [{"name": name, **each} for name, each in scores["per_class"].items()]
+    worst = sorted(rows, key=lambda row: (row["f1"] is None, row["f1"] or 0))[:_MOST_ROWS]
+    return [row for row in rows if row in worst]
 
 
-def _settings(settings: Mapping[str, Any]) -> list[str]:
-    shown, room = [], _SETTINGS_CHARACTERS
-    for name, value in settings.items():
-        if len(words := f"{name}={value}") + 2 <= room:
-            shown.append(words)
-            room -= len(words) + 2
-    left_out = len(settings) - len(shown)
-    return [*shown, f"and {left_out} more in the scores file"] if left_out else shown
+def _subgroups(by_field: Mapping[Any, Mapping[str, Any]]) -> dict[str, Any]:
+    rows = [
+        {"field": field, "column": column, "multi_label": "wholly_right" in scores, **row}
+        | {"overall": scores.get("micro_f1", scores.get("accuracy"))}
+        for field, scores in by_field.items()
+        for column, own in scores.get("subgroups", {}).items()
+        for row in own
+    ]
+    weakest = sorted(rows, key=lambda row: (not row["weak"], row["score"] is None, row["score"] or 0))
+    return {
+        "subgroups": [row for row in rows if row in weakest[:_MOST_ROWS]],
+        "subgroups_left_out": max(len(rows) - _MOST_ROWS, 0),
+        "weak_subgroups": sorted((row for row in weakest if row["weak"]), key=lambda row: row["pooled"] > 0),
+    }

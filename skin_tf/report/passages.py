@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 from skin_tf.data.patients import Note, note_spans
-from skin_tf.results.records import Prediction
+from skin_tf.results.records import Evidence, Prediction
 
 _UNDRAWABLE = re.compile("[\0\ud800-\udfff]")
 _BARE_RETURN = re.compile("\r(?!\n)")
@@ -28,7 +28,7 @@ def displayable(text: str) -> str:
 
 
 def describe_text(text: str, prediction: Prediction, notes: Sequence[Note] | None) -> dict[str, Any]:
-    """What `DocumentView.show`, in `templates/document.js`, takes."""
+    """What `DocumentView.show`, in `templates/document.js`, takes. A mark with no `role` is evidence."""
     runs = cut_into_runs(text, prediction)
     spans = list(pairwise(accumulate((len(run.text) for run in runs), initial=0)))
     marks = []
@@ -46,27 +46,26 @@ def describe_text(text: str, prediction: Prediction, notes: Sequence[Note] | Non
             mark["focus"] = [focus[0][0], focus[-1][1]]
         marks.append(mark if evidence.label is None else mark | {"label": displayable(str(evidence.label))})
     if conflict := prediction.conflict:
-        label = displayable(f"Conflict: {conflict.label}")
-        marks.append({"start": int(conflict.start), "end": int(conflict.end), "label": label})
+        marks.append(_labelled(conflict) | {"role": "conflict"})
+    marks += [_labelled(each) | {"role": "miss"} for each in prediction.nearest_misses]
     return {
         "text": displayable(text),
         "marks": marks,
-        "conflict": bool(conflict),
-        "misses": [
-            {"start": int(each.start), "end": int(each.end), "label": displayable(str(each.label))}
-            for each in prediction.nearest_misses
-        ],
         "unseen": [span for run, span in zip(runs, spans, strict=True) if run.unseen],
-        "notes": [
-            {
-                "start": int(note.start),
-                "end": int(note.end),
-                "id": _optional(note.id),
-                "date": _optional(note.date),
-            }
-            for note in notes or _unnamed_notes(text)
-        ],
+        "notes": describe_notes(text, notes),
     }
+
+
+def describe_notes(text: str, notes: Sequence[Note] | None) -> list[dict[str, Any]]:
+    return [
+        {
+            "start": int(note.start),
+            "end": int(note.end),
+            "id": _optional(note.id),
+            "date": _optional(note.date),
+        }
+        for note in notes or _unnamed_notes(text)
+    ]
 
 
 def cut_into_runs(text: str, prediction: Prediction) -> list[Run]:
@@ -99,6 +98,10 @@ def cut_into_runs(text: str, prediction: Prediction) -> list[Run]:
 
     read = {index for excerpt in prediction.excerpts for index in covered(*excerpt)}
     return [Run(piece, weights.get(i), windows[i], unseen(i), i in read) for i, piece in enumerate(pieces)]
+
+
+def _labelled(passage: Evidence) -> dict[str, Any]:
+    return {"start": int(passage.start), "end": int(passage.end), "label": displayable(str(passage.label))}
 
 
 def _unnamed_notes(text: str) -> list[Note]:

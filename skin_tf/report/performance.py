@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from skin_tf.ensemble.promise import Target, Trial
+from skin_tf.ensemble.promise import Promise, Target, Trial
 from skin_tf.evaluation.curves import handover_curve, reliability
-from skin_tf.evaluation.metrics import score
 from skin_tf.evaluation.outcomes import Outcomes
 from skin_tf.report import charts
+from skin_tf.results.records import Prediction
 
 # Past this a matrix is unreadable, and its cells slow the page: the commonest mistakes stand in.
 MAX_MATRIX_CLASSES = 40
@@ -20,36 +20,35 @@ _TARGETS = range(500, 1000)  # In tenths of a percent: all that the page lets a 
 
 
 def describe_performance(
-    outcomes: Outcomes, confidences: Sequence[float], columns: Mapping[str, Sequence[Any]] | None = None
+    outcomes: Outcomes, predictions: Sequence[Prediction], promise: Promise | None
 ) -> dict[str, Any]:
-    """Returns the values that `templates/performance.html` shows."""
-    scores = score(outcomes, intervals=True, columns=columns)
+    """The charts and the trials of `templates/performance.html`."""
+    confidences = [float(each.confidence) for each in predictions]
     bins, curve = reliability(outcomes), handover_curve(outcomes, confidences)
+    eligible = dataclasses.replace(outcomes, automatic=np.array([each.may_stand for each in predictions]))
     return {
-        "scores": scores,
-        "classes": list(scores["per_class"].values()),
         "reliability": bins,
         "reliability_chart": charts.reliability_chart(bins, outcomes.multi_label),
-        "promises": _promises(outcomes, confidences),
+        "trials": _trials(eligible, confidences, promise.target if promise else Target()),
         "handover_chart": charts.handover_chart(curve, "Accuracy"),
-        **(_label_counts(outcomes) if outcomes.multi_label else _confusion(np.array(scores["confusion"]))),
     }
 
 
-def _promises(outcomes: Outcomes, confidences: Sequence[float]) -> dict[int, dict[str, Any]]:
-    """Every target is fitted here, so that the page cannot disagree with `--target_accuracy`."""
+def describe_mistakes(scores: Mapping[str, Any], cells: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """What a field's tables show beside its scores."""
+    wrong = {"wrong": sum(bool(cell.get("wrong")) for cell in cells)}
+    return wrong | (_confusion(np.array(scores["confusion"])) if "confusion" in scores else {})
+
+
+def _trials(outcomes: Outcomes, confidences: Sequence[float], in_force: Target) -> dict[int, dict[str, Any]]:
+    """Every accuracy is fitted here, as `--stage=eval` would with the target for recall that is in force."""
     rows = np.flatnonzero(outcomes.known.any(axis=1))
-    familiar = np.ones(len(confidences), bool) if outcomes.unfamiliar is None else ~outcomes.unfamiliar
-    sample = dataclasses.replace(outcomes, automatic=familiar).subset(rows)
-    trial = Trial(sample, np.asarray(confidences)[rows], "scored")
-    promises = {target: trial.promise(Target(target / 1000)) for target in _TARGETS}
+    trial = Trial(outcomes.subset(rows), np.asarray(confidences)[rows], "scored")
+    tried = {each: trial.promise(dataclasses.replace(in_force, accuracy=each / 1000)) for each in _TARGETS}
     return {
-        target: {
-            **{name: getattr(each, name) for name in ("cut", "coded", "accuracy")},
-            "words": each.describe(),
-            "byConfidence": not each.ceilings,  # Else no filter of the page lists just those coded.
-        }
-        for target, each in promises.items()
+        target: {name: getattr(each, name) for name in ("cut", "coded", "accuracy", "reachable")}
+        | {"lacking": len(each.lacking)}
+        for target, each in tried.items()
     }
 
 
@@ -59,10 +58,3 @@ def _confusion(counts: np.ndarray) -> dict[str, Any]:
         return {"matrix": [[(n, math.ceil(8 * n / max(sum(row), 1))) for n in row] for row in rows]}
     mistakes = [(int(counts[i, j]), i, j) for i, j in np.argwhere(counts).tolist() if i != j]
     return {"mistakes": sorted(mistakes, key=lambda mistake: -mistake[0])[:_COMMONEST_MISTAKES]}
-
-
-def _label_counts(outcomes: Outcomes) -> dict[str, Any]:
-    found, false_alarms, missed = outcomes.counts().sum(axis=1)
-    absent = (outcomes.targets == 0).sum(axis=0) - false_alarms
-    unknown = (~outcomes.known).sum(axis=0)
-    return {"label_counts": np.stack([found, missed, false_alarms, absent, unknown], axis=1).tolist()}

@@ -55,7 +55,7 @@ def test_the_report(firefox, tmp_path):
     press(Keys.DOWN)
     assert find("#document-id").text == "d"
 
-    Select(find("#result")).select_by_visible_text("Correct")
+    Select(find("#result")).select_by_value("correct")
     find("#text").click()
     press("/", "meniere crohn's", Keys.ENTER)
     assert (find("#matches").text, find(".current-hit").text) == ("2 of 4", "Ménière")
@@ -65,7 +65,7 @@ def test_the_report(firefox, tmp_path):
     assert (find("#matches").text, find("#document-id").text) == ("2 of 4", "a")
 
     find("#performance-tab").click()
-    assert "cannot be shown" in find("#promise").text
+    assert "must check every answer" in find("#in-force").text
     find("#classes th:nth-child(2) button").click()
     assert find("#classes tbody th").text == "T2"
     find("#confusion .wrong button").click()
@@ -75,9 +75,10 @@ def test_the_report(firefox, tmp_path):
     assert find("#search").get_property("value") == "meniere crohn's"
 
 
-def test_the_card_prints_on_one_page(firefox, tmp_path):
+def test_every_page_of_the_card_names_the_model(firefox, tmp_path):
     write_card(tmp_path / "card.html", scores(22, 30, multi_label=True), ABOUT)
     firefox.get((tmp_path / "card.html").as_uri())
     paper = PrintOptions()
     paper.page_width, paper.page_height = 21.0, 29.7
-    assert len(PdfReader(io.BytesIO(base64.b64decode(firefox.print_page(paper)))).pages) == 1
+    sheets = PdfReader(io.BytesIO(base64.b64decode(firefox.print_page(paper)))).pages
+    assert len(sheets) > 1 and all(ABOUT.title in each.extract_text() for each in sheets)

@@ -1,73 +1,68 @@
-// The open document: the answer, its reasons and the text.
+// The open case: the answer, its topics with their reasons, and the text.
 "use strict";
 
 const PROBABILITIES_SHOWN = 5;
 const MOST_HITS = 500;
 
-const byId = (id) => document.getElementById(id);
-const { names, multiLabel, thresholds, rows, promises } = JSON.parse(byId("index").textContent);
-rows.forEach((row, number) => (row.number = number));
-
 const view = new DocumentView(byId("text"));
-const shown = { reason: 0, hit: 0, hits: 0 };
+const topicBody = byId("topic"); // It moves to the topic that is open.
+const shown = { row: null, detail: null, topics: [], topic: 0, reason: 0, hits: [], places: [], hit: 0 };
 
-function percent(fraction) {
-  // Rounding must not claim a certainty that the model never had.
-  if (fraction > 0.999) return ">99.9%";
-  return fraction < 0.001 ? "<0.1%" : `${(100 * fraction).toFixed(1)}%`;
-}
-
-const thousands = (number) => number.toLocaleString("en");
-const count = (number, noun) => `${thousands(number)} ${noun}${number === 1 ? "" : "s"}`;
-const labelList = (labels) => labels.map((label) => names[label]).join(", ") || "No label";
-const badge = (style, words) => element("span", `badge ${style}`, words);
-const detailOf = (row) => JSON.parse(byId(`detail-${row.number}`).textContent);
-const isMistake = (row) => Boolean(row.missed?.length || row.added?.length);
-
-// `labels` are those that the filters name: their reason comes first.
-function showCase(row, terms, labels) {
+// `focus` is what the filters ask about: { field, labels, mistakes }.
+function showCase(row, terms, focus) {
   const detail = detailOf(row);
   const hits = findHits(detail.text, terms, MOST_HITS);
+  // A hit is in the text, or in a note's heading.
+  const headed = detail.notes.flatMap((note, number) => (holdsAny(fold(headingOf(note)), terms) ? [{ ...note, number }] : []));
+  const places = [...headed, ...hits.map(([start], hit) => ({ start, hit }))].sort((a, b) => a.start - b.start);
+  Object.assign(shown, { row, detail, hits, places, topics: topicsOf(row, detail, focus) });
   const words = count(detail.text.match(/[^\s\x1e]+/g)?.length ?? 0, "word");
   byId("document-id").textContent = byId("document-id").title = row.id;
   byId("length").textContent = detail.notes.length ? `${count(detail.notes.length, "note")}, ${words}` : words;
-  byId("hits").hidden = hits.length === 0;
-  showAnswer(row);
+  byId("hits").hidden = places.length === 0;
+  showAnswer(row, detail);
   showNotices(row, detail);
-  showReasons(detail);
-  showProbabilities(row, detail);
-  view.show({ ...detail, hits });
-  showReason(Math.max(0, detail.marks.findIndex((mark) => labels.some((label) => names[label] === mark.label))));
+  listTopics();
   byId("answer").parentNode.scrollTop = 0;
-  shown.hits = hits.length;
-  if (hits.length) showHit(0);
+  showTopic(isForm ? focus.field : 0);
+  showHit(0);
 }
 
-function showAnswer(row) {
-  const confidence = `${percent(row.confidence)} confidence${multiLabel ? " in its least sure yes or no" : ""}`;
+const headingOf = (note) => `${note.date ?? ""}\n${note.id ?? ""}`;
+
+function showAnswer(row, detail) {
+  const [[field], [cell]] = [fields, row.cells];
+  const [wrong, reviewed] = [row.cells.filter((each) => each.wrong), row.cells.filter((each) => each.decision === "review")];
   const badges = [];
-  if (row.truth) badges.push(isMistake(row) ? badge("bad", "✕ Mistake") : badge("good", "✓ Correct"));
-  if (row.decision) badges.push(row.decision === "auto" ? badge("", "Coded alone") : badge("caution", "Needs review"));
-  const facts = multiLabel
-    ? [["Missed", row.missed], ["Added wrongly", row.added], ["Unknown", row.unknown]]
-    : [["True label", row.missed]];
-  const known = facts.filter(([, labels]) => labels?.length);
-  byId("answer").replaceChildren(
-    element("div", "verdict", element("h3", "eyebrow", "Predicted"), ...badges),
-    element("b", row.predicted.length > 1 ? "several" : "", labelList(row.predicted)),
-    element("p", "quiet", confidence),
-    element("dl", "", ...known.flatMap(([term, labels]) => [element("dt", "", term), element("dd", "", labelList(labels))])),
-  );
+  if (wrong.length) badges.push(badge("bad", isForm ? `✕ ${wrong.length} wrong` : "✕ Mistake"));
+  else if (row.cells.some((each) => each.truth)) badges.push(badge("good", "✓ Correct"));
+  if (reviewed.length) badges.push(badge("caution", isForm ? `${reviewed.length} to review` : "Needs review"));
+  else if (cell.decision) badges.push(badge("", "Coded alone"));
+  const parts = [element("div", "verdict", element("h3", "eyebrow", isForm ? "Filled in" : "Predicted"), ...badges)];
+  if (!isForm) {
+    const about = isMultiLabel ? ` in its ${cell.predicted.includes(cell.doubt) ? "yes" : "no"} to ${field.names[cell.doubt]}` : "";
+    const answer = isMultiLabel ? `${cell.predicted.length} of ${count(field.names.length, "label")}` : answerOf(field, cell);
+    parts.push(
+      element("b", "", answer),
+      element("p", "quiet", `${percent(cell.confidence)} confidence${about}. ${whyReviewed(row, detail, 0)}`),
+      factList(!isMultiLabel && cell.wrong ? [["True label", labelList(field, cell.truth)]] : []),
+    );
+  }
+  byId("answer").replaceChildren(...parts);
 }
 
-function showNotices(row, { empty, unseen, conflict }) {
+const factList = (facts) => element("dl", "facts", ...facts.flatMap(([term, words]) => [element("dt", "", term), element("dd", "", words)]));
+
+function showNotices(row, { empty, unseen, marks, cells }) {
   const notices = [];
-  if (empty) notices.push(["The model found no words in this document, so its answer does not rest on the text."]);
-  else if (row.unfamiliar) notices.push([element("b", "", "Unfamiliar."), " This is unlike the training documents, so do not rely on the confidence."]);
-  if (conflict) notices.push([element("b", "", "Conflict."), " A passage speaks against this answer. It is the last one below."]);
+  if (empty) notices.push(["The model found no words here, so its answer does not rest on the text."]);
+  else if (row.unfamiliar) notices.push([element("b", "", "Unfamiliar."), ` This is unlike the training ${unit}s, so do not rely on the confidence.`]);
+  const conflict = marks.find((mark) => mark.role === "conflict");
+  if (conflict) notices.push([element("b", "", "Conflict."), ` A passage speaks ${isMultiLabel ? "against the answer on" : "for"} ${conflict.label}.`]);
+  if (!isForm && cells[0].unsupported) notices.push([element("b", "", "Unsupported."), " No passage speaks clearly for this answer."]);
   if (row.truncated) {
-    const notice = [element("b", "", "Seen in part."), " This document is too long for the model. "];
-    if (unseen.length) {
+    const notice = [element("b", "", "Seen in part."), " This text is too long for the model. "];
+    if (unseen?.length) {
       const button = element("button", "link", "Show the part not seen");
       button.addEventListener("click", () => view.showRange(...unseen[0]));
       notice.push(button);
@@ -77,19 +72,69 @@ function showNotices(row, { empty, unseen, conflict }) {
   byId("notices").replaceChildren(...notices.map((parts) => element("p", "notice caution", ...parts)));
 }
 
-function showReasons({ text, marks, notes }) {
-  const characters = Array.from(text);
-  const buttons = marks.map(({ start, end, focus, label }, rank) => {
-    const [from, to] = focus ?? [start, end];
-    const quote = `${from > start ? "… " : ""}${characters.slice(from, to).join("")}${to < end ? " …" : ""}`;
-    const note = notes.findIndex((each) => each.start <= start && start < each.end);
-    const source = [label, note < 0 ? null : (notes[note].date ?? `Note ${note + 1}`)].filter(Boolean).join(" · ");
-    const button = element("button", "reason", source && element("small", "", source), element("span", "", quote));
-    button.addEventListener("click", () => showReason(rank));
+function listTopics() {
+  const hadFocus = byId("answer").parentNode.contains(document.activeElement);
+  for (const [number, topic] of shown.topics.entries()) {
+    topic.item = element("li", "");
+    if (!topic.name) continue;
+    const name = element("span", "name", element("span", "", topic.name), ...topic.badges);
+    const button = element("button", "topic", name, element("b", "", topic.answer));
+    button.addEventListener("click", () => showTopic(number));
+    topic.item.append(button);
+    if (!topic.isMinor) topic.item.append(element("div", "on-paper", factList(topic.facts), ...topic.marks.slice(0, 1).flatMap(quoted)));
+  }
+  const minor = shown.topics.filter((topic) => topic.isMinor);
+  byId("topics").replaceChildren(...shown.topics.filter((topic) => !topic.isMinor).map((topic) => topic.item));
+  byId("minor-topics").replaceChildren(...minor.map((topic) => topic.item));
+  byId("minor").hidden = minor.length === 0;
+  if (hadFocus) byId("list").querySelector("[aria-current]")?.focus(); // What had it is gone.
+}
+
+function showTopic(number) {
+  shown.topic = (number + shown.topics.length) % shown.topics.length;
+  const topic = shown.topics[shown.topic];
+  const hadFocus = topicBody.parentNode?.contains(document.activeElement);
+  for (const each of shown.topics) each.item.querySelector(".topic")?.setAttribute("aria-expanded", each === topic);
+  topic.item.append(topicBody);
+  if (topic.isMinor) byId("minor").open = true;
+  if (hadFocus) topic.item.querySelector(".topic")?.focus();
+  byId("facts").replaceChildren(factList(topic.facts));
+  showProbabilities(topic);
+  showReasons(topic, 0);
+  if (topic.name) topic.item.scrollIntoView({ block: "nearest" });
+}
+
+// A passage's role, label and note, and then its words.
+function quoted({ start, end, focus, label, role, value }) {
+  const { text, notes } = shown.detail;
+  const [characters, [from, to]] = [Array.from(text), focus ?? [start, end]];
+  const slice = (...span) => characters.slice(...span).join("");
+  const words = value && from <= value[0] && value[1] <= to
+    ? [slice(value[0] - from > 80 ? value[0] - 60 : from, value[0]), element("b", "", slice(...value)), slice(value[1], to)]
+    : [slice(from, to)];
+  const isCut = from > start || (words.length > 1 && value[0] - from > 80);
+  const number = notes.findIndex((each) => each.start <= start && start < each.end);
+  const note = number < 0 ? [] : [notes[number].date, notes[number].id ?? `Note ${number + 1}`];
+  const source = [ROLES[role], isMultiLabel ? null : label, ...note].filter(Boolean).join(" · ");
+  return [source && element("small", "", source), element("span", "", isCut ? "… " : "", ...words, to < end ? " …" : "")];
+}
+
+function showReasons(topic, rank) {
+  const buttons = topic.marks.map((mark, own) => {
+    const button = element("button", `reason ${mark.role ?? ""}`, ...quoted(mark));
+    button.addEventListener("click", () => showReason(own));
     return button;
   });
-  const none = element("p", "quiet", "The model points to no passage in this document.");
-  byId("reasons").replaceChildren(...(buttons.length ? buttons : [none]));
+  byId("reasons").replaceChildren(...(buttons.length ? buttons : [element("p", "quiet", topic.noMarks)]));
+  showText(topic.marks);
+  showReason(rank);
+}
+
+function showText(marks) {
+  const values = marks.flatMap(({ value }) => (value ? [{ start: value[0], end: value[1], kind: "value" }] : []));
+  const { text, notes, unseen } = shown.detail;
+  view.show({ text, notes, unseen, hits: shown.hits, marks: [...marks.map((mark) => ({ ...mark, kind: mark.role })), ...values] });
+  for (const place of shown.places) byId("text").querySelectorAll(".note-heading")[place.number]?.classList.add("hit");
 }
 
 function showReason(rank) {
@@ -101,36 +146,43 @@ function showReason(rank) {
 }
 
 function showHit(index) {
-  if (!shown.hits) return;
-  shown.hit = (index + shown.hits) % shown.hits;
-  byId("hit-count").textContent = `Hit ${shown.hit + 1} of ${shown.hits}${shown.hits === MOST_HITS ? " or more" : ""}`;
-  view.showHit(shown.hit);
+  const total = shown.places.length;
+  if (!total) return;
+  shown.hit = (index + total) % total;
+  const { hit, start, number } = shown.places[shown.hit];
+  byId("hit-count").textContent = `Hit ${shown.hit + 1} of ${total}${shown.hits.length === MOST_HITS ? " or more" : ""}`;
+  byId("text").querySelectorAll(".note-heading").forEach((heading, own) => heading.classList.toggle("current-hit", own === number));
+  view.showHit(hit ?? -1);
+  if (hit === undefined) view.showRange(start, start + 1);
 }
 
-function showProbabilities(row, { probabilities, misses, text }) {
-  const characters = misses.length ? Array.from(text) : [];
+function showProbabilities(topic) {
+  const [field, cell] = [fields[topic.field], shown.row.cells[topic.field]];
+  const { probabilities } = shown.detail.cells[topic.field];
   const [first, others] = [[], []];
-  const ranked = [...probabilities.keys()].sort((a, b) => probabilities[b] - probabilities[a]);
+  const ranked = topic.labels.filter((label) => label < probabilities.length).sort((a, b) => probabilities[b] - probabilities[a]);
   ranked.forEach((label, rank) => {
-    const predicted = row.predicted.includes(label);
+    const predicted = cell.predicted.includes(label);
     const bar = element("span", "bar", element("i", ""));
     bar.firstChild.style.width = `${100 * probabilities[label]}%`;
-    const value = element("span", "", percent(probabilities[label]));
-    if (thresholds) {
-      bar.appendChild(element("span", "threshold")).style.left = `${100 * thresholds[label]}%`;
-      value.append(element("small", "", ` needs ${percent(thresholds[label])}`));
-    }
-    const matters = rank < PROBABILITIES_SHOWN || predicted || row.truth?.includes(label);
-    const item = element("li", predicted ? "chosen" : "", element("span", "", names[label]), value, bar);
-    const miss = misses.find((each) => each.label === names[label]);
-    if (miss) {
-      const button = element("button", "link miss", `Nearest: ${characters.slice(miss.start, miss.end).join("")}`);
-      button.addEventListener("click", () => view.showRange(miss.start, miss.end));
-      item.append(button);
-    }
+    const name = element("span", "", field.names[label]);
+    const item = element("li", predicted ? "chosen" : "", name, element("span", "", percent(probabilities[label])), bar);
+    const miss = shown.detail.marks.find((mark) => mark.role === "miss" && mark.label === field.names[label]);
+    if (miss) item.append(missButton(topic, miss));
+    const matters = rank < (isForm ? 3 : PROBABILITIES_SHOWN) || predicted || cell.truth?.includes(label);
     (matters ? first : others).push(item);
   });
+  byId("chances").hidden = ranked.length === 0;
   byId("probabilities").replaceChildren(...first);
   byId("more-probabilities").replaceChildren(...others);
   byId("more").hidden = others.length === 0;
+}
+
+function missButton(topic, miss) {
+  const button = element("button", "link nearest", `Nearest: ${quoted(miss)[1].textContent}`);
+  button.addEventListener("click", () => {
+    if (!topic.marks.includes(miss)) topic.marks.push(miss);
+    showReasons(topic, topic.marks.indexOf(miss));
+  });
+  return button;
 }

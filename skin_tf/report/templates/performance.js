@@ -1,25 +1,22 @@
-// The scores: the typed target, and tables that sort.
+// The scores: the trial of another target, tables that sort, and the matrix's keys.
 "use strict";
 
-// The exact percentage, which multiplying by 100 would blur.
-const asPercentage = (fraction) => Number((100 * fraction).toPrecision(14));
-const typedPromise = () => (byId("target").validity.valid ? promises[Math.round(10 * byId("target").value)] : undefined);
-
-function showPromise() {
-  if (!promises) return;
-  const promise = typedPromise();
-  const coded = promise?.coded ?? 0;
-  const labelled = rows.filter((row) => row.truth).length;
-  const figures = promise ? [["Coded alone", thousands(coded)], ["To review", thousands(labelled - coded)]] : [];
-  if (coded) {
-    figures.unshift(["Confidence from", `${asPercentage(promise.cut)}%`]);
-    figures.push(["Accuracy seen", `${(100 * promise.accuracy).toFixed(1)}%`]);
+function showTrial() {
+  if (!trials) return;
+  const box = byId("target");
+  const trial = box.value !== "" && box.validity.valid ? trials[Math.round(10 * box.value)] : undefined;
+  const labelled = rows.filter((row) => row.cells[0].truth).length;
+  const inForce = fields[0].cut === null ? "Every answer still needs review." : `The cut in force is still ${exactly(fields[0].cut)}.`;
+  let words = "Type a target from 50 to 99.9, with at most one decimal place.";
+  if (trial?.coded) {
+    words = `As a trial, these ${unit}s would give a cut of ${exactly(trial.cut)}. It would leave ${thousands(trial.coded)} of `;
+    words += `${thousands(labelled)} unchecked, and ${(100 * trial.accuracy).toFixed(1)}% of those are right. ${inForce}`;
+  } else if (trial) {
+    words = `As a trial, ${box.value}% cannot be shown from these ${count(labelled, unit)}. `;
+    if (trial.lacking) words += `They have too few true cases of ${count(trial.lacking, "label")}. `;
+    words += `${trial.reachable ? `The highest target that they could meet is ${exactly(trial.reachable)}. ` : ""}${inForce}`;
   }
-  byId("promise-figures").replaceChildren(
-    ...figures.map(([term, value]) => element("div", "", element("dt", "", term), element("dd", "", value))),
-  );
-  byId("promise").textContent = promise?.words ?? "Type a target from 50 to 99.9, with at most one decimal place.";
-  byId("list-coded").hidden = coded === 0 || !promise.byConfidence;
+  byId("trial-result").textContent = words;
 }
 
 function sortTable(heading) {
@@ -37,4 +34,23 @@ function sortTable(heading) {
 
 for (const button of document.querySelectorAll(".sortable thead button")) {
   button.addEventListener("click", () => sortTable(button.parentNode));
+}
+
+// A matrix is one stop for Tab, and the arrows move within it.
+for (const matrix of document.querySelectorAll(".matrix")) {
+  const grid = [...matrix.tBodies[0].rows].map((row) => [...row.querySelectorAll("td > *")]);
+  const enter = (entered) => grid.flat().forEach((cell) => (cell.tabIndex = cell === entered ? 0 : -1));
+  enter(grid[0][0]);
+  matrix.addEventListener("focusin", (event) => enter(event.target));
+  matrix.addEventListener("keydown", (event) => {
+    const row = grid.findIndex((cells) => cells.includes(event.target));
+    const column = grid[row].indexOf(event.target);
+    const place = {
+      ArrowUp: [row - 1, column], ArrowDown: [row + 1, column], ArrowLeft: [row, column - 1], ArrowRight: [row, column + 1],
+      Home: [row, 0], End: [row, grid.length - 1],
+    }[event.key];
+    if (!place || event.altKey || event.metaKey) return; // With those, an arrow is Back or Forward.
+    event.preventDefault();
+    grid[place[0]]?.[place[1]]?.focus();
+  });
 }

@@ -1,36 +1,50 @@
-// The filters, the list, the keys and the browser's history.
+// The list, the keys and the browser's history.
 "use strict";
 
 const PAGE_SIZE = 50;
-const CONTROLS = ["search", "predicted", "truth", "result", "decision", "warning", "lowest", "highest", "order", "target"]
-  .map(byId)
-  .filter(Boolean);
+const CONTROLS = [...FACETS, ...["search", "lowest", "highest", "order", "target"].map(byId).filter(Boolean)];
+const STOPS = [...document.querySelectorAll("button, input, select, summary, [tabindex]")]; // Those that stay.
 
 let tab = "documents";
-let matches = [];
-let terms = [];
+let matches = []; // Each is { row, field }: the field is the one that the filters found it by.
+let applied = { terms: [], labels: [], result: "" }; // What the filters behind `matches` ask about.
 let position = 0; // Of the open document, in `matches`.
 let filtering = 0; // Counts the runs of `applyFilters`, so that a slow one can tell that it was overtaken.
+
+const readControls = () => Object.fromEntries(CONTROLS.map((control) => [control.id, control.value]));
+const focusList = () => byId("list").querySelector("[aria-current]")?.focus();
+
+function setControls(values) {
+  offerLabelsOf(chosenField({ field: "", ...values }));
+  for (const control of CONTROLS) {
+    control.value = values[control.id] ?? "";
+    if (control.selectedIndex < 0) control.selectedIndex = 0; // The file was written again, with other labels.
+  }
+}
 
 // History. The state stays out of the address: browsers sync addresses, and a search may name a patient.
 
 function remember(how = "replaceState") {
-  const values = Object.fromEntries(CONTROLS.map((control) => [control.id, control.value]));
-  history[how]({ tab, values, open: matches[position]?.id, number: matches[position]?.number }, "");
+  const { id, number } = matches[position]?.row ?? {};
+  const active = document.activeElement;
+  const focus = byId("list").contains(active) ? "list" : STOPS.indexOf(active);
+  history[how]({ tab, values: readControls(), open: id, number, focus }, "");
 }
 
 async function restore(state) {
-  for (const control of CONTROLS) {
-    if (state) control.value = state.values[control.id] ?? "";
-    if (control.selectedIndex < 0) control.selectedIndex = 0; // The file was written again, with other labels.
-  }
+  setControls(state?.values ?? {});
   showTab(state?.tab ?? "documents");
-  showPromise();
+  showTrial();
+  const stop = STOPS[state?.focus];
+  if (stop?.closest("#performance details") && stop.tagName !== "SUMMARY") stop.closest("details").open = true;
   await applyFilters(state && rows[state.number]?.id === state.open ? rows[state.number] : undefined);
+  if (stop?.checkVisibility()) stop.focus();
+  else if (state?.focus === "list") focusList();
 }
 
 // A step that Back undoes.
 async function go(change) {
+  remember();
   remember("pushState");
   await change();
   remember();
@@ -47,68 +61,36 @@ function showTab(name) {
   if (changed && name === "documents") select(position); // What is hidden cannot be scrolled.
 }
 
-// Filters
-
-function hasLabel(choice, labels, unknown = []) {
-  if (choice === "") return true;
-  if (!labels) return false;
-  if (choice === "none") return labels.length === 0;
-  if (!choice.startsWith("not ")) return labels.includes(Number(choice));
-  const label = Number(choice.slice("not ".length));
-  return !labels.includes(label) && !unknown.includes(label);
-}
-
-// For a multi-label model, a result is about the labels that the filters name, if they name any.
-function chosenLabels() {
-  const choices = multiLabel ? [byId("predicted").value, byId("truth").value] : [];
-  return choices.flatMap((choice) => choice.match(/\d+/) ?? []).map(Number);
-}
-
-const among = (labels, chosen) => (labels ?? []).filter((label) => !chosen.length || chosen.includes(label));
-
-function hasResult(choice, row, chosen) {
-  if (choice === "") return true;
-  if (!row.truth) return false;
-  const [missed, added, unknown] = [row.missed, row.added, row.unknown].map((labels) => among(labels, chosen).length > 0);
-  const correct = !missed && !added && !(chosen.length && unknown);
-  return { known: true, missed, added, mistake: missed || added, correct }[choice];
-}
-
 async function applyFilters(open) {
   const run = ++filtering;
-  const { search, predicted, truth, result, decision, warning, lowest, highest, order } = Object.fromEntries(
-    CONTROLS.map((control) => [control.id, control.value]),
-  );
-  // Moving the decimal point, unlike dividing, gives exactly the number that was typed.
-  const fraction = (typed, blank) => (typed === "" ? blank : Number(`${typed}e-2`) || typed / 100);
-  const [low, high, chosen, wanted] = [fraction(lowest, 0), fraction(highest, Infinity), chosenLabels(), searchTerms(search)];
-  const keep = (row) =>
-    hasLabel(predicted, row.predicted) &&
-    hasLabel(truth, row.truth, row.unknown) &&
-    hasResult(result, row, chosen) &&
-    (decision === "" || row.decision === decision) &&
-    (warning === "" || (warning === "familiar" ? !row.unfamiliar : row[warning])) &&
-    row.confidence >= low &&
-    row.confidence <= high &&
-    (!wanted.length || holdsAll((row.words ??= fold(`${row.id}\n${detailOf(row).text}`)), wanted));
+  const isStale = () => run !== filtering;
+  const values = readControls();
+  const terms = searchTerms(values.search);
   const progress = (share) => (byId("matches").textContent = `Searching, ${Math.round(100 * share)}%`);
   byId("list").setAttribute("aria-busy", true);
-  const found = await filterInSlices(rows, keep, () => run !== filtering, progress);
-  if (run !== filtering) return;
-  const direction = { least: 1, most: -1, input: 0 }[order];
-  matches = found.sort((a, b) => direction * (a.confidence - b.confidence));
-  terms = wanted;
+  const searched = terms.length ? await filterInSlices(rows, (row) => holdsAll(wordsOf(row), terms), isStale, progress) : rows;
+  if (isStale()) return;
+  const [match, direction] = [matcher(values), { least: 1, most: -1, input: 0 }[values.order]];
+  const confidence = ({ row, field }) => row.cells[field].confidence;
+  matches = searched.map((row) => ({ row, field: match(row) })).filter(({ field }) => field >= 0);
+  matches.sort((a, b) => direction * (confidence(a) - confidence(b)));
+  applied = { terms, labels: chosenLabels(values), result: values.result };
   byId("matches").textContent = `${thousands(matches.length)} of ${thousands(rows.length)}`;
-  select(matches.indexOf(open));
-  byId("list").setAttribute("aria-busy", false);
+  select(matches.findIndex(({ row }) => row === open));
+  await countOptions(searched, values, isStale);
+  if (!isStale()) byId("list").setAttribute("aria-busy", false);
+}
+
+function setFilters(values) {
+  const { order, target } = readControls();
+  setControls({ order, target, ...values });
 }
 
 async function listOnly(values) {
-  byId("filters").reset();
-  for (const [id, value] of Object.entries(values)) byId(id).value = value;
+  setFilters(values);
   showTab("documents");
   await applyFilters();
-  byId("list").querySelector("[aria-current]")?.focus();
+  focusList();
 }
 
 // The list
@@ -119,8 +101,12 @@ function select(wanted) {
   byId("document").hidden = matches.length === 0;
   markEnd("previous", position === 0);
   markEnd("next", position === matches.length - 1);
-  if (matches.length) showCase(matches[position], terms, chosenLabels());
   showList();
+  if (!matches.length) return;
+  const { row, field } = matches[position];
+  const { missed = [], added = [] } = row.cells[field];
+  const mistakes = { mistake: [...missed, ...added], missed, added }[applied.result] ?? [];
+  showCase(row, applied.terms, { field, labels: applied.labels, mistakes });
 }
 
 // A button that is truly disabled would drop the keyboard's focus.
@@ -132,7 +118,7 @@ function showList() {
   const hadFocus = list.contains(document.activeElement);
   const first = pageStart();
   const page = matches.slice(first, first + PAGE_SIZE);
-  list.replaceChildren(...page.map((row, offset) => element("li", "", listEntry(row, first + offset))));
+  list.replaceChildren(...page.map((match, offset) => element("li", "", listEntry(match, first + offset))));
   byId("pager").hidden = matches.length <= PAGE_SIZE;
   byId("page").textContent = `Page ${first / PAGE_SIZE + 1} of ${Math.ceil(matches.length / PAGE_SIZE)}`;
   markEnd("previous-page", first === 0);
@@ -142,29 +128,37 @@ function showList() {
   current?.scrollIntoView({ block: "nearest" });
 }
 
-function listEntry(row, index) {
+function mistakesIn(row) {
+  if (isForm) return fields.filter((_, number) => row.cells[number].wrong).map((field) => field.name).join(", ");
+  return [["Missed", row.cells[0].missed], ["Added", row.cells[0].added]]
+    .map(([verb, labels]) => [verb, among(labels, applied.labels)])
+    .filter(([, labels]) => labels.length)
+    .map(([verb, labels]) => `${verb} ${labelList(fields[0], labels)}`)
+    .join(". ");
+}
+
+function listEntry({ row, field: number }, index) {
+  const [field, cell] = [fields[number], row.cells[number]];
   // If an id is too long, its middle gives way: the end is what tells most ids apart.
   const letters = Array.from(row.short ?? row.id);
   const id = element("span", "id", element("span", "", letters.slice(0, -8).join("")), letters.slice(-8).join(""));
   id.title = row.id;
-  const errors = [["Missed", row.missed], ["Added", row.added]]
-    .map(([verb, labels]) => [verb, among(labels, chosenLabels())])
-    .filter(([, labels]) => labels.length)
-    .map(([verb, labels]) => `${verb} ${labelList(labels)}`);
+  const [mistakes, isSimple] = [mistakesIn(row), !isForm && !isMultiLabel];
+  const answer = isMultiLabel ? `In doubt: ${field.names[cell.doubt]}` : `${isForm ? `${field.name}: ` : ""}${answerOf(field, cell)}`;
   const button = element(
     "button",
     "",
     id,
-    element("span", "confidence quiet", percent(row.confidence)),
-    element("span", "labels", labelList(row.predicted)),
+    element("span", "confidence quiet", percent(cell.confidence)),
+    element("span", "labels", answer),
     element(
       "span",
       "badges",
-      row.unfamiliar ? badge("caution", "Unfamiliar") : row.decision === "review" ? badge("caution", "Review") : "",
+      row.unfamiliar ? badge("caution", "Unfamiliar") : cell.decision === "review" ? badge("caution", "Review") : "",
       row.truncated ? badge("", "In part") : "",
-      errors.length && !multiLabel ? badge("bad", "Mistake") : "",
+      mistakes && isSimple ? badge("bad", "Mistake") : "",
     ),
-    errors.length && multiLabel ? element("span", "errors", `✕ ${errors.join(". ")}`) : "",
+    mistakes && !isSimple ? element("span", "errors", `✕ ${mistakes}`) : "",
   );
   button.tabIndex = index === position ? 0 : -1;
   if (index === position) button.setAttribute("aria-current", "true");
@@ -189,24 +183,14 @@ onStep("next", () => select(position + 1));
 onStep("previous-page", () => select(pageStart() - PAGE_SIZE));
 onStep("next-page", () => select(pageStart() + PAGE_SIZE));
 onStep("clear", () => {
-  byId("filters").reset();
-  return applyFilters(matches[position]);
-});
-onStep("list-coded", () => {
-  const warning = rows.some((row) => row.unfamiliar) ? "familiar" : "";
-  return listOnly({ lowest: asPercentage(typedPromise().cut), result: "known", warning });
+  setFilters({});
+  return applyFilters(matches[position]?.row);
 });
 onClick("next-hit", () => showHit(shown.hit + 1));
-onClick("print-scores", () => print());
-onClick("print-document", () => {
-  document.body.classList.add("printing-document");
-  print();
-});
-addEventListener("afterprint", () => document.body.classList.remove("printing-document"));
 
 byId("performance").addEventListener("click", (event) => {
-  const cell = event.target.closest("[data-truth]");
-  if (cell) go(() => listOnly({ truth: cell.dataset.truth, predicted: cell.dataset.predicted }));
+  const button = event.target.closest("[data-list]");
+  if (button) go(() => listOnly(JSON.parse(button.dataset.list)));
 });
 
 let typingIn = null; // A spell of typing in one box is one step in the history.
@@ -214,7 +198,8 @@ for (const control of CONTROLS) {
   control.addEventListener("input", async () => {
     if (control !== typingIn) remember("pushState");
     typingIn = control.tagName === "INPUT" ? control : null;
-    await (control.id === "target" ? showPromise() : applyFilters());
+    if (control.id === "field") setControls(withoutLabels(readControls()));
+    await (control.id === "target" ? showTrial() : applyFilters());
     remember();
   });
   control.addEventListener("blur", () => (typingIn = null));
@@ -225,6 +210,8 @@ const STEPS = { ArrowUp: -1, ArrowDown: 1, PageUp: -10, PageDown: 10, Home: -Inf
 const SHORTCUTS = {
   k: () => select(position - 1),
   j: () => select(position + 1),
+  f: () => showTopic(shown.topic + 1),
+  F: () => showTopic(shown.topic - 1),
   e: () => showReason(shown.reason + 1),
   n: () => showHit(shown.hit + 1),
   N: () => showHit(shown.hit - 1),
@@ -234,10 +221,11 @@ const SHORTCUTS = {
 
 function actionFor({ key, target, shiftKey }) {
   const step = key in STEPS && (() => select(position + STEPS[key]));
-  if (key === "Escape" && target.id !== "search") return () => byId("list").querySelector("[aria-current]")?.focus();
+  if (key === "Escape" && target.id !== "search") return focusList;
   if (target.id === "search") return key === "Enter" ? SHORTCUTS[shiftKey ? "N" : "n"] : key.startsWith("Arrow") && step;
   if (target.matches("input, select")) return false;
-  return SHORTCUTS[key] ?? (target.id !== "text" && step); // In the text, the arrows scroll.
+  const sideways = { ArrowRight: SHORTCUTS.f, ArrowLeft: SHORTCUTS.F }[key];
+  return SHORTCUTS[key] ?? (target.id !== "text" && (sideways || step)); // In the text, the arrows scroll.
 }
 
 addEventListener("keydown", (event) => {

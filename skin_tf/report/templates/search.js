@@ -20,6 +20,7 @@ function searchTerms(query) {
 }
 
 const holdsAll = (folded, terms) => terms.every((term) => folded.search(term) >= 0);
+const holdsAny = (folded, terms) => terms.some((term) => folded.search(term) >= 0);
 
 // Where the terms are in `text`, as [start, end] in code points, in order.
 function findHits(text, terms, most) {

@@ -1,0 +1,1 @@
+"""Finding every case: the likeliest first, and a bound on what is missed."""

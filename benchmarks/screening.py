@@ -3,13 +3,14 @@
     python benchmarks/screening.py data/screen_ace
     python benchmarks/screening.py data/openi --labels=Pneumothorax,Nodule
 
-Each search starts from one true case, drawn at random, and is refitted after every answer. The simulations
-then keep those searches' orders of reading, and draw the random checks afresh. Each result joins
-`results/screening.json`.
+Each search starts from one true case, drawn at random, and is refitted after every answer in the first
+quarter of the cases. The simulations then keep those searches' orders of reading, and draw the random checks
+afresh. Each result joins `results/screening.json`.
 """
 
 import argparse
 import bisect
+import itertools
 import json
 import statistics
 from collections.abc import Callable, Iterator, Sequence
@@ -29,7 +30,7 @@ from skin_tf.review.cohort.ranking import Ranker
 RESULTS = Path(__file__).parent / "results" / "screening.json"
 STARTS = 5
 RECALLS = (80, 90, 95)
-EVERY_ANSWER_UNTIL = 0.35  # Of the cases. Further on, a fit ranks the next 20, to save time.
+EVERY_ANSWER_UNTIL = 0.25  # Of the cases. Further on, a fit ranks the next 20, to save time.
 Reader = Callable[[int, Sequence[Step], int], bool]  # Of the size, the steps and all true cases: check now?
 
 
@@ -58,8 +59,8 @@ def hasty(size: int, steps: Sequence[Step], total: int) -> bool:
 
 
 def restless(size: int, steps: Sequence[Step], total: int) -> bool:
-    """Checks at random after every answer that was no, but for each tenth."""
-    return bool(steps) and not steps[-1].true and len(steps) % 10 > 0
+    """Changes between the likeliest and random checks every 50 cases."""
+    return len(steps) // 50 % 2 == 1
 
 
 def reading(order: list[bool], reader: Reader, generator: np.random.Generator) -> list[Step]:
@@ -78,9 +79,16 @@ def before_finds(steps: list[Step]) -> Iterator[int]:
     return (place for place, step in enumerate(steps) if step.true and place > first)
 
 
+def bounds(steps: list[Step]) -> Iterator[Bound]:
+    bound = Bound(len(steps))
+    for start, end in itertools.pairwise([0, *before_finds(steps), len(steps)]):
+        bound.extend(steps[start:end])
+        yield bound
+
+
 def is_ever_false(steps: list[Step]) -> bool:
     total = sum(step.true for step in steps)
-    return any(Bound(len(steps), steps[:place]).most_true() < total for place in before_finds(steps))
+    return any(bound.most_true() < total for bound in bounds(steps))
 
 
 def is_fixed_bound_ever_false(steps: list[Step]) -> bool:
@@ -93,17 +101,19 @@ def is_fixed_bound_ever_false(steps: list[Step]) -> bool:
 def share_to_show(steps: list[Step], recall: int) -> float:
     """How much has been read when the bound first shows `recall`."""
 
-    def shows(read: int) -> bool:
-        bound = Bound(len(steps), steps[:read])
+    def shows(bound: Bound) -> bool:
         return bound.most_true() <= most_true_for(bound.found, recall)
 
-    end = next(filter(shows, [*before_finds(steps), len(steps)]))
+    end = len(steps) - next(filter(shows, bounds(steps))).unread
     start = max(place + 1 for place in range(end) if steps[place].true)
-    return bisect.bisect_left(range(end), True, start, key=shows) / len(steps)
+    read = bisect.bisect_left(
+        range(end), True, start, key=lambda read: shows(Bound(len(steps), steps[:read]))
+    )
+    return read / len(steps)
 
 
 def share_for_ranked_test(order: list[bool], recall: int) -> float:
-    """For the test of Callaghan and Müller-Hansen (2020), which takes the latest reads for a random sample."""
+    """For a hypergeometric test that draws no sample, and takes the reads since any find for one."""
     found, finds = np.cumsum(order), np.flatnonzero(order)
     for read in range(10, len(order), 5):
         starts = finds[finds < read] + 1
@@ -140,7 +150,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--labels", help="Those to search for. By default, a single-label set's rarest.")
-    parser.add_argument("--simulations", type=int, default=500, help="For each way of reading.")
+    parser.add_argument("--simulations", type=int, default=1000, help="For each way of reading.")
     arguments = parser.parse_args()
     files = sorted(arguments.data.glob("*.jsonl.gz"))
     table = pd.concat([pd.read_json(file, lines=True, dtype=False) for file in files])

@@ -12,7 +12,7 @@ that it ever reaches 1 / RISK is at most RISK. The bound is the largest K whose 
 
 import bisect
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -32,19 +32,23 @@ class Step(NamedTuple):
 class Bound:
     """What reading `steps`, in that order, shows of `size` cases."""
 
-    def __init__(self, size: int, steps: Sequence[Step]) -> None:
-        self.found, self.unread = sum(step.true for step in steps), size - len(steps)
-        since = list(itertools.dropwhile(lambda step: not step.random, steps))
-        self._found_since = sum(step.true for step in since)
-        self._counts = np.arange(self._found_since + self.unread + 1)
-        self._log_factorials = gammaln(np.arange(size + 1) + 1)
-        self._log_likelihood = np.zeros(len(self._counts))
-        found, unread = 0, self.unread + len(since)
-        for step, run in itertools.groupby(since):
+    def __init__(self, size: int, steps: Iterable[Step] = ()) -> None:
+        self.found, self.unread = 0, size
+        self._has_draws, self._found_since = False, 0
+        self._counts = np.arange(size + 1)
+        self._log_factorials = gammaln(self._counts + 1)
+        self._log_likelihood = np.zeros(size + 1)
+        self.extend(steps)
+
+    def extend(self, steps: Iterable[Step]) -> None:
+        for step, run in itertools.groupby(steps):
             length = len(list(run))
             if step.random:
-                self._log_likelihood += self._log_chance(found, unread, length, step.true)
-            found, unread = found + length * step.true, unread - length
+                self._has_draws = True
+                self._log_likelihood += self._log_chance(self._found_since, self.unread, length, step.true)
+            self._found_since += length * (step.true and self._has_draws)
+            self.found += length * step.true
+            self.unread -= length
 
     def most_true(self) -> int:
         """How many true cases there can be in all, found or not."""

@@ -98,6 +98,26 @@ def is_fixed_bound_ever_false(steps: list[Step]) -> bool:
     return bool((hypergeom.cdf(np.arange(len(before)), len(draws), len(before), before) <= RISK).any())
 
 
+def exact_chance_of_error(unread: int, left: int) -> float:
+    """For a reader who only checks at random, summed over every way that the draws can fall."""
+
+    def first_false_draw(found: int) -> int:
+        def is_false(draws: int) -> bool:
+            steps = [Step(True, True)] * found + [Step(True, False)] * (draws - found)
+            return Bound(unread, steps).most_true() < left
+
+        return bisect.bisect_left(range(unread), True, found, key=is_false)
+
+    limits = np.array([first_false_draw(found) for found in range(left)])
+    chances, error = np.eye(left)[0], 0.0  # Of each number found, with no error so far.
+    for drawn in range(unread):
+        finding = chances * np.minimum((left - np.arange(left)) / (unread - drawn), 1)
+        chances += np.append(0, finding[:-1]) - finding
+        error += chances[limits <= drawn + 1].sum()
+        chances[limits <= drawn + 1] = 0
+    return error
+
+
 def share_to_show(steps: list[Step], recall: int) -> float:
     """How much has been read when the bound first shows `recall`."""
 
@@ -143,7 +163,9 @@ def measure(ranker: Ranker, truth: np.ndarray, description: str, simulations: in
         figures[f"false_{reader.__name__}"] = np.mean(list(map(is_ever_false, searches)))
         if reader is hasty:
             figures["false_fixed_bound"] = np.mean(list(map(is_fixed_bound_ever_false, searches)))
-    return figures | {"simulations": simulations}
+    half = figures["true"] // 2
+    exact = exact_chance_of_error(len(truth) - figures["true"] + half, half)
+    return figures | {"simulations": simulations, "false_hasty_exact": exact}
 
 
 def main() -> None:

@@ -31,6 +31,7 @@ class Read(NamedTuple):
     row: int  # In the `Population`.
     picked: Picked
     answer: Answer | None  # The one that stands.
+    earlier: bool = False  # Whether it was picked from another input.
 
     @property
     def verdict(self) -> Verdict | None:

@@ -70,6 +70,7 @@ TRAIN.loc[::3, "side"] = None
 def original(tmp_path_factory):
     folder = tmp_path_factory.mktemp("form")
     flags = [f"--train_file={saved(TRAIN, folder / 'train.csv')}", "--recipe=quick", "--frozen_reader=false"]
+    flags += ["--title=Node form", f"--card={folder / 'card.html'}"]
     assert main([*flags, f"--fields={FIELDS}", f"--output_dir={folder / 'run'}"]) == 0
     return folder / "run"
 
@@ -181,10 +182,22 @@ def test_eval_stores_each_fields_cut_and_predict_writes_a_typed_workbook(origina
     assert main(["--stage=eval", run, f"--input={original.parent / 'train.csv'}"]) == 1
 
 
+def test_a_form_has_a_card_and_a_report(original, form, tmp_path, monkeypatch):
+    assert "cross-validation" in (original.parent / "card.html").read_text()
+    assert form.settings["title"] == "Node form"
+    monkeypatch.setattr(Form, "load", lambda path, **settings: form)  # Spares tracing its graph again.
+    run, card, report = f"--output_dir={original}", tmp_path / "card.html", tmp_path / "report.html"
+    fresh, scores = f"--input={saved(FRESH[:12], tmp_path / 'fresh.csv')}", f"--metrics={tmp_path / 'm.json'}"
+    for flags in (["--stage=eval", f"--card={card}", scores], ["--stage=predict"]):
+        report.unlink(missing_ok=True)
+        assert main([*flags, run, fresh, f"--report={report}"]) == 0
+        assert all(each in report.read_text() for each in ("Node form", "operated", FRESH.operated[1]))
+    assert "Node form" in card.read_text() and FRESH.operated[1] not in card.read_text()
+
+
 def test_each_class_names_the_other_for_a_folder_that_is_not_its_own(original):
     with pytest.raises(UserError, match="holds a form. Open it with Form.load"):
         Classifier.load(original)
-    assert main(["--stage=predict", f"--output_dir={original}", "--demo", "--report=page.html"]) == 1
 
 
 def test_fields_share_their_counts_and_their_frozen_encoder_and_resume(encoder, tmp_path, monkeypatch):
@@ -243,7 +256,11 @@ def test_the_default_recipe_and_cross_validation(quick, tmp_path, capsys):
     assert Form.load(tmp_path / "run").evaluate(FRESH.text, FRESH)["fields"]["stage"]["accuracy"] > 0.9
     assert len(set(form.suggest(FRESH.text, 5))) == 5
     data = f"--train_file={saved(TRAIN, tmp_path / 'train.csv')}"
-    assert main(["--stage=cv", data, "--fields=stage,nodes:number", "--model=linear", "--folds=2"]) == 0
+    pages = [f"--{name}={tmp_path / name}.html" for name in ("card", "report")]
+    assert (
+        main(["--stage=cv", data, "--fields=stage,nodes:number", "--model=linear", "--folds=2", *pages]) == 0
+    )
+    assert all("2-fold" in (tmp_path / f"{name}.html").read_text() for name in ("card", "report"))
     assert "Rows wholly right" in capsys.readouterr().out
 
 

@@ -82,6 +82,8 @@ def test_a_cut_from_fresh_data_is_stored_used_everywhere_and_dropped_by_retraini
     scores = evaluate(run, *FRESH, "--target_accuracy=0.95")
     assert scores["about"]["chose_cut"] and scores["about"]["promise"]["documents"] == 120
     assert scores["share_auto"] == scores["about"]["promise"]["share"] > 0.8
+    assert evaluate(run, *FRESH)["about"]["chose_cut"]  # They are still no check of it.
+    assert not evaluate(run, *reports(30, seed=5))["about"]["chose_cut"]
 
     texts, results = reports(8, seed=2)[0], tmp_path / "results.csv"
     new = toy.write_csv(tmp_path / "new.csv", texts, [""] * 8)

@@ -68,11 +68,6 @@ def main(arguments: list[str]) -> int:
 def _command_for(options: Options) -> str:
     if not options.form_fields:
         return _COMMANDS[options.stage]
-    if options.report or options.card:
-        raise UserError(
-            "--report and --card are for a model of one label. For a form, --metrics has the "
-            "scores, and --predictions=filled.xlsx has each cell with its sentence."
-        )
     function = _COMMANDS[options.stage].split(".")[1]
     return (
         f"form.{function}"

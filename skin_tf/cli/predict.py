@@ -102,19 +102,6 @@ def _fill(writer: PredictionWriter, documents: Iterator[Document], total: int, o
         for warning in drift.warnings():
             logger.warning("%s", warning)
     if options.report:
-        from skin_tf.report.about import DataSet
-        from skin_tf.report.page import write_report
+        from skin_tf.cli.report import report_predictions
 
-        thresholds = model.model.thresholds.numpy() if model.labels.multi_label else None
-        notes = [document.notes for document in quoted]
-        texts = [document.text for document in quoted]
-        write_report(
-            Path(options.report),
-            texts,
-            shown,
-            about=model.about(DataSet("Input", total)),
-            title=options.title,
-            notes=notes if any(notes) else None,
-            thresholds=thresholds,
-        )
-        logger.info("The report is in %s.", options.report)
+        report_predictions(model, quoted, shown, options)

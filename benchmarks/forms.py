@@ -58,7 +58,7 @@ FEW, DRAWS = 120, 3
 
 def tables(folder: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     train, dev, test = (
-        pd.read_json(folder / f"{split}.jsonl.gz", lines=True, dtype=False)
+        pd.read_json(folder / f"{split}.jsonl.gz", lines=True, dtype=False, precise_float=True)
         for split in ("train", "dev", "test")
     )
     return pd.concat([train, dev], ignore_index=True), test

@@ -132,6 +132,9 @@ def test_cells_that_never_go_together_are_sent_to_review(original):
     clashes = check.conflicts(
         [tf.constant(each, tf.float32) for each in marks]
     )  # N0, with nodes and without.
+    sure = [tf.constant([0.7, 0.9])] * 3
+    against = check.against([tf.constant(each, tf.float32) for each in marks[:3]], sure)
+    np.testing.assert_allclose(against, [[0, 0.7], [0, 0.9]])
     assert [each.numpy().tolist() for each in clashes] == [
         [True, False],
         *[[False] * 2] * 2,

@@ -22,6 +22,7 @@ from skin_tf.results.records import Cell, Evidence, FormPrediction
 from skin_tf.text.batching import Batcher
 from skin_tf.text.features import Featurizer
 from skin_tf.text.inputs import Features, Inputs, TextRules
+from skin_tf.values.model import value_marks
 
 _PASSED_ON = ("predicted", "probabilities", "confidence", "value", "evidence_", "alternative", "unsupported")
 
@@ -120,15 +121,22 @@ class FormPipeline:
 
     def answer(self, features: Features, runtime: str | None = None) -> Features:
         unfamiliar, never = self.check.unfamiliar(features), tf.zeros_like(features["truncated"])
-        hints, said, marks = tf.zeros([tf.size(never), 0]), [], []
+        hints = tf.zeros([tf.size(never), 0])
+        said: list[Features] = []
+        marks: list[tf.Tensor] = []
         for number, (each, member) in enumerate(zip(self.spec.in_turn, self.members.values(), strict=True)):
             own = features | _own(number, features) | {"hints": hints}
             if isinstance(member, Pipeline) and not member.featurizer.inputs.max_tokens:
                 own["truncated"] = never  # Another field's skimmer may not have seen it all.
+            if each.kind == "number" and self.check.bounds[number]:
+                own["against"] = self.check.against(marks, [earlier["confidence"] for earlier in said])
             said.append(answer := member.answer(own, runtime))
             if gives_hints(member):
                 hints = tf.concat([hints, answer["probabilities"]], axis=1)
-            marks.append(answer["predicted"] if each.has_classes else value_marks(each.kind, answer["value"]))
+            # A value that gave way is still in conflict, and so is the cell that it gave way to.
+            marks.append(
+                answer["predicted"] if each.has_classes else marks_of(each.kind, answer["first_value"])
+            )
         answers = {"unfamiliar": unfamiliar, "truncated": features["truncated"]}
         for number, (answer, clashes) in enumerate(zip(said, self.check.conflicts(marks), strict=True)):
             own = {name: value for name, value in answer.items() if name.startswith(_PASSED_ON)}
@@ -210,9 +218,9 @@ def gives_hints(member: Pipeline | ValueField) -> bool:
     return isinstance(member, Pipeline) and member.spec.descriptions is None
 
 
-def value_marks(kind: str, values: Any) -> Any:
+def marks_of(kind: str, values: Any) -> Any:
     """See `RowCheck`. A date has none."""
-    return tf.stack([values == 0, tf.abs(values) > 0], axis=1)[:, : 2 * (kind == "number")]
+    return value_marks(values)[:, : 2 * (kind == "number")]
 
 
 def runtime_of(cuts: Mapping[str, Cuts]) -> str | None:

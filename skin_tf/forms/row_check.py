@@ -49,6 +49,14 @@ class RowCheck(keras.layers.Layer):
         clashes = given * ops.matmul(given, self.apart) > 0
         return [ops.any(clashes[:, start:stop], axis=1) for start, stop in itertools.pairwise(self.bounds)]
 
+    def against(self, marks: Sequence[Tensor], confidences: Sequence[Tensor]) -> Tensor:
+        """Given the first fields' answers: for each mark of the next, the surest that never goes with it."""
+        sure = [
+            ops.cast(each, "float32") * how[:, None] for each, how in zip(marks, confidences, strict=True)
+        ]
+        start, stop = self.bounds[len(marks) : len(marks) + 2]
+        return ops.max(ops.concatenate(sure, axis=1)[..., None] * self.apart[:start, start:stop], axis=1)
+
     def fit(self, corpus: Corpus, folds: np.ndarray, marks: Sequence[np.ndarray], seed: int) -> np.ndarray:
         """`marks` are 1, 0, or -1 for a blank cell. Returns which documents are unfamiliar out of fold."""
         if not len(folds):

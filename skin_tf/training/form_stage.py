@@ -21,7 +21,7 @@ from skin_tf.encoders import Checkpoint
 from skin_tf.ensemble.cascade import WORD
 from skin_tf.evaluation.forms import commonest_share
 from skin_tf.evaluation.values import as_classes
-from skin_tf.forms.pipeline import FormPipeline, FormSpec, gives_hints, value_marks
+from skin_tf.forms.pipeline import FormPipeline, FormSpec, gives_hints, marks_of
 from skin_tf.forms.row_check import RowCheck
 from skin_tf.forms.value_field import ValueField
 from skin_tf.lexical.familiarity import Familiarity
@@ -157,7 +157,7 @@ class FormStage:
         return hints
 
     def _marks(self, cells: Cells) -> np.ndarray:
-        own = cells.targets if cells.values is None else value_marks(cells.field.kind, cells.values).numpy()
+        own = cells.targets if cells.values is None else marks_of(cells.field.kind, cells.values).numpy()
         assert own is not None
         marks = np.full((len(self.corpus.targets), own.shape[1]), -1, "int8")
         marks[cells.rows] = own

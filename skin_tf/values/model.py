@@ -23,10 +23,13 @@ class ValueModel(keras.layers.Layer):
     """Finds one number or date in each document. `fit.fit_values` gives it its weights.
 
     Call arguments:
-        features: Those of `own_features`, and `hints`, `[batch, hint_size]`, unless that size is 0.
+        features: Those of `own_features`, and `hints`, `[batch, hint_size]`, unless that size is 0. Any
+            `against`, `[batch, 2]`, is the confidence of the surest other cell that rules out a zero, and
+            that rules out any other number. A value that is less sure gives way to the next.
 
     Returns:
         `value`: float64 `[batch]`. NaN is "not stated", and a date is the number yyyymmdd.
+        `first_value`: What it would have been with nothing `against` it.
         `confidence`: The chance that this answer is exactly right.
         `evidence_start`, `_end`, `_score`, `value_start`, `_end`: `[batch, options.BEST]`, padded with -1.
             Each term's sentence, and its place. The term that is the value, if there is one, comes first.
@@ -75,7 +78,8 @@ class ValueModel(keras.layers.Layer):
             self.hint_weights,
             self.calibration,
         )
-        return dict(_answer_function()(*found, hints, *map(tf.convert_to_tensor, weights)))
+        against = features.get("against", tf.zeros([batch, 2]))
+        return dict(_answer_function()(*found, hints, against, *map(tf.convert_to_tensor, weights)))
 
 
 @functools.cache
@@ -90,6 +94,7 @@ def _answer_function() -> Callable[..., Features]:
         "clues": ([None, None], tf.int32),
         "keys": ([None], tf.int64),
         "hints": ([None, None], tf.float32),
+        "against": ([None, 2], tf.float32),
         "clue_keys": ([None], tf.int64),
         "clue_weights": ([None], tf.float32),
         "conversions": ([unit_table.ROOM, 3], tf.float64),
@@ -102,7 +107,8 @@ def _answer_function() -> Callable[..., Features]:
 
 def _answer(*tensors: tf.Tensor) -> Features:
     found = Candidates(*tensors[: len(Candidates._fields)])
-    hints, keys, weights, conversions, trait_weights, hint_weights, calibration = tensors[len(found) :]
+    hints, against, *stored = tensors[len(found) :]
+    keys, weights, conversions, trait_weights, hint_weights, calibration = stored
 
     def weights_of(clues: tf.Tensor) -> tf.Tensor:
         flat = tf.reshape(clues, [-1])
@@ -115,10 +121,22 @@ def _answer(*tensors: tf.Tensor) -> Features:
     scores = tf.reduce_sum(tf.gather(weights_of(found.keys), found.clues), 1)
     scores += tf.reduce_sum(weights_of(size_clues(values)), 1)
     allowed = options.options_of(found.rows, values, scores, found.places, found.settings, tf.shape(hints)[0])
-    verdict = options.verdict_of(allowed, options.chances_of(allowed, hints, trait_weights, hint_weights))
-    confidence = tf.sigmoid(tf.reduce_sum(verdict.signs * calibration, 1))
-    answer = {"value": verdict.values[:, 0], "confidence": confidence}
+    chances = options.chances_of(allowed, hints, trait_weights, hint_weights)
+
+    def decided(valid: tf.Tensor) -> tuple[options.Verdict, tf.Tensor]:
+        verdict = options.verdict_of(allowed._replace(valid=valid), chances)
+        return verdict, tf.sigmoid(tf.reduce_sum(verdict.signs * calibration, 1))
+
+    first, sureness = decided(allowed.valid)
+    is_ruled_out = tf.reduce_any(value_marks(allowed.values) & (against > sureness[:, None])[:, None], 2)
+    verdict, confidence = decided(allowed.valid & ~is_ruled_out)
+    answer = {"value": verdict.values[:, 0], "first_value": first.values[:, 0], "confidence": confidence}
     return answer | _evidence(allowed, verdict, confidence) | _alternatives(verdict, confidence)
+
+
+def value_marks(values: Any) -> tf.Tensor:
+    """One more axis: whether each is zero, and whether it is another number."""
+    return tf.stack([values == 0, tf.abs(values) > 0], axis=-1)
 
 
 def _evidence(allowed: options.Options, verdict: options.Verdict, confidence: tf.Tensor) -> Features:

@@ -14,6 +14,7 @@ from skin_tf.values.units import rounded
 
 BEST = 32  # Candidates that are kept of each document, and so the most terms in a sum.
 ALTERNATIVES = 5
+_LEAST_SCORE = -3.0  # If the scorer gives no candidate even one chance in 20, nothing is stated.
 _GROUPS = 3  # Sums for each setting and margin.
 _SUM_MARGINS = (2.0, 5.0)  # How far a term's score may lie below the best one's.
 _MARGINS = (1.0, 2.5, 4.0)  # The same, for the rivals that `RULES` choose among.
@@ -72,7 +73,8 @@ def options_of(
     count = tf.reduce_sum(tf.cast(counted, tf.float32), 2)
     is_sum, is_single = (np.char.startswith(_NAMES, each) for each in ("sum", "candidate"))
     is_none = np.array(_NAMES) == "none"
-    valid = is_none | (count >= np.where(is_single, 1, 2).astype("float32"))
+    has_terms = count >= np.where(is_single, 1, 2).astype("float32")
+    valid = is_none | (has_terms & (scores[:, :1] >= _LEAST_SCORE))
 
     measures = measures_of(Best(values, scores, places, settings), answers, counted, is_sum)
     kinds = [[float(name == each) for each in _TYPES] for name in _NAMES]

@@ -62,8 +62,9 @@ def clue_priors(kind: str, name: str, descriptions: Sequence[str], unit: int) ->
     priors |= _word_priors(" ".join(descriptions), unit, 1.0)
     priors[_key(Slot.ANY, 0)] = -2.0
     if kind == "number":
-        # With a unit it is a measurement of that kind, and without, most likely a count or a score.
-        priors |= {_key(Slot.MEASURE, each): -1.5 for each in set(units.MEASURES.tolist()) - {0}}
+        # With a unit it is a measurement of that kind. Without, it may be a count or a score.
+        measures = set(units.MEASURES.tolist()) - {0}
+        priors |= {_key(Slot.MEASURE, each): -1.5 if unit else -0.5 for each in measures}
         if unit:
             priors |= {_key(Slot.MEASURE, 0): -0.5, _key(Slot.MEASURE, units.MEASURES[unit]): 1.0}
             priors[_key(Slot.WAY, numbers.Way.DENIAL)] = -5.0

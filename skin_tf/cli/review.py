@@ -76,7 +76,7 @@ def review(options: Options) -> None:
         with Worker(run, settings) as worker:
             print(f"Open {web.address_of(listener)}/?token={token}")
             print(f"Each decision is saved in {store.path}. Ctrl-C stops the app.", flush=True)
-            web.run(create_app(run, worker, token), listener)
+            web.run(create_app(run, worker, token, settings.get("cues", "english")), listener)
 
 
 def _codebook(

@@ -12,6 +12,7 @@ from pydantic import BaseModel, StringConstraints
 
 from skin_tf.errors import UserError
 from skin_tf.review.codebook import Codebook
+from skin_tf.review.cohort.routes import cohort_routes
 from skin_tf.review.download import write_labels
 from skin_tf.review.drafts import Draft, Drafts
 from skin_tf.review.form_routes import advice_of, form_routes
@@ -72,7 +73,7 @@ class _DecisionForm(Asker):
     revision: int
 
 
-def create_app(run: RunModels, worker: Worker, token: str) -> FastAPI:
+def create_app(run: RunModels, worker: Worker, token: str, cues: str = "english") -> FastAPI:
     app = FastAPI(openapi_url=None, telemetry=web.NO_TELEMETRY, max_body_size=MAX_BODY_BYTES)
     queue, desk = Queue(run.store), Desk(run)
 
@@ -89,6 +90,7 @@ def create_app(run: RunModels, worker: Worker, token: str) -> FastAPI:
     _add_list_routes(app, run.store, worker)
     _add_model_routes(app, run, worker)
     app.include_router(form_routes(desk, worker, queue))
+    app.include_router(cohort_routes(run.store, cues))
     app.add_exception_handler(Conflict, lambda request, error: web.error_response(409, str(error)))
     app.mount("/static", StaticFiles(directory=_STATIC))
     public = ("/static/*", "/shared/*")

@@ -1,5 +1,6 @@
 // Chooses the screen, sends keys to it, and keeps the bars above and below it up to date.
 
+import * as cohort from "./cohort.js";
 import * as deciding from "./deciding.js";
 import * as disputed from "./disputed.js";
 import "./downloads.js";
@@ -13,8 +14,8 @@ import {
 import * as table from "./table.js";
 
 const POLL_MILLISECONDS = 1000;
-const SCREENS = { review: deciding, disputed, history: decisions, progress, labels, fields, table };
-const SCREEN_KEYS = { r: "review", x: "disputed", h: "history", p: "progress", l: "labels" };
+const SCREENS = { review: deciding, cohort, disputed, history: decisions, progress, labels, fields, table };
+const SCREEN_KEYS = { r: "review", g: "cohort", x: "disputed", h: "history", p: "progress", l: "labels" };
 const FORM_KEYS = { ...SCREEN_KEYS, l: "fields", t: "table" };
 let screen;
 
@@ -23,7 +24,7 @@ async function route() {
   const asked = location.hash.slice(1);
   const [, list, revisited] = (state.ready && asked.match(/^(history|disputed)-(\d+)$/)) || [];
   const exists = Object.hasOwn(SCREENS, asked) && (asked !== "table" || state.form);
-  const name = !state.ready && asked !== "fields" ? "labels" : (list ?? (exists ? asked : "review"));
+  const name = !state.ready && !["fields", "cohort"].includes(asked) ? "labels" : (list ?? (exists ? asked : "review"));
   if (name !== asked && !list) history.replaceState(null, "", `#${name}`);
   for (const tab of document.querySelectorAll("[data-screen]")) tab.ariaCurrent = tab.dataset.screen === name ? "page" : null;
   screen = list ? deciding : SCREENS[name];
@@ -42,7 +43,7 @@ function drawBars() {
   byId("reviewer").textContent = `Reviewer: ${reviewer() ?? ""}`;
   byId("disputed-count").textContent = number(counts.disputed);
   byId("disputed-count").hidden = !counts.disputed;
-  for (const tab of document.querySelectorAll(".tabs button")) tab.disabled = !state.ready && tab.dataset.screen !== "labels";
+  for (const tab of document.querySelectorAll(".tabs button")) tab.disabled = !state.ready && !["labels", "cohort"].includes(tab.dataset.screen);
 
   const status = byId("model-status");
   const [kind, text] = counts.unread && !model.problem ? ["busy", `Filling the table: ${number(counts.unread)} to go`]

@@ -33,12 +33,12 @@ class SentenceScorer(Part):
 
     `recency` lets a patient's later notes count for more, or less. A history that is longer than training's
     has more idle sentences to add up, so all but its best are scaled down to as many as training had.
-    Each is also one more chance of a false alarm, so the odds fall as their number to the `caution`.
+    Each is also one more chance of a false alarm, so the odds are divided by how many times as many.
     """
 
     dilutes = False
     kinds = ("claims", "numbers")
-    caution = 0.75  # At 1, the chance of a label would not grow with a history's length at all.
+    caution = 1.0  # The power of that divisor.
 
     def __init__(self, spec: ModelSpec, **kwargs: Any) -> None:
         super().__init__(spec, **kwargs | {"dtype": "float32"})

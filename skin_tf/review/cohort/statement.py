@@ -9,7 +9,7 @@ from skin_tf.review.cohort.tally import Count, Tally
 
 def statement(search: Search, reads: Sequence[Read], tally: Tally, *, patients: bool) -> str:
     noun = "patient record" if patients else "document"
-    answers = [each.answer for each in reads if each.answer]
+    answers = [each.answer for each in reads if each.answer and each.picked != "known"]
     days = " to ".join(
         dict.fromkeys(pick(each.time[:10] for each in answers) for pick in (min, max) if answers)
     )

@@ -29,6 +29,13 @@ byId("search-label").addEventListener("change", ({ target }) => {
   byId("search-description").value = label.descriptions.join("\n") || label.name;
 });
 
+// A column of ids from a spreadsheet would lose its line breaks in a box of one line.
+byId("search-known").addEventListener("paste", (event) => {
+  const { target, clipboardData } = event;
+  event.preventDefault();
+  target.setRangeText(clipboardData.getData("text").trim().split(/[\r\n\t]+/).join(", "), target.selectionStart, target.selectionEnd, "end");
+});
+
 byId("search-form").addEventListener("submit", async (event) => {
   event.preventDefault();
   const form = {

@@ -53,6 +53,8 @@ class About:
     calibrated: bool = False
     title: str | None = None  # What the model is for.
     patients: bool = False  # Whether a document is all of a patient's notes.
+    checks_passages: bool = True  # Whether it looks for conflicts and for support,
+    checks_familiarity: bool = True  # and for documents that are unlike training's.
     fields: Sequence[str] = ()  # A form's,
     promises: Mapping[str, Promise] = field(default_factory=dict)  # with the promise of each,
     chose_cuts: Sequence[str] = ()  # and those whose cut the scored documents chose.
@@ -71,6 +73,11 @@ class About:
             software = importlib.metadata.version("skin-tf")
         if documents:
             data.append(DataSet(TRAINING, documents, record["data"]["training data"], chosen=chosen))
+        if (model := getattr(pipeline, "model", None)) is not None:  # A form always makes both checks.
+            more |= {
+                "checks_passages": model.spec.shows_rivals,
+                "checks_familiarity": model.familiarity is not None,
+            }
         return cls(
             config.model,
             config.recipe,

@@ -33,7 +33,7 @@ def _of_labels(scores: Mapping[str, Any], about: About) -> dict[str, Any]:
         "coding": Coding.of_scores(scores, about),
         "labels": _labels(scores),
         "weak": weak_labels(scores),
-        "reliability_chart": reliability_chart(bins, multi_label, (3.6, 2.4)),
+        "reliability_chart": reliability_chart(bins, multi_label),
         **_subgroups({None: scores}),
     }
 

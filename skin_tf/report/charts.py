@@ -14,7 +14,7 @@ from matplotlib.ticker import PercentFormatter
 from skin_tf.evaluation.curves import Handover, ReliabilityBin
 
 INK = "#17589c"
-_INCHES = (4.4, 2.8)
+_INCHES = (3.6, 2.6)
 # Text stays text, so that the browser sets it in the page's font.
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
@@ -27,13 +27,10 @@ _STYLE: dict[Any, Any] = {
 
 
 @matplotlib.rc_context(_STYLE)
-def reliability_chart(
-    bins: Sequence[ReliabilityBin], multi_label: bool, inches: tuple[float, float] = _INCHES
-) -> str:
+def reliability_chart(bins: Sequence[ReliabilityBin], multi_label: bool) -> str:
     figure, axes = _chart(
         "Probability given to a label" if multi_label else "Confidence",
         "Label was present" if multi_label else "Label was right",
-        inches,
     )
     _, probability, frequency, low, high = np.array(bins).T
     axes.plot([0, 1], [0, 1], "--", color="#8a94a0", linewidth=1)
@@ -60,8 +57,8 @@ def read_chart(curve: Sequence[tuple[float, float]], metric: str) -> str:
     return _address(figure)
 
 
-def _chart(x_title: str, y_title: str, inches: tuple[float, float] = _INCHES) -> tuple[Figure, Axes]:
-    figure = Figure(figsize=inches, layout="constrained")
+def _chart(x_title: str, y_title: str) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=_INCHES, layout="constrained")
     axes = figure.add_subplot(xlabel=x_title, ylabel=y_title, xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))

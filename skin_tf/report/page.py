@@ -4,7 +4,6 @@ import math
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +46,6 @@ def write_report(
     *,
     targets: np.ndarray | None = None,
     read_curve: Sequence[tuple[float, float]] | None = None,
-    title: str = "Classification report",
     about: About | None = None,
     notes: Sequence[Sequence[Note] | None] | None = None,
     thresholds: Sequence[float] | np.ndarray | None = None,
@@ -69,7 +67,7 @@ def write_report(
     for name, given in [("texts", texts), ("lists of notes", notes)]:
         if given is not None and len(given) != len(predictions):
             raise ValueError(f"Received {len(given)} {name} and {len(predictions)} predictions.")
-    about = replace(about or About(""), title=(about and about.title) or title)
+    about = about or About("", title="Classification report")
     if not predictions:
         return write_rows(path, about, [], [], {})
     if targets is None:

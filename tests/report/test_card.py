@@ -133,6 +133,12 @@ def test_each_state_of_a_promise_is_put_in_words(open_card, page):
         assert "document" not in words and "†" not in words
 
 
+def test_the_card_claims_no_check_that_the_model_does_not_make(open_card):
+    assert re.search("text contradicts it.*is unlike those of training", open_card(scores()))
+    plain = replace(ABOUT, checks_passages=False, checks_familiarity=False)
+    assert "Even then it needs review if the text is empty." in open_card(scores(), plain)
+
+
 def test_with_no_test_set_the_figures_are_those_that_chose_the_cut(open_card):
     held_out = {name: value for name, value in scores().items() if "auto" not in name}
     promise = Promise(Target(0.95), 80, "held-out", 0.875, coded=40, accuracy=0.975)
@@ -164,4 +170,4 @@ def test_it_prints_on_a4_at_a_readable_size_and_names_the_model_on_every_page(
     assert (sheets[0].mediabox.width, sheets[0].mediabox.height) == pytest.approx((595, 842), abs=1)
     texts = [" ".join(each.extract_text().split()) for each in sheets]
     assert all(ABOUT.title in each for each in texts)
-    assert "Nothing here shows" in texts[0] and "Settings" in texts[-1]
+    assert "The promise:" in texts[0] and "Settings" in texts[-1]

@@ -3,10 +3,11 @@
 
 const PROBABILITIES_SHOWN = 5;
 const MOST_HITS = 500;
+const LEAD_IN = 50; // Characters to quote before a value that comes late in its passage.
 
 const view = new DocumentView(byId("text"));
 const topicBody = byId("topic"); // It moves to the topic that is open.
-const shown = { row: null, detail: null, topics: [], topic: 0, reason: 0, hits: [], places: [], hit: 0 };
+const shown = { row: null, detail: null, characters: [], topics: [], topic: 0, reason: 0, hits: [], places: [], hit: 0 };
 
 // `focus` is what the filters ask about: { field, labels, mistakes }.
 function showCase(row, terms, focus) {
@@ -15,7 +16,7 @@ function showCase(row, terms, focus) {
   // A hit is in the text, or in a note's heading.
   const headed = detail.notes.flatMap((note, number) => (holdsAny(fold(headingOf(note)), terms) ? [{ ...note, number }] : []));
   const places = [...headed, ...hits.map(([start], hit) => ({ start, hit }))].sort((a, b) => a.start - b.start);
-  Object.assign(shown, { row, detail, hits, places, topics: topicsOf(row, detail, focus) });
+  Object.assign(shown, { row, detail, characters: Array.from(detail.text), hits, places, topics: topicsOf(row, detail, focus) });
   const words = count(detail.text.match(/[^\s\x1e]+/g)?.length ?? 0, "word");
   byId("document-id").textContent = byId("document-id").title = row.id;
   byId("length").textContent = detail.notes.length ? `${count(detail.notes.length, "note")}, ${words}` : words;
@@ -106,17 +107,15 @@ function showTopic(number) {
 
 // A passage's role, label and note, and then its words.
 function quoted({ start, end, focus, label, role, value }) {
-  const { text, notes } = shown.detail;
-  const [characters, [from, to]] = [Array.from(text), focus ?? [start, end]];
-  const slice = (...span) => characters.slice(...span).join("");
-  const words = value && from <= value[0] && value[1] <= to
-    ? [slice(value[0] - from > 80 ? value[0] - 60 : from, value[0]), element("b", "", slice(...value)), slice(value[1], to)]
-    : [slice(from, to)];
-  const isCut = from > start || (words.length > 1 && value[0] - from > 80);
+  const [{ notes }, [from, to]] = [shown.detail, focus ?? [start, end]];
+  const slice = (...span) => shown.characters.slice(...span).join("");
+  const holdsValue = value && from <= value[0] && value[1] <= to;
+  const first = holdsValue && value[0] - from > 2 * LEAD_IN ? value[0] - LEAD_IN : from;
+  const words = holdsValue ? [slice(first, value[0]), element("b", "", slice(...value)), slice(value[1], to)] : [slice(first, to)];
   const number = notes.findIndex((each) => each.start <= start && start < each.end);
   const note = number < 0 ? [] : [notes[number].date, notes[number].id ?? `Note ${number + 1}`];
   const source = [ROLES[role], isMultiLabel ? null : label, ...note].filter(Boolean).join(" · ");
-  return [source && element("small", "", source), element("span", "", isCut ? "… " : "", ...words, to < end ? " …" : "")];
+  return [source && element("small", "", source), element("span", "", first > start ? "… " : "", ...words, to < end ? " …" : "")];
 }
 
 function showReasons(topic, rank) {

@@ -38,7 +38,7 @@ async function restore(state) {
   const stop = STOPS[state?.focus];
   if (stop?.closest("#performance details") && stop.tagName !== "SUMMARY") stop.closest("details").open = true;
   await applyFilters(state && rows[state.number]?.id === state.open ? rows[state.number] : undefined);
-  if (stop?.checkVisibility()) stop.focus();
+  if (stop?.getClientRects().length) stop.focus();
   else if (state?.focus === "list") focusList();
 }
 

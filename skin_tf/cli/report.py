@@ -25,7 +25,14 @@ def report_predictions(
         about = dataclasses.replace(model.validation_.about(model.settings, data), title=options.title)
         write_form_report(path, texts, predictions, model.fields, about, notes=notes)
     else:
-        about = dataclasses.replace(model.about(data), title=options.title)
         thresholds = model.model.thresholds.numpy() if model.labels.multi_label else None
-        write_report(path, texts, predictions, about=about, notes=notes, thresholds=thresholds)
+        write_report(
+            path,
+            texts,
+            predictions,
+            title=options.title,
+            about=model.about(data),
+            notes=notes,
+            thresholds=thresholds,
+        )
     logger.info("The report is in %s.", options.report)

@@ -4,6 +4,7 @@ import math
 import os
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +47,7 @@ def write_report(
     *,
     targets: np.ndarray | None = None,
     read_curve: Sequence[tuple[float, float]] | None = None,
+    title: str | None = None,
     about: About | None = None,
     notes: Sequence[Sequence[Note] | None] | None = None,
     thresholds: Sequence[float] | np.ndarray | None = None,
@@ -58,6 +60,7 @@ def write_report(
         texts: The documents, in the order of `predictions`. Evidence's offsets count in these.
         targets: The true labels, as in `Outcomes`. They add the scores, the charts and the mistakes.
         read_curve: Points of (share of documents read, accuracy or micro-F1) to plot.
+        title: Heads the page, in place of the title in `about`.
         about: Names the model, the data and the date, and has the promise in force.
         notes: For each patient, where its notes lie in its text.
         thresholds: The probability at which a multi-label model gives each label.
@@ -68,6 +71,7 @@ def write_report(
         if given is not None and len(given) != len(predictions):
             raise ValueError(f"Received {len(given)} {name} and {len(predictions)} predictions.")
     about = about or About("", title="Classification report")
+    about = replace(about, title=title or about.title)
     if not predictions:
         return write_rows(path, about, [], [], {})
     if targets is None:

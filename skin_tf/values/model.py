@@ -25,7 +25,7 @@ class ValueModel(keras.layers.Layer):
     Call arguments:
         features: Those of `own_features`, and `hints`, `[batch, hint_size]`, unless that size is 0. Any
             `against`, `[batch, 2]`, is the confidence of the surest other cell that rules out a zero, and
-            that rules out any other number. A value that is less sure gives way to the next.
+            that rules out any other number. A doubtful value that is less sure gives way to the next.
 
     Returns:
         `value`: float64 `[batch]`. NaN is "not stated", and a date is the number yyyymmdd.
@@ -128,7 +128,9 @@ def _answer(*tensors: tf.Tensor) -> Features:
         return verdict, tf.sigmoid(tf.reduce_sum(verdict.signs * calibration, 1))
 
     first, sureness = decided(allowed.valid)
-    is_ruled_out = tf.reduce_any(value_marks(allowed.values) & (against > sureness[:, None])[:, None], 2)
+    # It has heard the choices already, so a value that is still likelier than not stays.
+    is_overruled = sureness[:, None] < tf.minimum(against, 0.5)
+    is_ruled_out = tf.reduce_any(value_marks(allowed.values) & is_overruled[:, None], 2)
     verdict, confidence = decided(allowed.valid & ~is_ruled_out)
     answer = {"value": verdict.values[:, 0], "first_value": first.values[:, 0], "confidence": confidence}
     return answer | _evidence(allowed, verdict, confidence) | _alternatives(verdict, confidence)

@@ -116,13 +116,12 @@ def test_hints_decide_between_zero_and_a_count():
     assert shown(answer, texts[0]) == ["no"]
 
 
-def test_a_value_gives_way_only_to_a_surer_cell(sizes):
-    texts = [size_report("4 cm", 20)] * 3
-    features = features_of(sizes[0], as_tensor(texts))
-    answer = sizes[0](features | {"against": np.float32([[1, 0], [0, 0.2], [0, 1]])})
-    np.testing.assert_equal(answer["value"].numpy(), [4, 4, np.nan])
-    assert answer["first_value"].numpy().tolist() == [4, 4, 4]
-    assert answer["confidence"][2] < 0.5 < answer["confidence"][1]
+def test_only_a_doubtful_value_gives_way_and_only_to_a_surer_cell(sizes):
+    doubtful = " ".join(f"The tumour measures {size} cm." for size in (4.1, 4.2, 4.3, 4.4, 4.5, 4.6))
+    features = features_of(sizes[0], as_tensor([doubtful] * 3 + [size_report("4 cm", 20)]))
+    answer = sizes[0](features | {"against": np.float32([[1, 0], [0, 0.01], [0, 1], [0, 1]])})
+    assert np.isfinite(answer["first_value"]).all()
+    assert np.isnan(answer["value"]).tolist() == [False, False, True, False]
 
 
 def test_highlights_tell_equal_numbers_apart():

@@ -119,6 +119,8 @@ def _add_field_routes(routes: APIRouter, desk: Desk, worker: Worker) -> None:
     def set_fields(form: _FieldsForm) -> None:
         if (old := store.codebook()).revision != form.revision:
             raise Conflict("Someone has just changed the fields. Look at them again.")
+        if any("," in row.name and not old.find_field(row.name) for row in form.fields):
+            raise UserError("A field's name cannot have a comma, since --fields could not name it.")
         codebook = old.with_fields((row.id, row.name.strip(), row.kind, row.sentences) for row in form.fields)
         for row, field in zip(form.fields, codebook.fields, strict=True):
             if field.has_classes:

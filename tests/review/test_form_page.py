@@ -110,7 +110,8 @@ def test_from_an_unlabelled_file_through_a_kill_to_a_saved_model_and_a_filled_wo
         by_people = {row.id for row in desk.work().begun}
 
         press(page, "t")
-        page.locator("#table-keep[aria-disabled=false]").press("Enter")
+        expect(page.locator("#table-keep[aria-disabled=false]")).to_be_focused()
+        press(page, "Enter")
         page.locator("#target").fill("80", timeout=SLOW)
         press(page, "Enter")
         expect(page.locator("#check-cells")).to_be_visible()
@@ -195,6 +196,8 @@ def test_a_value_is_corrected_by_a_candidate_a_click_or_typing(page, desk):
         case, size = shown_case(page), cell(page, "size_cm", ".answer-of")
         press(page, "/")
         page.keyboard.type("T4\n")
+        expect(page.locator("#editor-note")).to_contain_text("is no label yet")
+        press(page, "Enter")
         expect(cell(page, "spread")).to_have_attribute("aria-current", "true")
         press(page, "b", "ArrowRight")
         expect(size).to_have_text("24")
@@ -264,6 +267,11 @@ def test_spot_checks_disputes_progress_and_history_are_by_field(page, desk):
         expect(page.locator("#field-scores td:nth-child(6)")).to_have_text(
             [re.compile(f"^{share}% of 1") for share in (100, 100, 0, 100, 100)]
         )
+        press(page, "x")
+        expect(page.locator("#disputed-rows button").first).to_be_focused()
+        page.locator("#disputed-field").select_option("nodes")
+        expect(page.locator("#disputed-rows tr")).to_have_count(1)
+        press(page, "Escape")
         revisit(page, taught[1], "x")
         expect(page.locator("#editor-note")).to_contain_text("ann gave 40. The model would say")
         saved_by(page, "Enter")  # It stands, and is not raised again.

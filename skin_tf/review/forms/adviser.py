@@ -203,6 +203,7 @@ class FormAdviser:
             changes = len(cells ^ self._tried)
             if not changes or (not to_keep and changes < REFIT_SHARE * len(self._tried)):
                 return False
+        to_keep |= "frozen_reader" in self._settings
         self._tried, self._fitted_to_keep, started = cells, to_keep, time.monotonic()
         self._say(busy=True)
         settings = self._settings if to_keep else {"frozen_reader": False} | self._settings

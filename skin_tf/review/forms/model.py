@@ -99,7 +99,7 @@ class FormModel:
             cell.confidence,
             tuple(dict.fromkeys(evidence)),
             tuple(places),
-            tuple((each, round(chance, 4)) for each, chance in rivals),
+            tuple((each, round(chance, 7)) for each, chance in rivals),
             cell.decision == "auto",
             "conflict" if cell.conflict else "early" if self.learnt[field["id"]] < ENOUGH_TO_JUDGE else None,
         )

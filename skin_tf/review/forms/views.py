@@ -73,7 +73,8 @@ def row_view(desk: Desk, number: int, advice: FormAdvice, reviewer: str, *, disp
         if work.table:
             filled = desk.guesses.details(work.table, row.version)
             guesses = None if filled is None else (guesses or {}) | filled
-    shown = {field: each for field, each in (guesses or {}).items() if field not in row.settled} | objections
+    wanted = {*asked, *(work.by_model(row) or ())}
+    shown = {field: each for field, each in (guesses or {}).items() if field in wanted} | objections
     shown = {field: each for field, each in shown.items() if field in form and fits(each.value, form[field])}
     suggesting = advice.leaders.keys() & asked
     old = store.case(number, row.decided_version) if row.changed else None
@@ -81,7 +82,6 @@ def row_view(desk: Desk, number: int, advice: FormAdvice, reviewer: str, *, disp
         "held_out": work.is_blind(row),
         "only_asked": bool(work.table and asked and not objections),
         "asked": [field for field in form if field in asked],
-        "by_model": list(work.by_model(row) or ()),
         "cells": {field: _cell(store, case, cell) for field, cell in row.cells.items()},
         "guesses": {field: each._asdict() for field, each in shown.items()},
         "written": _written(case, work.codebook, (store.setting("layout") or {}).get("date_order")),

@@ -18,7 +18,7 @@ function stateOf(row, field) {
   }
   if (cell && row.isAsked(field)) return ["!", cell.earlier ? "Earlier" : "Disputed", "unsure"];
   if (cell) return ["✓", cell.from_file ? "From file" : "Saved", "saved"];
-  if (!row.isAsked(field)) return ["·", "By model", "saved"];
+  if (!row.isAsked(field)) return ["·", guess ? "By model" : "", "open"];
   if (!guess) return ["○", "", "open"];
   if (guess.warning === "early") return ["?", "A guess", "unsure"];
   return guess.confidence < UNSURE_BELOW || guess.warning === "conflict" ? ["?", chance(guess.confidence), "unsure"] : ["○", chance(guess.confidence), "open"];
@@ -92,7 +92,7 @@ function noteOn(row, field) {
   if (cell) return [`${cell.from_file ? "From " : ""}${cell.reviewer}, ${when(cell.time)}${cell.earlier ? ", for the earlier text" : ""}`];
   if (guess?.warning === "conflict") return ["This does not go with another cell, or another passage.", true];
   if (guess?.warning === "early" && row.isPending(field)) return ["Few rows have taught this field, so check it in the text."];
-  return [field.descriptions[0] ?? { choice: "Choose one", choices: "Tick all that apply", number: field.unit ? `A number, in ${field.unit}` : "A number", date: "A date" }[field.kind]];
+  return [field.descriptions[0] ?? { choice: field.labels.length > FEW_OPTIONS ? `Choose one of ${field.labels.length}` : "Choose one", choices: "Tick all that apply", number: field.unit ? `A number, in ${field.unit}` : "A number", date: "A date" }[field.kind]];
 }
 
 // `question` replaces the note. It may have `options` of its own, one of which must be chosen.

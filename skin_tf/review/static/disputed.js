@@ -7,21 +7,33 @@ import {
 let listed = []; // As the server gave them.
 let opened;
 
+const field = byId("disputed-field");
+const disputes = async () => (await api(own("disputes"))).filter((each) => !field.value || each.field === Number(field.value));
+
 export async function open() {
+  const { value } = field;
+  field.replaceChildren(new Option("Any field", ""), ...(codebook.form ?? []).map(({ id, name }) => new Option(name, id)));
+  field.value = value;
   await draw();
   if (location.hash !== "#disputed") return;
   showOnly("disputed");
+  focusRow();
+}
+
+function focusRow() {
   const rows = byId("disputed-rows");
   (rows.querySelector(`[data-case="${opened}"]`) ?? rows.querySelector("button"))?.focus();
 }
 
 // A list is not reordered under the reviewer's hand. An empty one is filled.
 export async function update() {
-  if (!listed.length) await draw();
+  if (listed.length) return;
+  await draw();
+  if (document.activeElement === document.body) focusRow();
 }
 
 async function draw() {
-  listed = await api(own("disputes"));
+  listed = await disputes();
   byId("disputed-total").textContent = number(listed.length);
   byId("disputed-rows").replaceChildren(...listed.map(row));
   byId("disputed-none").hidden = listed.length > 0;
@@ -47,11 +59,13 @@ function row(dispute) {
 
 // The next case of the list as it was shown that is still disputed, if any.
 export async function disputeAfter(current) {
-  const now = await api(own("disputes"));
+  const now = await disputes();
   if (!listed.length) listed = now;
   const later = listed.slice(listed.findIndex((each) => each.case === current) + 1);
   opened = later.find((each) => each.case !== current && now.some((other) => other.case === each.case))?.case;
   return opened;
 }
+
+field.addEventListener("change", draw);
 
 export const actionOf = (event) => rowMover(byId("disputed-rows"), event);

@@ -81,13 +81,15 @@ export function filling(flow) {
     byId("form-title").classList.toggle("blind", title === "Spot check");
     if (byId("form-note").textContent !== note) byId("form-note").textContent = note;
     byId("other-cells").hidden = !shown.only_asked || !others;
-    byId("other-cells").firstChild.textContent = `${showsAll ? "Hide" : "Show"} the other ${others}`;
+    byId("other-cells").firstChild.textContent = showsAll ? "Only those for review" : "The whole row";
 
+    const isAsking = row.isPending(active) && !(isRevisit() && row.value(active) === null);
+    const verb = row.cell(active) ? "Keep" : "Accept"; // A person’s answer, or the model’s.
     const isLast = !isRevisit() && pending.length === 1;
-    byId("accept-cell").firstChild.textContent = row.isPending(active) ? (isLast ? "Accept, and save" : "Accept this cell")
+    byId("accept-cell").firstChild.textContent = isAsking ? `${verb} this cell${isLast ? ", and save" : ""}`
       : pending.length && !isRevisit() ? "Next cell" : row.touched ? "Save the row" : "Keep this row";
-    byId("accept-cell").ariaDisabled = row.isPending(active) && row.value(active) === null && !typed.value;
-    byId("accept-row").firstChild.textContent = !suggested.length ? "Accept the whole row"
+    byId("accept-cell").ariaDisabled = isAsking && row.value(active) === null && !typed.value;
+    byId("accept-row").firstChild.textContent = shown.disputed ? "Keep the row as it is shown" : !suggested.length ? "Accept the whole row"
       : suggested.length < pending.length ? `Accept the ${suggested.length} suggested` : pending.length < shown.asked.length ? "Accept the rest, and save" : "Accept the row, and save";
     byId("accept-row").ariaDisabled = !suggested.length && pending.length > 0;
     const key = (name) => element("kbd", "", name);
@@ -191,6 +193,11 @@ export function filling(flow) {
     const words = typed.value.trim();
     if (words && hasLabels(active)) {
       const [option] = optionsOf(row, active, words);
+      if (option.added && !question) { // It may be a slip of the finger.
+        question = { text: `“${words}” is no label yet. Enter adds it, and Esc does not.` };
+        draw(false);
+        return;
+      }
       const value = option.added ? await addLabel(option.added) : option.value;
       if (value === undefined) return;
       if (active.kind === "choices" && Array.isArray(value) && !isChosen({ value }, row.value(active))) tick(value);
@@ -206,8 +213,8 @@ export function filling(flow) {
   function acceptCell(wasTyped) {
     if (wasTyped) return active.kind === "choices" ? undefined : advance();
     if (flow.isSettling() || question?.options) return undefined;
-    if (row.isPending(active)) return row.value(active) === null ? undefined : give(row.value(active));
-    return isRevisit() ? save() : advance();
+    if (row.isPending(active) && row.value(active) !== null) return give(row.value(active));
+    return isRevisit() ? save() : row.isPending(active) ? undefined : advance();
   }
 
   function acceptRow() {
@@ -290,6 +297,7 @@ export function filling(flow) {
 
   function whenDone() {
     const { cells, unread } = state.counts;
+    if (unread && state.model.problem) return ["The model cannot fill the table", "Under Table, you can go back to checking every cell."];
     if (unread) return ["The model is filling the table", `${count(unread, "row")} to go. A row comes up here as soon as it has a cell for review.`];
     const filled = `People have filled ${count(cells.person, "cell")}${cells.model ? `, and the model ${number(cells.model)}` : ""}.`;
     return [cells.left ? "Nothing more to review" : "The table is filled", filled, "You can download it."];

@@ -1,6 +1,6 @@
 // The list of past decisions.
 
-import { api, badge, button, byId, caseName, cellsInWords, codebook, fieldsNamed, go, namesOf, number, own, reviewer, rowMover, showOnly, tableRow, when } from "./shell.js";
+import { api, badge, button, byId, caseName, cellsInWords, codebook, fieldsNamed, go, inWords, namesOf, number, own, reviewer, rowMover, showOnly, tableRow, when } from "./shell.js";
 
 let start = 0;
 let page; // As the server gave it.
@@ -40,7 +40,8 @@ function ofLabels({ labels, corrected, suggested, marks, agreed_by: agreedBy }) 
 
 function ofRow({ cells, corrected, reasons }) {
   const words = cellsInWords(cells);
-  return { answer: words && Object.assign(element("span", "cells", words), { title: words }), correction: fieldsNamed(corrected), reasons };
+  const parts = codebook.form.filter(({ id }) => id in cells).map(({ id, name }) => element("span", "", `${name} `, element("b", "", inWords(cells[id]))));
+  return { answer: words && Object.assign(element("span", "cells", ...parts.flatMap((part) => [part, " "])), { title: words }), correction: fieldsNamed(corrected), reasons };
 }
 
 function row(decision) {

@@ -57,7 +57,7 @@ function drawBars() {
   byId("model-problem").hidden = !model.problem;
   byId("model-problem").textContent = `The model could not learn. ${model.problem} Your decisions are still being saved.`;
 
-  const total = counts.done + counts.open;
+  const total = counts.done + counts.open + (counts.unread ?? 0);
   const changed = counts.changed ? `, ${number(counts.changed)} with new text` : "";
   const left = state.target ? `, ${count(counts.cells.left, "cell")} left` : "";
   byId("tally").replaceChildren(element("b", "", number(counts.done)), ` of ${number(total)} reviewed${changed}${left}`);

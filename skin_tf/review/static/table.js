@@ -1,9 +1,10 @@
 // Finishing a table: the run folder's model fills the cells that a target allows, and the queue holds the rest.
 
 import { drawKeeping } from "./keeping.js";
-import { adoptCodebook, api, badge, byId, count, fieldOf, figure, go, number, percent, refreshState, showOnly, state, tableRow } from "./shell.js";
+import { adoptCodebook, api, badge, byId, count, fieldOf, fieldsNamed, figure, go, number, percent, refreshState, showOnly, state, tableRow } from "./shell.js";
 
 const USUAL_TARGET = 0.95;
+const MOSTLY_FILLED = 0.9;
 let drawn; // What the screen was last drawn from.
 
 const asPercent = (share) => Number((100 * share).toFixed(1));
@@ -14,13 +15,18 @@ export async function open() {
   if (location.hash !== "#table") return;
   byId("target").value = asPercent(state.target ?? progress.usual_target ?? USUAL_TARGET);
   showOnly("table");
-  byId("target-form").querySelector("button.primary:not([hidden])")?.focus();
+  focusNextStep();
 }
+
+const focusNextStep = () => [...byId("target-form").querySelectorAll("button.primary")].find((each) => each.checkVisibility())?.focus();
 
 export async function update() {
   const [progress, before] = [await api("form/progress"), drawn];
   drawn = JSON.stringify([progress, state]);
-  if (drawn !== before && location.hash === "#table") draw(progress);
+  if (drawn === before || location.hash !== "#table") return progress;
+  const focused = document.activeElement;
+  draw(progress);
+  if (!focused.checkVisibility()) focusNextStep();
   return progress;
 }
 
@@ -52,7 +58,9 @@ function draw(progress) {
     return tableRow(fieldOf(id).name, number(person), number(model), number(left), cut, checked);
   }));
   const refused = progress.fields.filter(({ promise }) => promise?.cut === null);
-  byId("refusals").replaceChildren(...refused.map(({ id, promise }) => element("p", "quiet", element("b", "", `${fieldOf(id).name}: `), promise.words)));
+  const sparse = progress.fields.filter((field) => field.model && field.taught && field.taught < MOSTLY_FILLED * taught).map(({ id }) => id);
+  const caution = `People left ${fieldsNamed(sparse)} empty in many rows. The target holds only for rows like those that they filled. Where the text does not say, fill in “not stated”, so that the model learns that too.`;
+  byId("refusals").replaceChildren(...(sparse.length ? [element("p", "notice caution", caution)] : []), ...refused.map(({ id, promise }) => element("p", "quiet", element("b", "", `${fieldOf(id).name}: `), promise.words)));
 }
 
 async function aimAt(target) {

@@ -1,7 +1,9 @@
 // What a search has come to: its statement, its answers, and their files.
 
 import { PICKED, pathOf, refreshSearch, search, showView } from "./cohort-search.js";
-import { api, badge, button, byId, caseName, cases, number, request, rowMover, tableRow, tell } from "./shell.js";
+import { shape } from "./curve.js";
+import { saveFile } from "./downloads.js";
+import { api, badge, button, byId, caseName, cases, number, rowMover, tableRow, tell } from "./shell.js";
 
 let start = 0;
 let pageSize;
@@ -55,13 +57,6 @@ function turn(step) {
   return drawList();
 }
 
-function shape(tag, attributes, ...children) {
-  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children);
-  return node;
-}
-
 function drawCurve() {
   const [box, { finds, found, read, size }] = [byId("search-curve"), search];
   const { clientWidth: width, clientHeight: height } = box;
@@ -90,12 +85,9 @@ async function copy() {
   tell(badge("good", "Copied"), " The statement is on the clipboard.");
 }
 
-async function download(extension) {
+function download(extension) {
   const part = byId("search-part").value;
-  const file = await (await request(pathOf(`cohort.${extension}?part=${part}`))).blob();
-  const link = Object.assign(element("a", ""), { href: URL.createObjectURL(file), download: `${part === "all" ? "answers" : "cohort"}.${extension}` });
-  link.click();
-  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+  return saveFile(pathOf(`cohort.${extension}?part=${part}`), `${part === "all" ? "answers" : "cohort"}.${extension}`);
 }
 
 export const actionOf = (event) => (event.key.toLowerCase() === "c" ? copy : rowMover(byId("search-rows"), event));

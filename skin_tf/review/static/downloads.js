@@ -4,15 +4,19 @@ import { ask, byId, count, own, request, state } from "./shell.js";
 
 const FILE_NAMES = { checks: "spot-checks", skipped: "skipped" };
 
+export async function saveFile(path, name) {
+  const file = await (await request(path)).blob();
+  const link = Object.assign(element("a", ""), { href: URL.createObjectURL(file), download: name });
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}
+
 async function download(extension) {
   const part = byId("downloads").querySelector("form").elements.part.value;
   const [name, withText] = state.form ? ["table", `&text=${byId("with-text").checked}`] : ["labels", ""];
   byId("download-error").hidden = true;
   try {
-    const file = await (await request(own(`labels.${extension}?part=${part}${withText}`))).blob();
-    const link = Object.assign(element("a", ""), { href: URL.createObjectURL(file), download: `${FILE_NAMES[part] ?? name}.${extension}` });
-    link.click();
-    setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+    await saveFile(own(`labels.${extension}?part=${part}${withText}`), `${FILE_NAMES[part] ?? name}.${extension}`);
   } catch (error) {
     Object.assign(byId("download-error"), { textContent: error.message, hidden: false });
   }

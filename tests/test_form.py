@@ -143,6 +143,20 @@ def test_cells_that_never_go_together_are_sent_to_review(original):
     ]
 
 
+def test_a_cell_goes_to_review_where_its_field_was_always_left_blank(rows):
+    """`side` is blank at random, so it has no such documents."""
+    assert not any(row.fields["side"].out_of_scope for row in rows)
+    table = abstracted(100, seed=3)
+    is_colon = table.index % 5 < 2
+    table["text"] += np.where(is_colon, " Sigmoid colon with mesentery.", " Mastectomy with nipple and skin.")
+    table["stage"] = table.stage.mask(is_colon)
+    form = Form("stage,side", model="linear", target_accuracy=0.7).fit(table.text[:90], table[:90])
+    for row, colon in zip(form.explain(table.text[90:]), is_colon[90:], strict=True):
+        assert (row.fields["stage"].decision, row.fields["stage"].out_of_scope) == (
+            ("review", True) if colon else ("auto", False)
+        )
+
+
 def test_the_export_gives_predicts_values(original, rows, tmp_path):
     export = Form.load(original, target_accuracy=0.9).export(tmp_path)
     assert not unsupported_ops(ops_of(export))

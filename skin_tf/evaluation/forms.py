@@ -48,7 +48,7 @@ def field_answers(predictions: Sequence[FormPrediction], table: FormTable, name:
         labels.names,
         labels.multi_label,
         groups=np.array(groups) if groups else None,
-        automatic=~unfamiliar & ~np.array([cell.conflict or cell.unsupported for cell in given]),
+        automatic=~unfamiliar & np.array([cell.may_stand for cell in given]),
         unfamiliar=unfamiliar,
     )
     return FieldAnswers(cells.rows, outcomes, commonest_share(cells))

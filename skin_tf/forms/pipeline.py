@@ -138,11 +138,15 @@ class FormPipeline:
                 answer["predicted"] if each.has_classes else marks_of(each.kind, answer["first_value"])
             )
         answers = {"unfamiliar": unfamiliar, "truncated": features["truncated"]}
+        is_outside = self.check.scope(features)
         for number, (answer, clashes) in enumerate(zip(said, self.check.conflicts(marks), strict=True)):
             own = {name: value for name, value in answer.items() if name.startswith(_PASSED_ON)}
+            # That such a document has no number or date is just what its like had.
+            is_given = ~tf.math.is_nan(answer["value"]) if "value" in answer else ~never
+            own["out_of_scope"] = is_outside[:, number] & is_given
             own |= {
                 "conflict": answer["conflict"] | clashes,
-                "automatic": answer["automatic"] & ~clashes & ~unfamiliar,
+                "automatic": answer["automatic"] & ~clashes & ~unfamiliar & ~own["out_of_scope"],
             }
             answers |= _numbered(number, own)
         return answers
@@ -201,15 +205,9 @@ class FormPipeline:
         decision = ("auto" if said["automatic"] else "review") if decides else None
         others = zip(said.get("alternatives", ()), said.get("alternative_chances", ()), strict=True)
         rivals = tuple((from_number(each.kind, other), chance) for other, chance in others if chance > 0)
+        doubts = {name: said[name] for name in ("conflict", "unsupported", "out_of_scope")}
         return Cell(
-            value,
-            said["confidence"],
-            evidence,
-            probabilities,
-            decision,
-            said["conflict"],
-            rivals,
-            said["unsupported"],
+            value, said["confidence"], evidence, probabilities, decision, alternatives=rivals, **doubts
         )
 
 

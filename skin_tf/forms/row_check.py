@@ -10,6 +10,7 @@ import numpy as np
 from keras import ops
 
 from skin_tf.ensemble.calibration import familiar_sizes
+from skin_tf.forms.field_scope import FieldScope
 from skin_tf.layers.masking import Tensor
 from skin_tf.lexical.familiarity import Familiarity
 from skin_tf.parts.corpus import Corpus
@@ -31,6 +32,7 @@ class RowCheck(keras.layers.Layer):
         super().__init__(**kwargs | {"dtype": "float32"})
         self.bounds = np.cumsum([0, *widths]).tolist()
         self.familiarity = Familiarity(stems, name="familiarity")
+        self.scope = FieldScope(stems, len(widths), name="scope")
         self.sizes, self.apart = (
             self.add_weight(name=name, shape=shape, initializer="zeros", trainable=False)
             for name, shape in (("sizes", (2,)), ("apart", (self.bounds[-1],) * 2))

@@ -141,6 +141,7 @@ def describe_doubts(answer: Prediction | Cell) -> dict[str, Any]:
         "probabilities": [float(f"{value:.6g}") for value in (answer.probabilities or {}).values()],
         "conflict": bool(answer.conflict),
         "unsupported": bool(answer.unsupported),
+        "outOfScope": isinstance(answer, Cell) and answer.out_of_scope,
     }
 
 

@@ -59,9 +59,7 @@ class Prediction:
     decision: str | None = None  # "auto" or "review", where there is a target.
     conflict: Evidence | None = None  # A passage that says otherwise about its `label`. It bars "auto".
     nearest_misses: tuple[Evidence, ...] = ()  # The best passage for each label that was not given.
-    unsupported: bool = (
-        False  # Whether no passage speaks for it as one does for sure answers. It bars "auto".
-    )
+    unsupported: bool = False  # Whether no passage speaks clearly for it. It bars "auto" too.
 
     @property
     def may_stand(self) -> bool:
@@ -102,6 +100,12 @@ class Cell:
     conflict: bool = False  # Whether it does not go with another cell of its row, or with a passage.
     alternatives: tuple[tuple[Any, float], ...] = ()  # The next likeliest numbers or dates, with chances.
     unsupported: bool = False  # As in `Prediction`.
+    out_of_scope: bool = False  # Whether the document is like those in which the field was left blank.
+
+    @property
+    def may_stand(self) -> bool:
+        """Whether the cell could go unchecked, were it sure enough and its document familiar."""
+        return not (self.conflict or self.unsupported or self.out_of_scope)
 
     @property
     def stated(self) -> Any:
@@ -114,10 +118,7 @@ class Cell:
             record["probabilities"] = {str(label): value for label, value in self.probabilities.items()}
         if self.decision is not None:
             record["decision"] = self.decision
-        if self.conflict:
-            record["conflict"] = True
-        if self.unsupported:
-            record["unsupported"] = True
+        record |= {name: True for name in ("conflict", "unsupported", "out_of_scope") if getattr(self, name)}
         return record | {"evidence": [window.to_json() for window in self.evidence]}
 
 

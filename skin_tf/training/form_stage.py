@@ -76,9 +76,11 @@ class FormStage:
         corpus, marks = self.corpus, [self._marks(cells) for cells in self._cells.values()]
         stems = corpus.counts(Familiarity.kind).hashes
         check = RowCheck(len(stems), [each.shape[1] for each in marks], name="check")
-        self._unfamiliar = check.fit(
-            corpus, self._folds(np.arange(len(corpus.targets))), marks, self.config.seed
-        )
+        everything, seed = np.arange(len(corpus.targets)), self.config.seed
+        folds = self._folds(everything)
+        filled = np.column_stack([np.isin(everything, cells.rows) for cells in self._cells.values()])
+        flags = check.scope.fit(corpus, folds, filled, seed) | check.fit(corpus, folds, marks, seed)[:, None]
+        self._unfamiliar = dict(zip(self._cells, flags.T, strict=True))
         record = {
             "layout": self.splits.layout,
             "documents": len(corpus.targets),
@@ -138,7 +140,7 @@ class FormStage:
         return member
 
     def _record(self, member: Pipeline | ValueField, cells: Cells, rows: np.ndarray) -> None:
-        member.held_out |= {"rows": rows, "unfamiliar": self._unfamiliar[rows]}
+        member.held_out |= {"rows": rows, "unfamiliar": self._unfamiliar[cells.field.name][rows]}
         member.training |= {
             "commonest": commonest_share(cells),
             "precision": self.workspace.runtime.precision,

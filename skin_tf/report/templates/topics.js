@@ -78,12 +78,13 @@ function cellTopic(row, detail, number) {
 const rowsHaveTruth = rows.some((row) => row.cells.some((cell) => cell.truth));
 
 function whyReviewed(row, detail, number) {
-  const [field, cell, { probabilities, conflict, unsupported }] = [fields[number], row.cells[number], detail.cells[number]];
+  const [field, cell, { probabilities, conflict, unsupported, outOfScope }] = [fields[number], row.cells[number], detail.cells[number]];
   if (cell.decision !== "review") return "";
   if (field.cut === null) return "No cut is in force.";
   if (cell.confidence < field.cut) return `Its confidence is under the cut of ${exactly(field.cut)}.`;
   if (row.unfamiliar) return `The ${unit} is unfamiliar.`;
   if (conflict) return `It conflicts with ${isForm ? "another cell or " : ""}a passage.`;
+  if (outOfScope) return `In training, this field was left blank for such ${unit}s.`;
   if (unsupported) return "No passage supports it.";
   const mayBeTrue = (ceiling, label) => ceiling !== null && !cell.predicted.includes(label) && probabilities[label] >= ceiling;
   const labels = field.ceilings.flatMap((ceiling, label) => (mayBeTrue(ceiling, label) ? [label] : []));

@@ -196,7 +196,7 @@ class _Column:
 
 @functools.cache
 def _options_function() -> Callable[..., Any]:
-    shapes = ([None], [None], [None], [None, 4], [None, SETTINGS], [])
+    shapes: tuple[list[int | None], ...] = ([None], [None], [None], [None, 4], [None, SETTINGS], [])
     dtypes = (tf.int32, tf.float64, tf.float32, tf.int32, tf.int64, tf.int32)
     return traced(options.options_of, *map(tf.TensorSpec, shapes, dtypes))
 

@@ -12,7 +12,7 @@ from skin_tf.values import dates, numbers, options, unit_table, units
 from skin_tf.values.clues import SLOTS, Slot, stems
 from skin_tf.values.tokens import hashed
 
-_WAYS = {
+_WAYS: dict[str, dict[int, float]] = {
     "number": {
         numbers.Way.DENIAL: -1.5,
         numbers.Way.IMPLIED: -2.0,

@@ -29,7 +29,7 @@ def fit_weighing(
         by_hint = hints.T @ np.bincount(cells, slopes, size * options.BANDS).reshape(size, options.BANDS)
         return weights @ np.log(every / good), np.concatenate([traits.T @ slopes, by_hint.ravel()])
 
-    penalties = np.repeat([_TRAIT_PENALTY, _HINT_PENALTY], [len(start), np.prod(shape)])
+    penalties = np.repeat([_TRAIT_PENALTY, _HINT_PENALTY], [len(start), shape[0] * shape[1]])
     point = minimum(loss, np.concatenate([start, np.zeros(shape).ravel()]), penalties).astype("float32")
     return point[: len(start)], point[len(start) :].reshape(shape)
 

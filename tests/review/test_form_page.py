@@ -11,11 +11,12 @@ from playwright.sync_api import expect
 from skin_tf.cli.main import main
 from skin_tf.review.forms.model import named
 from skin_tf.review.forms.work import Desk
+from skin_tf.review.intake import take_in
 from skin_tf.review.run_models import RunModels
 from skin_tf.storage.run_folder import RunFolder
 from tests.review import stand_in
 from tests.review.pages import comment, enter, press, revisit, saved_by, serving, shown_case
-from tests.review.reviews import running, store_of, write_lines
+from tests.review.reviews import new_store, patient, running, store_of, write_lines
 from tests.review.stand_in_form import (
     CLASSES,
     FIELDS,
@@ -306,3 +307,30 @@ def test_two_reviewers_of_one_row_lose_nothing_and_a_new_field_brings_rows_back(
         expect(page.locator("#cells .name").nth(2)).to_have_text("<b>width</b>")
         assert desk.work().asked(desk.work().open[case]) == {6}
         assert cells_of(desk, case)["stage"] == "not stated"
+
+
+def test_labels_become_a_form_and_a_patients_new_note_brings_back_the_earlier_answers(page, run):
+    store = new_store(run, [patient("r1", "Well.", "Her size is 2.5 cm.")])
+    with serving(store, late=True) as app:
+        enter(page, app)
+        shown_case(page)
+        press(page, "l")
+        page.locator("#to-form").click()
+        page.get_by_label("Field 1", exact=True).fill("size_cm")
+        page.get_by_label("Kind of field 1").select_option("number")
+        page.locator("#save-fields").click()
+        expect(cell(page, "size_cm")).to_be_visible()
+        expect(page.locator("#verdict")).to_be_hidden()
+        shown_case(page)
+        press(page, "j")
+        saved_by(page, "Enter")
+    take_in(store, [patient("r1", "New, and 30 mm.", "Well.", "Her size is 2.5 cm.")], "later", patients=True)
+    with serving(store) as app:
+        enter(page, app)
+        expect(page.locator("#case-notices")).to_contain_text("1 new note")
+        expect(cell(page, "size_cm")).to_contain_text("Earlier")
+        expect(page.locator("#text .value")).to_have_text("2.5")
+        shown_case(page)
+        press(page, "k")
+        saved_by(page, "Enter")
+    assert cells_of(Desk(RunModels(store, RunFolder(run))), 1) == {"size_cm": 3}

@@ -5,7 +5,9 @@ import { hasLabels, same } from "./row.js";
 import { BLANK, NOT_STATED, button, byId, chance, codebook, inWords, keyOf, when } from "./shell.js";
 import { UNSURE_BELOW } from "./verdict.js";
 
-const BEFORE = 16; // Characters that are shown before a value.
+const BEFORE = 14; // Characters that are shown before a value.
+const SHORT_ANSWER = 11; // As long as a date.
+const [FEWEST_RIVALS, UNLIKELY] = [3, 0.01]; // More candidates are shown only if they are likelier than this.
 const FEW_OPTIONS = 6; // They get a line each, where there is room.
 const KEYS_IN_ORDER = 10; // More labels than this are shown the likeliest first.
 
@@ -46,7 +48,7 @@ function around(text, place, characters) {
   const part = text.partOf(place) ?? place;
   const start = Math.max(part.start, place.start - characters);
   const before = tidy(text, { start, end: place.start });
-  return [start > part.start ? `…${before}` : before, element("b", "", tidy(text, place)), tidy(text, { start: place.end, end: Math.min(part.end, place.end + 80) })];
+  return [start > part.start ? `…${before.replace(/^\S*\s+(?=\S)/, "")}` : before, element("b", "", tidy(text, place)), tidy(text, { start: place.end, end: Math.min(part.end, place.end + 80) })];
 }
 
 export function drawCells(row, fields, active, text, select) {
@@ -54,7 +56,9 @@ export function drawCells(row, fields, active, text, select) {
   byId("cells").replaceChildren(...fields.map((field) => {
     const [[sign, word, kind], value] = [stateOf(row, field), row.value(field)];
     const answer = element("span", `answer-of ${typeof value === "string" && [NOT_STATED, BLANK].includes(value) ? "no-value" : ""}`, value === null ? "" : inWords(value));
-    const parts = [element("i", "sign", sign), element("span", "name", field.name), answer, element("span", "snippet", ...snippet(row, field, text)), element("small", "", word)];
+    const isLong = answer.textContent.length > SHORT_ANSWER; // No answer is cut off to make room for its words.
+    answer.classList.toggle("long", isLong);
+    const parts = [element("i", "sign", sign), element("span", "name", field.name), answer, element("span", "snippet", ...(isLong ? [] : snippet(row, field, text))), element("small", "", word)];
     parts[0].ariaHidden = true;
     const line = button(`cell ${kind}`, () => select(field), ...parts);
     Object.assign(line, { tabIndex: -1, ariaCurrent: field === active || null, title: `${field.name}: ${answer.textContent}` });
@@ -72,7 +76,8 @@ export function optionsOf(row, field, typed = "") {
   const shown = (option) => (guess?.warning === "early" ? { ...option, probability: undefined } : option);
   const likelihood = (value) => (same(value, guess?.value) && field.kind !== "choices" ? guess.confidence : guess?.rivals.find(([each]) => same(each, value))?.[1]);
   if (!hasLabels(field)) {
-    const values = [cell?.value, guess?.value, ...(guess?.rivals ?? []).map(([value]) => value), row.settled(field)];
+    const rivals = (guess?.rivals ?? []).filter(([, probability], at) => at < FEWEST_RIVALS || probability > UNLIKELY);
+    const values = [cell?.value, guess?.value, ...rivals.map(([value]) => value), row.settled(field)];
     const distinct = values.filter((value, at) => ![undefined, null, NOT_STATED, BLANK].includes(value) && values.findIndex((each) => same(each, value)) === at);
     return distinct.map((value) => shown({ value, probability: likelihood(value), key: "" }));
   }

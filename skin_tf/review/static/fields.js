@@ -82,7 +82,7 @@ function addField({ id = null, name = "", kind = "choice", descriptions = [], la
 
 function labelRow({ id, name, descriptions }, field, then) {
   const [row, title, description] = [element("li", ""), input(name, "Label"), textarea(descriptions, "Its description")];
-  description.placeholder = "A sentence that is true of such a case";
+  description.placeholder = "Description (optional)";
   row.append(title, description, tools(row, "label", !usage.fixed[field]?.includes(id), then));
   row.read = () => ({ id, name: title.value, descriptions: lines(description) });
   return row;

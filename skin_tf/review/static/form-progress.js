@@ -19,8 +19,9 @@ function scoreFigure(title, name, score, otherwise) {
 export function drawFormProgress(progress) {
   const [{ counts, model }, { run, fields, skipped_checks: skipped }] = [state, progress];
   const name = model.trained_on === null ? (model.busy ? "Being fitted" : "None yet") : model.trained_on ? `A model of ${cases(model.trained_on)}` : "The fields’ names and descriptions";
+  const otherwise = model.trained_on !== null ? "Measured once a spot check has been filled." : run?.suits ? "It is fitted from 20 rows on." : "It needs a few rows, or descriptions.";
   byId("figures").replaceChildren(
-    scoreFigure("This review’s model", name, progress.score, "Measured once a spot check has been filled."),
+    scoreFigure("This review’s model", name, progress.score, otherwise),
     ...(run?.suits ? [scoreFigure("The run folder’s model", "What predict and serve use now", progress.run_score, "Measured on spot checks that it did not learn from.")] : []),
     figure(
       "Filled", `${number(counts.open)} still to review, ${number(counts.skipped)} skipped`, number(counts.taught), `taught, and ${count(progress.checks, "spot check")}`,

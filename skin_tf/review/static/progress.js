@@ -22,7 +22,7 @@ export async function open() {
 // Runs on every screen, for the score in the status bar.
 export async function update(opening = false) {
   progress = await api(own("progress"));
-  const score = progress.score ?? progress.run_score;
+  const score = state.form && state.model.source === "run" ? progress.run_score : (progress.score ?? progress.run_score);
   byId("running-score").replaceChildren(
     ...(score ? [`${count(progress.checks ?? score.cases, "spot check")}: `, element("b", "", `${measure()} ${percent(score.value)}`), ` (${percent(score.low)} to ${percent(score.high)})`] : []),
   );

@@ -266,7 +266,7 @@ export class Reading {
       const name = codebook.multi || this.#field ? nameOf(label) : undefined;
       const ofEvidence = this.#tagsEvidence && (name ?? (index ? "" : (this.#field?.name ?? "Main evidence")));
       const tag = { reason: `✓ ${name ?? this.#field?.name ?? "Reason"}`, new: "New", suggested: ofEvidence }[kind];
-      const superseded = kind === "suggested" && run?.classList.contains("reason");
+      const superseded = (kind === "suggested" && run?.classList.contains("reason")) || (kind === "reason" && run?.classList.contains("value"));
       if (run && tag && !superseded) tags.set(run, [...(tags.get(run) ?? []), tag]);
     });
     for (const [run, names] of tags) run.dataset.tag = names.join(" · ");

@@ -90,7 +90,7 @@ export function drawVerdict(shown) {
   const [box, lines] = [byId("verdict"), wording(shown).filter(Boolean)];
   if (box.textContent === lines.join("")) return; // Else a screen reader would say it again.
   const [title, answer, detail, warning] = lines;
-  box.className = shown.decision?.labels || shown.suggestion ? "" : shown.held_out ? "blind" : "unaided";
+  box.className = `of-labels ${shown.decision?.labels || shown.suggestion ? "" : shown.held_out ? "blind" : "unaided"}`;
   box.replaceChildren(
     element("h3", "eyebrow", title), element("p", `answer ${answer.length > 28 || warning ? "long" : ""}`, answer), element("p", "quiet", detail),
     ...(warning ? [element("p", "warning", warning)] : []),

@@ -272,6 +272,12 @@ def test_the_default_recipe_and_cross_validation(quick, tmp_path, capsys):
     assert all("reader" in each.model.parts for each in form.pipeline_.choices.values())
     assert Form.load(tmp_path / "run").evaluate(FRESH.text, FRESH)["fields"]["stage"]["accuracy"] > 0.9
     assert len(set(form.suggest(FRESH.text, 5))) == 5
+    served = tf.saved_model.load(form.export(tmp_path / "served")).signatures["serving_default"]
+    np.testing.assert_allclose(
+        served(text=tf.constant(FRESH.text[:4]))["side_confidence"],
+        [row.fields["side"].confidence for row in form.explain(FRESH.text[:4])],
+        atol=1e-4,
+    )
     data = f"--train_file={saved(TRAIN, tmp_path / 'train.csv')}"
     pages = [f"--{name}={tmp_path / name}.html" for name in ("card", "report")]
     assert (

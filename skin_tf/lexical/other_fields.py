@@ -23,6 +23,8 @@ class OtherFields(Part):
         self.bias = self.new_weight("bias", spec.num_classes)
 
     def call(self, features: Features, context: Features, training: bool = False) -> Features:
+        if "hints" not in features:  # Training runs a field by itself, for its trained parts' logits alone.
+            return {"logits": ops.zeros((ops.shape(features["size"])[0], self.spec.num_classes))}
         return {"logits": ops.matmul(features["hints"], self.kernel) + self.bias}
 
     def stand_ins(self, corpus: "Corpus", rows: np.ndarray) -> Features:

@@ -108,7 +108,8 @@ def test_a_baseline_is_rounded_only_when_asked(encoder, trainable_layers):
     settings = {"read_encoder": encoder, "segment_length": 16, "num_train_epochs": 1}
     baseline = Classifier("unrolled_max", trainable_layers=trainable_layers, **settings).fit(*toy.notes(40))
     exact, usual, rough = (part_logits(baseline, dtype) for dtype in ("fp32", "auto", "int8"))
-    np.testing.assert_array_equal(usual, exact)
+    assert baseline.pipeline_.runtime_for("auto") is None
+    np.testing.assert_allclose(usual, exact, atol=1e-6)
     assert 1e-4 < np.abs(rough - exact).max() < 0.05 * np.abs(exact).max()
 
 

@@ -37,6 +37,13 @@ _PRESS = """(key) => new Promise((resolve) => {
   watcher.observe(document.getElementById("case"), { attributeFilter: ["data-number"] });
   document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
 })"""
+_ADD_LABELS = """async (rows) => {
+  const { api } = await import("/static/shell.js");
+  const { form, revision } = await api("state");
+  const names = (field) => [...new Set(rows.flatMap((row) => row[field.name] ?? []))].sort();
+  const fields = form.map((field) => ({ ...field, labels: names(field).map((name) => ({ name })) }));
+  await api("form/codebook", { fields, revision }, "PUT");
+}"""
 _TAUGHT = "async () => (await (await import('/static/shell.js')).api('state')).counts.taught"
 _SCORED = "async () => (await (await import('/static/shell.js')).api('progress')).curve.at(-1)?.trained_on"
 
@@ -51,6 +58,9 @@ def print_waits(waits: list[tuple[float, bool]]) -> None:
 
 def measure_form(page: Page, rows: list[dict[str, str]], wanted: int, pause: float) -> None:
     """Types every true value, whatever is suggested, and leaves the other cells blank."""
+    page.wait_for_selector("#case:not([hidden])")
+    page.evaluate(_ADD_LABELS, rows)
+    page.reload()
     waits = []
     while page.evaluate(_TAUGHT) < wanted:
         time.sleep(pause)

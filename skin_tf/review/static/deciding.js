@@ -57,6 +57,8 @@ async function next(resumed = null) {
   if (turn !== visit) return;
   store("case", shown?.number ?? null);
   if (shown) return;
+  await refreshState();
+  if (turn !== visit) return;
   drawEmpty();
   showOnly("empty");
 }
@@ -135,8 +137,8 @@ function save(answer, { skipped, words, ifSaved, ifRefused }) {
     store("undo", [...undoable(), number].slice(-200));
     ifSaved?.();
     tell(badge(skipped ? "" : "good", skipped ? "Skipped" : "Saved"), ` ${caseName(found.id)}`, ...(words ? [": ", element("b", "", words)] : []));
-    await refreshState();
     if (turn === visit) await moveOn();
+    await refreshState();
   });
 }
 

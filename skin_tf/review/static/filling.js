@@ -17,6 +17,8 @@ export function filling(flow) {
   let seen; // The fields whose value has been on the screen.
   let showsAll = false; // Also the cells that a target does not send to review.
   let lastTicked;
+  let due = null; // If the page is yet to be drawn: whether the active cell’s passage is to come into view.
+  let saving = null; // The row that is on its way to the server.
 
   const fields = () => (row.shown.only_asked && !showsAll ? codebook.form.filter((field) => row.isAsked(field) || row.settled(field) !== null) : codebook.form);
   const isRevisit = () => flow.queue() === "history" || !row.shown.asked.length;
@@ -56,10 +58,18 @@ export function filling(flow) {
     return draw(!row.touched && !typed.value && !byId("text").scrollTop);
   }
 
+  // One key may change several things. The page is drawn once, after the last.
   function draw(bring) {
+    if (due === null) queueMicrotask(drawNow);
+    due ||= bring;
+  }
+
+  function drawNow() {
+    const bring = due;
+    due = null;
     reading.setKeyPassages(fields().flatMap((field) => row.reason(field) ?? []));
     const shown = { name: active.name, evidence: row.evidence(active), marks: row.marks(active), written: row.written(active), places: row.places(active) };
-    reading.showField(shown, bring);
+    if (saving !== row) reading.showField(shown, bring);
     drawCells(row, fields(), active, reading.text, (field) => withTyped(() => moveTo(field)));
     drawEditor(row, active, reading.text, question, choose);
     drawHeading();
@@ -182,7 +192,7 @@ export function filling(flow) {
     const options = values.map((value, at) => ({ value, place, key: keyOf(at) }));
     [question, typed.value] = [{ text: `Is it ${values.map(inWords).join(" or ")}?`, options, place }, ""];
     draw(false);
-    if (place) reading.pointAt(place);
+    if (place) queueMicrotask(() => reading.pointAt(place));
     reading.focus();
     return false;
   }
@@ -225,11 +235,20 @@ export function filling(flow) {
     return next ? undefined : save();
   }
 
-  function save(skipped = []) {
+  async function save(skipped = []) {
     const [cells, work] = [row.answers(), row];
     const values = Object.fromEntries(Object.entries(cells).map(([id, { value }]) => [id, value]));
     if (!skipped.length && !Object.keys(cells).length && row.comment === row.shown.comment) return flow.moveOn();
-    return flow.save({ cells, skipped, queued: flow.queue() === "review" }, { skipped: skipped.length > 0, words: cellsInWords(values), ifRefused: () => work.store() });
+    let isStored = false;
+    saving = work;
+    if (!skipped.length) work.withdraw();
+    await flow.save({ cells, skipped, queued: flow.queue() === "review" }, {
+      skipped: skipped.length > 0, words: cellsInWords(values), ifSaved: () => (isStored = true), ifRefused: () => work.store(),
+    });
+    saving = null;
+    if (isStored || row !== work) return undefined;
+    work.store();
+    return draw(false);
   }
 
   function takeValue(written) {

@@ -2,7 +2,7 @@
 
 import { inOrder, overlaps } from "./passages.js";
 import { passagesOf } from "./reading.js";
-import { BLANK, NOT_STATED, codebook, keepDraft } from "./shell.js";
+import { BLANK, NOT_STATED, codebook, keepDraft, withdrawDraft } from "./shell.js";
 
 export const same = (one, other) => (typeof one === "number" && typeof other === "number" ? Math.abs(one - other) < 1e-9 : String(one) === String(other));
 export const hasLabels = (field) => field.kind.startsWith("choice");
@@ -99,6 +99,11 @@ export class Row {
     this.touched = true;
     const cells = Object.fromEntries([...this.#edits].map(([id, { value, marks }]) => [id, { value, marks: asLists(marks) }]));
     keepDraft(`form/cases/${this.shown.number}/draft`, { cells, comment: this.comment });
+  }
+
+  // A change that is being saved need not first go as a draft.
+  withdraw() {
+    withdrawDraft(`form/cases/${this.shown.number}/draft`);
   }
 
   discard() {

@@ -47,6 +47,7 @@ function sendDrafts() {
   return Promise.all(requests);
 }
 
+export const withdrawDraft = (path) => unsent.delete(path);
 export const draftsSent = () => sending;
 addEventListener("pagehide", () => Promise.allSettled([sendDrafts(), api("leave", { page: pageId })]));
 

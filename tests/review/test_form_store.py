@@ -132,6 +132,25 @@ def test_a_model_gives_its_fields_and_its_target_and_the_input_none_of_its_cells
     assert (desk.work().target, table_of(desk)) == (0.9, {})
 
 
+def test_descriptions_reach_the_model_and_a_restart_leaves_the_pages_edits_alone(start, run):
+    (path := run.with_name("descriptions.csv")).write_text(
+        'field,label,description\nstage,T1,It is small.\nstage,T2,It is large.\nsize,,"The size, in mm."\n'
+    )
+    flags = ["--fields=stage,size:number,seen_on:date", f"--label_descriptions={path}"]
+    desk = start([{"text": report(0)}], *flags)
+    rows = desk.store.codebook().field_rows()
+    desk.store.set_codebook(
+        desk.store.codebook().with_fields([rows[0], (2, "width", "number", ["Its width."]), rows[2]])
+    )
+    adviser, _ = advised(start(None, *flags))
+    adviser.keep(adviser.propose()["token"])
+    assert StandInFiller.load(run, {}).given["settings"]["label_descriptions"] == {
+        "stage": {"T1": ["It is small."], "T2": ["It is large."]},
+        "width": ["Its width."],
+        "seen_on": ["seen on"],
+    }
+
+
 def test_what_has_been_filled_keeps_its_meaning(run):
     desk = new_desk(run, reports(3))
     store, codebook = desk.store, desk.store.codebook()

@@ -15,6 +15,7 @@ from skin_tf.review.model import MAX_EVIDENCE, as_document
 from skin_tf.review.records import Case, Mark
 from skin_tf.review.run_models import matched_fields, unmatched_field
 from skin_tf.review.store import Store
+from skin_tf.values.unit_table import PLACES
 
 _AT_ONCE = 64  # Texts in memory.
 
@@ -188,9 +189,9 @@ def _descriptions(field: Field, values: Sequence[Value]) -> Any:
 
 
 def spelt_out(name: str) -> str:
-    """Makes "size, cm" of size_cm, where the last word may be a unit."""
+    """Makes "size, in cm" of size_cm."""
     *words, last = name.replace("_", " ").split() or [name]
-    return f"{' '.join(words)}, {last}" if words else last
+    return f"{' '.join(words)}, in {last}" if words and last.lower() in PLACES else " ".join([*words, last])
 
 
 def _fields_of(filler: Any, codebook: Codebook) -> dict[str, dict[str, Any]]:

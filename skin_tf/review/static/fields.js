@@ -1,9 +1,9 @@
 // The screen on which a form's fields, and their labels, are named, described and put in order.
 
-import { adoptCodebook, api, ask, button, byId, codebook, count, draftsSent, go, keepDraft, refreshState, reviewer, showOnly, state } from "./shell.js";
+import { connectEditor } from "./editor.js";
+import { api, ask, button, byId, codebook, count, draftsSent, go, keepDraft, refreshState, reviewer, showOnly, state } from "./shell.js";
 
 const KINDS = { choice: "One label", choices: "Any number of labels", number: "A number", date: "A date" };
-const form = byId("fields");
 const list = byId("field-list");
 let usage; // As /api/form/codebook/editing gives it.
 
@@ -120,23 +120,6 @@ async function submit() {
   go("review");
 }
 
-async function reopen() {
-  await draftsSent();
-  await refreshState();
-  adoptCodebook();
-  await open();
-}
-
 byId("add-field").addEventListener("click", () => addField({}).focus());
 byId("to-labels").addEventListener("click", () => go("labels"));
-byId("discard-fields").addEventListener("click", () => { keepDraft("form/codebook/draft", null); reopen(); });
-form.addEventListener("input", changed);
-form.addEventListener("submit", async (event) => {
-  event.preventDefault();
-  try {
-    await submit();
-  } catch (error) {
-    if (error.status === 409) await reopen();
-    Object.assign(byId("fields-error"), { textContent: error.message, hidden: false });
-  }
-});
+connectEditor("fields", "form/codebook/draft", { open, changed, submit });

@@ -1,7 +1,8 @@
 // The form in which the labels are named, described and put in order.
 
+import { connectEditor } from "./editor.js";
 import {
-  adoptCodebook, api, ask, button, byId, cases, codebook, draftsSent, go, keepDraft, keyOf, nameOf, refreshState, reviewer, showOnly, state,
+  api, ask, button, byId, cases, codebook, go, keepDraft, keyOf, nameOf, refreshState, reviewer, showOnly, state,
 } from "./shell.js";
 
 const form = byId("labels");
@@ -104,23 +105,6 @@ async function submit() {
   go("review");
 }
 
-async function reopen() {
-  await draftsSent();
-  await refreshState();
-  adoptCodebook();
-  await open();
-}
-
 byId("to-form").addEventListener("click", () => go("fields"));
 byId("add-label").addEventListener("click", () => addRow({}).focus());
-byId("discard-labels").addEventListener("click", () => { keepDraft("codebook/draft", null); reopen(); });
-form.addEventListener("input", changed);
-form.addEventListener("submit", async (event) => {
-  event.preventDefault();
-  try {
-    await submit();
-  } catch (error) {
-    if (error.status === 409) await reopen();
-    Object.assign(byId("labels-error"), { textContent: error.message, hidden: false });
-  }
-});
+connectEditor("labels", "codebook/draft", { open, changed, submit });

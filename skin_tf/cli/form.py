@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from skin_tf.cli.flags import Options
-from skin_tf.cli.inputs import check_outputs, check_report_size, input_files, read_splits
+from skin_tf.cli.inputs import check_outputs, check_report_size, check_test_set, input_files, read_splits
 from skin_tf.cli.score import chooses_cut, chose_the_cut, write_metrics_and_card
 from skin_tf.config import Config, Runtime, pick
 from skin_tf.data import LabelSet
@@ -38,13 +38,7 @@ def train(options: Options) -> None:
     def read(config: Config) -> FormSplits:
         nonlocal test
         splits = read_splits(options, config)
-        if (test := splits.test) is None and (options.report or options.reading.get("subgroup_columns")):
-            raise UserError(
-                "--report and --subgroup_columns need a test set. Give --test_file or --test_fraction, "
-                "or use --stage=cv."
-            )
-        if test is not None and options.report:
-            check_report_size(len(test))
+        check_test_set(options, test := splits.test)
         return splits
 
     with form.fitting(read, options.run_folder, options.stage, options.overwrite):

@@ -5,7 +5,7 @@ import logging
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -220,6 +220,17 @@ def _belongs_to_a_run(place: Path, run: Path | None, flag: str) -> bool:
             if _RUN_FILES.fullmatch(name) or (name == METRICS and flag != "metrics"):
                 return True
     return run is not None and run.is_relative_to(place)
+
+
+def check_test_set(options: Options, test: Sized | None) -> None:
+    """Before training, that what is asked of its test set can be given."""
+    if test is None and (options.report or options.reading.get("subgroup_columns")):
+        raise UserError(
+            "--report and --subgroup_columns need a test set. Give --test_file or --test_fraction, "
+            "or use --stage=cv."
+        )
+    if test is not None and options.report:
+        check_report_size(len(test))
 
 
 def check_report_size(documents: int) -> None:

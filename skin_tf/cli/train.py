@@ -4,11 +4,10 @@ import logging
 
 from skin_tf.classifier import Classifier
 from skin_tf.cli.flags import Options
-from skin_tf.cli.inputs import check_report_size, read_splits
+from skin_tf.cli.inputs import check_test_set, read_splits
 from skin_tf.cli.score import score_examples, score_held_out
 from skin_tf.config import Config, Runtime, pick
 from skin_tf.data import Splits
-from skin_tf.errors import UserError
 from skin_tf.training.cluster import is_chief
 
 logger = logging.getLogger(__name__)
@@ -20,13 +19,7 @@ def train(options: Options) -> None:
     def read(config: Config) -> Splits:
         nonlocal test
         splits = read_splits(options, config)
-        if (test := splits.test) is None and (options.report or options.reading.get("subgroup_columns")):
-            raise UserError(
-                "--report and --subgroup_columns need a test set. Give --test_file or --test_fraction, "
-                "or use --stage=cv."
-            )
-        if test is not None and options.report:
-            check_report_size(len(test))
+        check_test_set(options, test := splits.test)
         return splits
 
     with classifier.fitting(read, options.run_folder, options.stage, options.overwrite):

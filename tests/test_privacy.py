@@ -11,7 +11,7 @@ from tensorflow.core.protobuf import saved_model_pb2
 
 from skin_tf import Classifier
 from skin_tf.data.sketches import word_hashes
-from skin_tf.text.ngrams import KINDS
+from skin_tf.text.ngrams import KINDS, find_ngrams
 from tests.reports import reports
 
 RANDOM = random.Random(0)
@@ -53,7 +53,7 @@ def traces(candidates, stored):
     found, total = np.zeros((2, len(candidates)))
     for finder in KINDS.values():
         rows, ids, hashes = (
-            each.numpy() for each in finder(tf.constant([each.lower() for each in candidates]))
+            each.numpy() for each in find_ngrams(finder)(tf.constant([each.lower() for each in candidates]))
         )
         found += np.bincount(rows, np.isin(hashes[ids], stored), len(candidates))
         total += np.bincount(rows, minlength=len(candidates))

@@ -65,14 +65,10 @@ class Stems(Bag):
     def fit(self, corpus: "Corpus", rows: np.ndarray) -> None:
         lesson = corpus.lesson(self.kind, rows)
         documents = lesson.counts[: len(rows)].getnnz(axis=0)
-        idf = idf_of(documents, len(rows)) * lesson.emphasis * self.heeded(documents, len(rows))
+        idf = idf_of(documents, len(rows)) * lesson.emphasis
         features, lengths = tfidf_matrix(lesson.counts, idf)
         shortest = max(np.quantile(lengths[: len(rows)], _SHORT_QUANTILE), 1e-6)
         self.set_weights([*self.solve(features, lesson), idf, np.array(shortest)])
-
-    def heeded(self, documents: np.ndarray, total: int) -> Any:
-        """Which n-grams count, given how many of the documents hold each."""
-        return True
 
     def solve(self, features: Any, lesson: "Lesson") -> svms.Weights:
         return svms.fit_dense(features, lesson.targets, lesson.weights, self.config.seed)
@@ -129,12 +125,9 @@ class Characters(Stems):
 
 
 class RareCharacters(Stems):
-    """Many faint signs of a topic, however a word is spelled. The commonest n-grams would only cost time."""
+    """Many faint signs of a topic, however a word is spelled."""
 
     kind = "characters"
-
-    def heeded(self, documents: np.ndarray, total: int) -> Any:
-        return documents <= max(0.1 * total, 100)
 
 
 class NaiveBayes(Bag):

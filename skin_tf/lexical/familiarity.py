@@ -11,7 +11,7 @@ from sklearn.utils.extmath import randomized_svd
 from skin_tf.layers.masking import Tensor
 from skin_tf.lexical import svms
 from skin_tf.lexical.tfidf import idf_of, sum_by_document, tfidf_matrix, tfidf_values
-from skin_tf.text.inputs import Features
+from skin_tf.text.inputs import UNSEEN_KIND, Features
 
 if TYPE_CHECKING:
     from skin_tf.parts.corpus import Corpus
@@ -28,7 +28,7 @@ class Familiarity(keras.layers.Layer):
     towards a vector's length, and towards no topic. Returns booleans, `[batch]`: true for unfamiliar.
     """
 
-    kind = "stems"
+    kind = UNSEEN_KIND
 
     def __init__(self, stems: int, **kwargs: Any) -> None:
         super().__init__(**kwargs | {"dtype": "float32"})

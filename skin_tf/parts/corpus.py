@@ -226,6 +226,8 @@ class Corpus:
 
         most = min(MAX_NGRAMS, MAX_WEIGHTS // self.targets.shape[1])
         counts = Counts(kind, chunks(documents(), "".join, _CHUNK_CHARACTERS), most)
+        if kind == "characters":  # The commonest would only cost time.
+            counts.keep(counts.documents.getnnz(axis=0) <= max(0.1 * len(self.targets), 100))
         if len(self.targets):
             counts.keep(
                 widely_held(counts, lambda: map(" ".join, documents()), self.examples.texts, self.groups)

@@ -9,9 +9,11 @@ from skin_tf.layers.masking import Tensor
 from skin_tf.lexical.tfidf import sum_by_document, tfidf_values
 from skin_tf.parts.base import Part
 from skin_tf.parts.spec import ModelSpec
+from skin_tf.text.counting import count_ngrams, words_of
 from skin_tf.text.features import Featurizer
 from skin_tf.text.inputs import Features
-from skin_tf.text.ngrams import KINDS, MODULUS, count_ngrams, rolling_hashes
+from skin_tf.text.ngrams import KINDS, MODULUS, Found, rolling_hashes
+from skin_tf.text.words import Words
 
 
 class Presence(Part):
@@ -34,7 +36,7 @@ class Presence(Part):
             return {}
         seen = tf.strings.regex_replace(shared["seen_text"], r"(?s)\x00.*", "")  # As it was trained.
         count, batch = count_ngrams(_whole_words if self.kind == "words" else KINDS[self.kind]), tf.size(seen)
-        counted = count(seen, tf.range(batch), batch, featurizer.hashes[self.kind])
+        counted = count(words_of(seen), tf.range(batch), featurizer.hashes[self.kind])
         return {f"{self.prefix}_{name}": counted[name] for name in ("rows", "ids", "counts")}
 
     def call(self, features: Features, context: Features, training: bool = False) -> Features:
@@ -58,13 +60,12 @@ class Tfidf(Presence):
         return {"logits": sums / ops.maximum(lengths, 1e-12)[:, None] + self.bias}
 
 
-def _whole_words(texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+def _whole_words(words: Words) -> Found:
     """scikit-learn's word 1- and 2-grams."""
-    lowered = tf.strings.lower(texts, encoding="utf-8")
-    words = tf.strings.split(tf.strings.regex_replace(lowered, r"[^\pL\pN_]+", " "))
-    long_enough = tf.strings.length(words.values, unit="UTF8_CHAR") >= 2
-    rows = tf.boolean_mask(words.value_rowids(), long_enough)
-    units = tf.strings.to_hash_bucket_fast(tf.boolean_mask(words.values, long_enough), MODULUS)
+    tokens, rows, places = words.tokens(tf.strings.regex_replace(words.distinct, r"[^\pL\pN_]+", " "))
+    long_enough = tf.gather(tf.strings.length(tokens, unit="UTF8_CHAR") >= 2, places)
+    rows = tf.boolean_mask(rows, long_enough)
+    units = tf.gather(tf.strings.to_hash_bucket_fast(tokens, MODULUS), tf.boolean_mask(places, long_enough))
     rows, found = rolling_hashes(units, rows, rows, range(1, 3))
     hashes, ids = tf.unique(found)
     return tf.cast(rows, tf.int32), ids, hashes

@@ -9,8 +9,9 @@ import tensorflow as tf
 from skin_tf.layers.masking import Tensor
 from skin_tf.models import described
 from skin_tf.text.batching import TEXTS, as_tensor, traced
+from skin_tf.text.counting import count_ngrams, words_of
 from skin_tf.text.inputs import Features
-from skin_tf.text.ngrams import KINDS, count_ngrams, find_ngrams
+from skin_tf.text.ngrams import KINDS, find_ngrams
 from skin_tf.text.passes import in_passes
 
 MOST, MOST_READ = {False: 8, True: 64}, {False: 2, True: 32}  # For each description. True is for a patient.
@@ -91,7 +92,7 @@ def candidates_for(
 
         def overlaps(some: tf.Tensor, _: tf.Tensor) -> Features:
             count = tf.size(some)
-            held = count_ngrams(KINDS["characters"])(_words(some), tf.range(count), count, vocabulary)
+            held = count_ngrams(KINDS["characters"])(words_of(_words(some)), tf.range(count), vocabulary)
             sums = tf.math.unsorted_segment_sum(tf.gather(weights, held["ids"]), held["rows"], count)
             return {"sums": tf.reshape(sums, [-1])}
 

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from skin_tf.text.ngrams import once_a_text, sized_numbers
+from skin_tf.text.ngrams import Found, once_a_text, sized_numbers
 from skin_tf.text.sentences import Sentences
 from skin_tf.text.words import Words
 
@@ -33,9 +33,8 @@ _ABBREVIATION = "|".join(
 _WRAPPED_LINE, _FULL_LINES = 30, (60, 100)
 
 
-def quantities(texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+def quantities(words: Words) -> Found:
     """A number had no sign, and a comma split it."""
-    words = Words(texts)
     word_or_number = r"([\pL\pM]+|[0-9]+(?:\.[0-9]+)?)|[^\pL\pM0-9]+"
     spaced = tf.strings.regex_replace(words.distinct, word_or_number, r"\1 ")
     return once_a_text(*sized_numbers(*words.tokens(spaced)))

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from skin_tf.data.cues import END, EVERY_SCOPE, GRAMMAR, SCOPES, START, phrases_of
 from skin_tf.errors import UserError
-from skin_tf.text.words import WORD, Words, spaced_tokens, with_plain_numbers
+from skin_tf.text.words import APART, WORD, Words, spaced_tokens, with_characters_apart, with_plain_numbers
 
 MAX_CUE_TOKENS = 12
 EVERY_BIT = 2 ** len(SCOPES) - 1
@@ -31,17 +31,17 @@ class Tokens(NamedTuple):
 
 
 def tokenize(texts: tf.Tensor) -> Tokens:
-    words = Words(texts)
+    words = Words.of(texts)
     plain = with_plain_numbers(words.distinct)
     for pattern, usual in (
         ("[，、]", ","),
         ("：", ":"),
         ("；", ";"),
         ("[？؟]", "?"),
-        (r"([\pL\pN])-+", r"\1 "),
+        (r"([\pL\pN])-+", rf"\1{APART}"),
     ):
         plain = tf.strings.regex_replace(plain, pattern, usual)
-    distinct, rows, ids = words.tokens(spaced_tokens(plain, f"{WORD}|{_MARKS}"))
+    distinct, rows, ids = words.tokens(spaced_tokens(with_characters_apart(plain), f"{WORD}|{_MARKS}"))
     return Tokens(distinct, tf.cast(rows, tf.int32), ids)
 
 

@@ -9,8 +9,9 @@ import tensorflow as tf
 
 from skin_tf.text.batching import TEXTS, traced
 from skin_tf.text.cases import sentences_of
-from skin_tf.text.inputs import SENTENCE_TOKENS, Features, Inputs, TextRules
-from skin_tf.text.ngrams import KINDS, WITHIN_WORDS, count_ngrams, count_within_words, source_of
+from skin_tf.text.counting import count_ngrams, count_within_words, words_of
+from skin_tf.text.inputs import SENTENCE_TOKENS, UNSEEN_KIND, Features, Inputs, TextRules
+from skin_tf.text.ngrams import KINDS, WITHIN_WORDS, source_of
 from skin_tf.text.scopes import without_marks
 from skin_tf.text.tokenizer import Tokens, tokenizer_for, valid_utf8
 from skin_tf.text.vocabulary import Vocabulary
@@ -46,6 +47,8 @@ class Featurizer:
     def __call__(self, texts: tf.Tensor) -> Features:
         with tf.device("CPU"):
             sentences = sentences_of(self.rules)(texts)
+            sources = set(map(source_of, self.inputs.ngrams))
+            sentences = sentences | {f"{each}_words": words_of(sentences[each]) for each in sorted(sources)}
             features = self._shared(sentences)
             for extra in self.extras:
                 features |= extra(self, sentences, features)
@@ -61,8 +64,9 @@ class Featurizer:
 
     def as_if_asserted(self, kind: str, sentences: Features) -> Features:
         """`asserted_ids`, `_entries` and `_slots`: the n-grams that there would be if no word had a scope."""
-        plain, batch = without_marks(sentences["marked"]), tf.shape(sentences["sentence_ends"])[0]
-        counted = count_ngrams(KINDS[kind])(plain, sentences["rows"], batch, self.hashes[kind])
+        words = sentences["marked_words"]
+        plain = words._replace(distinct=without_marks(words.distinct))
+        counted = count_ngrams(KINDS[kind])(plain, sentences["rows"], self.hashes[kind])
         return {
             "asserted_ids": counted["ids"],
             "asserted_entries": counted["entries"],
@@ -81,9 +85,12 @@ class Featurizer:
         if self.rules.patients:  # Copies do not count.
             features["size"] = tf.reduce_sum(found["sentence_ends"] - found["sentence_starts"], axis=1)
         for kind in sorted(self.inputs.ngrams):
-            texts = found[source_of(kind)]
-            count = count_within_words if kind in WITHIN_WORDS else count_ngrams
-            counted = dict(count(KINDS[kind])(texts, found["rows"], batch, self.hashes[kind]))
+            count = count_within_words(KINDS[kind]) if kind in WITHIN_WORDS else count_ngrams(KINDS[kind])
+            if kind == UNSEEN_KIND:
+                count = count_ngrams(KINDS[kind], with_unseen=True)
+            counted = dict(count(found[f"{source_of(kind)}_words"], found["rows"], self.hashes[kind]))
+            if (rows := counted.pop("unseen_rows", None)) is not None:
+                counted["unseen"] = tf.math.unsorted_segment_sum(tf.ones_like(rows, tf.float32), rows, batch)
             counted["slots"] = tf.gather(found["slots"], counted.pop("sentences"))
             features |= {f"{kind}_{name}": value for name, value in counted.items()}
         if "token_starts" in features:

@@ -5,6 +5,7 @@ from typing import Any
 
 Features = dict[str, Any]  # Batch-first tensors, by name.
 SENTENCE_TOKENS = 96
+UNSEEN_KIND = "stems"  # For this kind, `<kind>_unseen` counts each document's n-grams outside the vocabulary.
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,7 @@ class KeyWords:
 
     def find(self, marked: tf.Tensor) -> Mentions:
         """`marked` is the result of `mark_scopes`."""
-        words = Words(marked)
+        words = Words.of(marked)
         plain, bits = unmark(words.distinct)
         owners, keys, likeness = self._forms(plain)
         differing = tf.bitwise.bitwise_xor(tf.gather(bits, owners), tf.gather(self._bits, keys))

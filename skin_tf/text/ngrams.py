@@ -10,67 +10,70 @@ import numpy as np
 import tensorflow as tf
 
 from skin_tf.text.batching import TEXTS, traced
-from skin_tf.text.characters import indices
-from skin_tf.text.passes import fits_one_pass, in_passes
 from skin_tf.text.scopes import in_scopes, standing, unmark
-from skin_tf.text.words import NUMBER, UNSPACED, Words, with_plain_numbers
+from skin_tf.text.words import NUMBER, Words, spaced_tokens, with_characters_apart, with_plain_numbers
 
 _STEM_LETTERS = 6  # Stands in for a stemmer, in any language.
-_TOKEN_OR_GAP = r"([\pL\pM]+\pN*|\pN+|[<>=+≤≥±])|[^\pL\pM\pN<>=+≤≥±]+"
+_TOKEN = r"[\pL\pM]+\pN*|\pN+|[<>=+≤≥±]"
 _STEPS_PER_DOUBLING = 6  # Fine enough to tell the whole numbers up to 10 apart.
 _STEPS_TO_NEGATIVE = 1000  # More than lie between any two sizes.
 MODULUS = 2**42 - 11  # A prime, small enough that a hash times the multiplier fits int64.
 _MULTIPLIER = 1_114_117  # More than any code point.
-_COUNTED = (
-    TEXTS,
-    tf.TensorSpec([None], tf.int32),
-    tf.TensorSpec([], tf.int32),
-    tf.TensorSpec([None], tf.int64),
-)
+
+# Text `rows[i]` holds the n-gram `hashes[ids[i]]`.
+Found = tuple[tf.Tensor, tf.Tensor, tf.Tensor]
+Finder = Callable[[Words], Found]
 
 
-# Maps valid UTF-8 texts to `(rows, ids, hashes)`: text `rows[i]` holds the n-gram `hashes[ids[i]]`.
-Finder = Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor, tf.Tensor]]
-
-
-def once_a_text(rows: tf.Tensor, found: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+def once_a_text(rows: tf.Tensor, found: tf.Tensor) -> Found:
     hashes, ids = tf.unique(found)
-    rows, ids = _distinct_pairs(rows, ids)[:2]
-    return rows, ids, hashes
+    return *distinct_pairs(rows, ids, tf.size(hashes))[:2], hashes
 
 
-def _every_character_ngram(texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-    words = Words(texts)
+def distinct_pairs(rows: tf.Tensor, ids: tf.Tensor, width: tf.Tensor) -> tuple[tf.Tensor, ...]:
+    """Their rows and ids, and which of them each given pair is. Every id is below `width`."""
+
+    def keyed_as(dtype: tf.DType) -> tuple[tf.Tensor, ...]:
+        factor = tf.cast(width, dtype)
+        pairs, which = tf.unique(tf.cast(rows, dtype) * factor + tf.cast(ids, dtype))
+        own_rows = tf.truncatediv(pairs, factor)
+        return tf.cast(own_rows, tf.int32), tf.cast(pairs - own_rows * factor, tf.int32), which
+
+    keys = (tf.cast(tf.reduce_max(rows), tf.float64) + 1) * tf.cast(width, tf.float64)
+    # Short keys are three times as fast.
+    return tf.cond(keys < 2**31, lambda: keyed_as(tf.int32), lambda: keyed_as(tf.int64))
+
+
+def _character_ngrams(words: Words) -> Found:
     return _at_each_occurrence(words, *_characters(words.distinct, range(2, 6)))
 
 
-def _scoped_character_ngrams(marked: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-    words = Words(marked)
+def _scoped_character_ngrams(words: Words) -> Found:
     plain, bits = unmark(words.distinct)
     owners, found = _characters(plain, range(3, 6))
     return _at_each_occurrence(words, owners, _tagged(found, tf.gather(standing(bits), owners)))
 
 
-def _at_each_occurrence(words: Words, owners: tf.Tensor, found: tf.Tensor) -> tuple[tf.Tensor, ...]:
+def _at_each_occurrence(words: Words, owners: tf.Tensor, found: tf.Tensor) -> Found:
     (rows, places), (hashes, ids) = words.spread(owners), tf.unique(found)
     return tf.cast(rows, tf.int32), tf.gather(ids, places), hashes
 
 
 KINDS: dict[str, Finder] = {
     # Each word's first letters.
-    "stems": lambda texts: once_a_text(*_stems(Words(texts), pairs=False)),
+    "stems": lambda words: once_a_text(*_stems(words, pairs=False)),
     # Those and their pairs.
-    "phrases": lambda texts: once_a_text(*_stems(Words(texts), pairs=True)),
+    "phrases": lambda words: once_a_text(*_stems(words, pairs=True)),
     # A word, and the rough size of a number that follows it.
-    "numbers": lambda texts: once_a_text(*_numbers(Words(texts))),
+    "numbers": lambda words: once_a_text(*_numbers(words)),
     # scikit-learn's `char_wb` 2- to 5-grams.
-    "characters": _every_character_ngram,
+    "characters": _character_ngrams,
     # The 3- to 5-grams of each word, apart by whether it is asserted, denied or otherwise set aside.
     "scoped_characters": _scoped_character_ngrams,
     # Whole words in their scopes, and their pairs.
-    "words": lambda marked: once_a_text(*_whole_words(Words(marked))),
+    "words": lambda words: once_a_text(*_whole_words(words)),
     # Whole words and stems in their scopes, and the scopes alone.
-    "claims": lambda marked: once_a_text(*_claims(Words(marked))),
+    "claims": lambda words: _claims(words),
 }
 WITHIN_WORDS = ("characters", "scoped_characters")  # A text has just the n-grams of its words.
 
@@ -81,8 +84,7 @@ def source_of(kind: str) -> str:
 
 
 def _stems(words: Words, pairs: bool) -> tuple[tf.Tensor, tf.Tensor]:
-    spaced = tf.strings.regex_replace(words.distinct, UNSPACED, r" \0 ")
-    tokens, rows, places = words.tokens(tf.strings.regex_replace(spaced, _TOKEN_OR_GAP, r"\1 "))
+    tokens, rows, places = words.tokens(spaced_tokens(with_characters_apart(words.distinct), _TOKEN))
     stems = tf.strings.substr(tokens, 0, _STEM_LETTERS, unit="UTF8_CHAR")
     units = tf.gather(tf.strings.to_hash_bucket_fast(stems, MODULUS), places)
     return rolling_hashes(units, rows, rows, range(1, 2 + pairs))
@@ -99,14 +101,14 @@ def _whole_words(words: Words) -> tuple[tf.Tensor, tf.Tensor]:
     return tf.concat([rows, pair_rows], 0), tf.concat([singles, pairs], 0)
 
 
-def _claims(words: Words) -> tuple[tf.Tensor, tf.Tensor]:
+def _claims(words: Words) -> Found:
     plain, bits = unmark(words.distinct)
     stems = tf.strings.substr(plain, 0, _STEM_LETTERS, unit="UTF8_CHAR") + "-"
     units = tf.strings.to_hash_bucket_fast(tf.stack([plain, stems, tf.zeros_like(plain)], axis=1), MODULUS)
     owners, tags = _claim_tags(bits)
-    rows, places = words.spread(owners)
-    found = tf.gather(_tagged(tf.gather(units, owners), tags[:, None]), places)
-    return tf.repeat(rows, 3), tf.reshape(found, [-1])
+    found = tf.reshape(_tagged(tf.gather(units, owners), tags[:, None]), [-1])
+    rows, ids, hashes = _at_each_occurrence(words, tf.repeat(owners, 3), found)
+    return *distinct_pairs(rows, ids, tf.size(hashes))[:2], hashes
 
 
 def _claim_tags(bits: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -133,97 +135,13 @@ def _characters(texts: tf.Tensor, sizes: range) -> tuple[tf.Tensor, tf.Tensor]:
 
 
 @functools.cache
-def find_ngrams(finder: Finder) -> Finder:
-    return traced(finder, TEXTS)
-
-
-@functools.cache
-def count_ngrams(finder: Finder) -> Callable[..., dict[str, tf.Tensor]]:
-    """Maps sentences, the row of each, the number of rows and a sorted vocabulary to a dictionary.
-
-    Row `rows[i]` holds the n-gram `ids[i]`, `counts[i]` times. Sentence `sentences[j]` holds one of the
-    occurrences that `counts[entries[j]]` counts. `unseen` counts each row's n-grams outside the vocabulary.
-    """
-    find = find_ngrams(finder)
-
-    def count(
-        texts: tf.Tensor, owners: tf.Tensor, batch: tf.Tensor, vocabulary: tf.Tensor
-    ) -> dict[str, tf.Tensor]:
-        def count_some(some: tf.Tensor, numbers: tf.Tensor) -> dict[str, tf.Tensor]:
-            sentences, found, hashes = find(some)
-            sentences = tf.gather(numbers, sentences)
-            places = tf.minimum(tf.searchsorted(vocabulary, hashes), tf.size(vocabulary) - 1)
-            rows, ids, entries, counts = _distinct_pairs(tf.gather(owners, sentences), found)
-            is_known = tf.gather(tf.gather(vocabulary, places) == hashes, ids)
-            known, unknown = indices(is_known), indices(~is_known)
-            occurring = indices(tf.gather(is_known, entries))
-            known_places = tf.cumsum(tf.cast(is_known, tf.int32)) - 1
-            return {
-                "rows": tf.gather(rows, known),
-                "ids": tf.gather(places, tf.gather(ids, known)),
-                "counts": tf.gather(counts, known),
-                "sentences": tf.gather(sentences, occurring),
-                "entries": tf.gather(known_places, tf.gather(entries, occurring)),
-                "unseen_rows": tf.gather(rows, unknown),
-                "unseen_hashes": tf.gather(hashes, tf.gather(ids, unknown)),
-            }
-
-        types = dict.fromkeys(("rows", "ids", "counts", "sentences", "entries", "unseen_rows"), tf.int32)
-        found = in_passes(count_some, texts, types | {"unseen_hashes": tf.int64}, {"entries": "ids"})
-        hashes = found.pop("unseen_hashes")
-        found = tf.cond(fits_one_pass(texts), lambda: found, lambda: _merged(found, hashes))
-        rows = found.pop("unseen_rows")
-        unseen = tf.math.unsorted_segment_sum(tf.ones_like(rows, tf.float32), rows, batch)
-        return found | {"counts": tf.cast(found["counts"], tf.float32), "unseen": unseen}
-
-    return traced(count, *_COUNTED)
-
-
-def _merged(found: dict[str, tf.Tensor], unseen_hashes: tf.Tensor) -> dict[str, tf.Tensor]:
-    """Lists once each n-gram of a row that several passes have met."""
-    rows, ids, which, _ = _distinct_pairs(found["rows"], found["ids"])
-    return found | {
-        "rows": rows,
-        "ids": ids,
-        "counts": tf.math.unsorted_segment_sum(found["counts"], which, tf.size(ids)),
-        "entries": tf.gather(which, found["entries"]),
-        "unseen_rows": _distinct_pairs(found["unseen_rows"], tf.unique(unseen_hashes).idx)[0],
-    }
-
-
-@functools.cache
-def count_within_words(finder: Finder) -> Callable[..., dict[str, tf.Tensor]]:
-    """`count_ngrams` for a kind in `WITHIN_WORDS`. It lists a word's n-grams once for each row that has it.
-
-    With three to a character, a long history has too many to list each occurrence. So `entries[j]` lies in
-    the word `holders[j]`, sentence `sentences[k]` holds the word `words[k]`, and `repeats` counts each word.
-    """
-
-    def count(
-        texts: tf.Tensor, owners: tf.Tensor, batch: tf.Tensor, vocabulary: tf.Tensor
-    ) -> dict[str, tf.Tensor]:
-        words = Words(texts)
-        rows, ids, which, repeats = _distinct_pairs(tf.gather(owners, words.rows), words.ids)
-        counted = dict(count_ngrams(finder)(tf.gather(words.distinct, ids), rows, batch, vocabulary))
-        holders, repeats = counted["sentences"], tf.cast(repeats, tf.float32)
-        counted["counts"] = tf.math.unsorted_segment_sum(
-            tf.gather(repeats, holders), counted["entries"], tf.size(counted["ids"])
-        )
-        sentences = tf.cast(words.rows, tf.int32)
-        return counted | {"holders": holders, "repeats": repeats, "words": which, "sentences": sentences}
-
-    return traced(count, *_COUNTED)
-
-
-def _distinct_pairs(rows: tf.Tensor, ids: tf.Tensor) -> tuple[tf.Tensor, ...]:
-    """Their rows and ids, which of them each given pair is, and how often each occurs."""
-    pairs, which, counts = tf.unique_with_counts(tf.cast(rows, tf.int64) * 2**31 + tf.cast(ids, tf.int64))
-    return tf.cast(pairs // 2**31, tf.int32), tf.cast(pairs % 2**31, tf.int32), which, counts
+def find_ngrams(finder: Finder) -> Callable[[tf.Tensor], Found]:
+    """The finder as a function of valid UTF-8 texts."""
+    return traced(lambda texts: finder(Words.of(texts)), TEXTS)
 
 
 def _numbers(words: Words) -> tuple[tf.Tensor, tf.Tensor]:
-    word_or_number = rf"(?s)([\pL\pM]+|{NUMBER})|."
-    spaced = tf.strings.regex_replace(with_plain_numbers(words.distinct), word_or_number, r"\1 ")
+    spaced = spaced_tokens(with_plain_numbers(words.distinct), rf"[\pL\pM]+|{NUMBER}")
     return sized_numbers(*words.tokens(spaced))
 
 

@@ -2,6 +2,7 @@
 
 import tensorflow as tf
 
+from skin_tf.text.characters import indices
 from skin_tf.text.sentences import BLANK_LINE, COLON, ITEM, LABEL, NEW_NOTE, NEWLINE, Sentences
 
 
@@ -54,8 +55,10 @@ def inherited(
 
 def latest(flags: tf.Tensor) -> tf.Tensor:
     """For each place, the last one up to it that is flagged, or -1."""
-    places = tf.concat([[-1], tf.cast(tf.where(flags)[:, 0], tf.int32)], 0)
-    return tf.gather(places, tf.cumsum(tf.cast(flags, tf.int32)))
+    # Counting up from each flag is several times as fast as a running sum.
+    bounds = tf.concat([[-1], indices(flags), tf.shape(flags)], 0)
+    since = tf.raw_ops.RaggedRange(starts=0, limits=bounds[1:] - bounds[:-1], deltas=1, Tsplits=tf.int32)[1]
+    return tf.range(tf.size(flags)) - since[1:]
 
 
 def _previous(flags: tf.Tensor) -> tf.Tensor:

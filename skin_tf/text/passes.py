@@ -12,33 +12,43 @@ PASS_BYTES = 2**20  # More than an ordinary batch has, so only a huge one takes 
 Results = dict[str, tf.Tensor]
 
 
-def fits_one_pass(texts: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_sum(tf.cast(tf.strings.length(texts), tf.int64)) < PASS_BYTES
+def fit_one_pass(sizes: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_sum(tf.cast(sizes, tf.int64)) < PASS_BYTES
 
 
 def in_passes(
+    function: Callable[[tf.Tensor, tf.Tensor], Results], texts: tf.Tensor, results: Mapping[str, tf.DType]
+) -> Results:
+    """`in_runs` for a `function(some_texts, their_places)`."""
+    return in_runs(
+        lambda first, stop: function(texts[first:stop], tf.range(first, stop)),
+        tf.strings.length(texts),
+        results,
+    )
+
+
+def in_runs(
     function: Callable[[tf.Tensor, tf.Tensor], Results],
-    texts: tf.Tensor,
+    sizes: tf.Tensor,
     results: Mapping[str, tf.DType],
     pointers: Mapping[str, str] | None = None,
 ) -> Results:
-    """Calls `function(some_texts, their_places)` on runs of `texts`, and joins its results end to end.
+    """Calls `function(first, stop)` for runs of texts of these sizes, and joins its results end to end.
 
     Args:
         results: The type of each result. They are vectors, of any length.
         pointers: For a result that holds places in another, that other's name. They are moved along with it.
     """
-    passes = tf.cumsum(tf.cast(tf.strings.length(texts), tf.int64), exclusive=True) // PASS_BYTES
+    passes = tf.cumsum(tf.cast(sizes, tf.int64), exclusive=True) // PASS_BYTES
     later_starts = tf.cast(tf.where(passes[1:] != passes[:-1])[:, 0], tf.int32) + 1
-    bounds = tf.concat([[0], later_starts, [tf.size(texts)]], 0)
+    bounds = tf.concat([[0], later_starts, [tf.size(sizes)]], 0)
     count = tf.size(bounds) - 1
 
-    def one_more(turn: tf.Tensor, parts: dict[str, tf.TensorArray], sizes: Results) -> tuple:
-        places = tf.range(bounds[turn], bounds[turn + 1])
-        made = function(tf.gather(texts, places), places)
-        made = made | {name: made[name] + sizes[target] for name, target in (pointers or {}).items()}
+    def one_more(turn: tf.Tensor, parts: dict[str, tf.TensorArray], done: Results) -> tuple:
+        made = function(bounds[turn], bounds[turn + 1])
+        made = made | {name: made[name] + done[target] for name, target in (pointers or {}).items()}
         parts = {name: part.write(turn, made[name]) for name, part in parts.items()}
-        return turn + 1, parts, {name: size + tf.size(made[name]) for name, size in sizes.items()}
+        return turn + 1, parts, {name: size + tf.size(made[name]) for name, size in done.items()}
 
     parts = {
         name: tf.TensorArray(dtype, count, infer_shape=False, element_shape=[None])

@@ -60,7 +60,8 @@ def without_marks(marked: tf.Tensor) -> tf.Tensor:
 
 def unmark(marked: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """The words and the bits of single marked words."""
-    bits = tf.strings.regex_replace("0" + marked, r"^(?:(\d+):.*|(0).*)$", r"\1\2")
+    is_marked = tf.strings.regex_full_match(marked, r"\d+:.*")
+    bits = tf.where(is_marked, tf.strings.regex_replace(marked, ":.*", ""), "0")
     return without_marks(marked), tf.strings.to_number(bits, tf.int32)
 
 

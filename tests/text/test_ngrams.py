@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 from sklearn.feature_extraction.text import CountVectorizer
 
 from skin_tf.storage.format_1_parts import _whole_words
-from skin_tf.text.ngrams import KINDS, count_ngrams
+from skin_tf.text.counting import count_ngrams
+from skin_tf.text.ngrams import KINDS, distinct_pairs
+from skin_tf.text.words import Words
 
 ANALYZERS = {
     "words of format 1": CountVectorizer(ngram_range=(1, 2)).build_analyzer(),
@@ -18,7 +20,7 @@ ANALYZERS = {
 
 
 def ngram_hashes(texts, kind):
-    rows, ids, hashes = KINDS.get(kind, _whole_words)(texts)
+    rows, ids, hashes = KINDS.get(kind, _whole_words)(Words.of(texts))
     return rows, tf.gather(hashes, ids)
 
 
@@ -104,11 +106,17 @@ def test_stems_are_shared_by_the_forms_of_a_word_and_by_unspaced_scripts():
 def test_known_ngrams_are_counted_once_a_sentence_and_traced_to_it():
     known = ngram_hashes(tf.constant(["fever"]), "stems")[1]
     sentences = tf.constant(["no cough", "Fever, then fever", "Calm.", "fever"])
-    counted = count_ngrams(KINDS["stems"])(sentences, tf.constant([0, 1, 1, 1]), tf.constant(3), known)
+    counted = count_ngrams(KINDS["stems"], True)(Words.of(sentences), tf.constant([0, 1, 1, 1]), known)
     assert {name: value.numpy().tolist() for name, value in counted.items()} == {
         **{"rows": [1], "ids": [0], "counts": [2], "sentences": [1, 3], "entries": [0, 0]},
-        "unseen": [2, 2, 0],
+        "unseen_rows": [0, 0, 1, 1],
     }
+
+
+@pytest.mark.parametrize("last", [3, 2**20])
+def test_pairs_stay_apart_when_their_keys_outgrow_32_bits(last):
+    found = distinct_pairs(tf.constant([0, last, 0, last]), tf.constant([7, 7, 7, 9]), tf.constant(2**12))
+    assert [each.numpy().tolist() for each in found] == [[0, last, last], [7, 7, 9], [0, 1, 0, 2]]
 
 
 @pytest.mark.parametrize("kind", ["stems", "phrases", "characters", "numbers", "words", "claims"])

@@ -12,8 +12,10 @@ from skin_tf.lexical.occurrences import sum_occurrences
 from skin_tf.text import passes
 from skin_tf.text.batching import as_tensor, op_by_op
 from skin_tf.text.cases import sentences_of
+from skin_tf.text.counting import count_ngrams, count_within_words
 from skin_tf.text.inputs import TextRules
-from skin_tf.text.ngrams import KINDS, WITHIN_WORDS, count_ngrams, count_within_words
+from skin_tf.text.ngrams import KINDS, WITHIN_WORDS
+from skin_tf.text.words import Words
 
 NOTES = [
     "Family history:\n- asthma",
@@ -28,13 +30,11 @@ CASES = [NOTE_BREAK.join(NOTES), "", NOTE_BREAK.join(NOTES[::-1])]
 def test_results_are_joined_and_pointers_moved(monkeypatch):
     monkeypatch.setattr(passes, "PASS_BYTES", 4)
 
-    def backwards(some, numbers):
-        return {"numbers": numbers, "last": tf.size(some)[None] - 1}
+    def backwards(first, stop):
+        return {"numbers": tf.range(first, stop), "last": (stop - first)[None] - 1}
 
     types = {"numbers": tf.int32, "last": tf.int32}
-    found = passes.in_passes(
-        backwards, as_tensor(["ab", "cd", "efghijklm", "", "n"]), types, {"last": "numbers"}
-    )
+    found = passes.in_runs(backwards, tf.constant([2, 2, 9, 0, 1]), types, {"last": "numbers"})
     assert found["numbers"].numpy().tolist() == [0, 1, 2, 3, 4]
     assert found["last"].numpy().tolist() == [1, 2, 4]
 
@@ -59,7 +59,7 @@ def test_sentences_scopes_and_copies(monkeypatch):
 def test_ngrams_are_counted_and_summed_as_a_plain_loop_does(kind, monkeypatch):
     texts, owners = as_tensor(["No rash rash", "a rash no more", "", "No rash", "no RASH"]), [0, 0, 0, 1, 1]
     slots = np.array([0, 1, 2, 3, 4])  # In `[2, 3]`.
-    sentences, ids, hashes = (each.numpy() for each in KINDS[kind](texts))
+    sentences, ids, hashes = (each.numpy() for each in KINDS[kind](Words.of(texts)))
     vocabulary = np.sort(hashes[::2])
     kernel = np.random.default_rng(0).normal(size=(len(vocabulary), 2)).astype("float32")
     counts, unseen, sums = Counter(), [set(), set()], np.zeros((6, 2))
@@ -71,14 +71,15 @@ def test_ngrams_are_counted_and_summed_as_a_plain_loop_does(kind, monkeypatch):
             unseen[owners[sentence]].add(ngram)
 
     monkeypatch.setattr(passes, "PASS_BYTES", 6)
-    count = count_within_words if kind in WITHIN_WORDS else count_ngrams
+    count = count_within_words(KINDS[kind]) if kind in WITHIN_WORDS else count_ngrams(KINDS[kind], True)
     with op_by_op():
-        found = count(KINDS[kind])(texts, tf.constant(owners), tf.constant(2), tf.constant(vocabulary))
+        found = count(Words.of(texts), tf.constant(owners), tf.constant(vocabulary))
     found = {name: values.numpy() for name, values in found.items()}
     assert sorted(zip(zip(found["rows"], found["ids"], strict=True), found["counts"], strict=True)) == sorted(
         counts.items()
     )
-    assert found["unseen"].tolist() == list(map(len, unseen))
+    if kind not in WITHIN_WORDS:
+        assert np.bincount(found["unseen_rows"]).tolist() == list(map(len, unseen))
     features = {f"{kind}_{name}": values for name, values in found.items()}
     features |= {f"{kind}_slots": slots[found["sentences"]], "sentence_ends": np.ones((2, 3))}
     summed = sum_occurrences(tf.constant(kernel[found["ids"]]), kind, features)

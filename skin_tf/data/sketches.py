@@ -9,8 +9,6 @@ import zlib
 
 import numpy as np
 
-from skin_tf.data.texts import encode
-
 SIZE = 64
 _EMPTY = np.iinfo("uint32").max  # Pads the sketch of a text with fewer runs.
 _RUN = 6
@@ -25,7 +23,7 @@ _LEAST_SHARE, _RUNS_FOR_LEAST_SHARE = 0.5, 200
 
 
 def word_hashes(text: str) -> np.ndarray:
-    return np.fromiter((zlib.crc32(encode(word)) for word in _WORD.findall(text.lower())), "uint32")
+    return np.fromiter(map(zlib.crc32, map(str.encode, _WORD.findall(text.lower()))), "uint32")
 
 
 def sketch(words: np.ndarray) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Running a trained encoder on LiteRT, which is faster on a CPU and has 8-bit matrix products."""
 
 import functools
-import os
 import queue
 import threading
 from collections.abc import Iterator
@@ -9,12 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
-import joblib
 import numpy as np
 import tensorflow as tf
 
 from skin_tf.encoders.families.base import Family
 from skin_tf.startup import quietly
+from skin_tf.text.batching import usable_cores
 
 LEAST_INT8_WIDTH = 256  # Unless asked to, a narrower encoder is not rounded: it would gain little.
 _MOST_INTERPRETERS = 4  # Each holds a copy of the weights.
@@ -30,7 +29,7 @@ class LiteEncoder:
 
     def __init__(self, family: Family, backbone: Any, int8: bool) -> None:
         self._family, self.backbone, self._int8 = family, backbone, int8
-        self._lock, self._cores = threading.Lock(), _cores()
+        self._lock, self._cores = threading.Lock(), usable_cores()
         self._interpreters = min(self._cores, _MOST_INTERPRETERS)
         self._version: bytes | None = None
 
@@ -51,10 +50,11 @@ class LiteEncoder:
             )
 
         if lengths.any():
-            with self._lock, ThreadPoolExecutor(self._interpreters) as pool:
+            with self._lock:
                 if version.tobytes() != self._version:
                     self._start()
                     self._version = version.tobytes()
+            with ThreadPoolExecutor(self._interpreters) as pool:
                 list(pool.map(fill, np.flatnonzero(lengths)))
         return results
 
@@ -98,9 +98,3 @@ class LiteEncoder:
             yield interpreter
         finally:
             self._idle.put(interpreter)
-
-
-def _cores() -> int:
-    """As many as were asked for, or as a job scheduler or a container's CPU quota allows."""
-    asked = tf.config.threading.get_intra_op_parallelism_threads()
-    return asked or int(os.environ.get("TF_NUM_INTRAOP_THREADS") or 0) or joblib.cpu_count()

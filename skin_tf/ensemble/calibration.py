@@ -17,8 +17,11 @@ from skin_tf.text.inputs import Features
 
 logger = logging.getLogger(__name__)
 
-READ_TOLERANCE = 0.03  # Skipping a dearer step may add this much to the loss, as a share of it.
+# A gate may forgo this share of what the dearer steps gain: the last of it takes most of the reading.
+FORGONE_SHARE = 0.2
+READ_TOLERANCE = 0.03  # However little they gain, it may add this much to the loss, as a share of it.
 LEAST_GAIN = 0.01  # A part with an encoder stays only if it takes this share off the loss.
+SECOND_READER_GAIN = 0.1  # The same for a reader beside another, which doubles the time to read.
 _SENTENCE_TOLERANCE = 0.02  # The sentence step takes short texts if it scores within this of all the parts.
 _RARE_SIZES = 0.02  # The share of training's documents that count as short, and of its patients as long.
 _FAR_SHORTER, _FAR_LONGER = 10, 3  # Times training's shortest and longest: then a text is unfamiliar.
@@ -37,23 +40,34 @@ class Calibration:
         spec, names = self._spec, self._spec.parts
         if not spec.config.calibrate:
             return names
-        for name in reversed(names):
+        cheap = tuple(name for name in names if not PARTS[name].load().gated)
+        readers = [name for name in names if name not in cheap]
+        if len(readers) > 1:  # The weaker is the first to go.
+            readers.sort(key=lambda name: self._gain(name, (*cheap, name)))
+        for name in (*readers, *reversed(cheap)):
             rest = tuple(each for each in names if each != name)
             needed = name in required or any(name in PARTS[each].needs for each in rest)
             needed |= name == prior_among(names) and rests_on_prior(spec, self._held_out)
-            if needed or all(PARTS[each].load().gated for each in rest):
+            if needed or all(each in readers for each in rest):
                 continue
             if PARTS[name].encoder:
-                rows = covered(self._logits[name])
-                within, without = (
-                    self._held_out.subset(rows).loss(self._blend(each).logits[rows]) for each in (names, rest)
-                )
-                names = names if within < (1 - LEAST_GAIN) * without else rest
+                is_second = name in readers and any(each in readers for each in rest)
+                is_earned = self._gain(name, names) > (SECOND_READER_GAIN if is_second else LEAST_GAIN)
+                names = names if is_earned else rest
             else:  # It may count in a step that leaves out the dearer parts.
                 steps = plan_steps(spec, names).values()
                 heard = any(np.any(self._blend(each).weights[name]) for each in steps if name in each)
                 names = names if heard and np.ptp(self._logits[name], axis=0).any() else rest
         return names
+
+    def _gain(self, name: str, names: tuple[str, ...]) -> float:
+        """The share of the loss that one of these parts takes off, where it and any reader were held out."""
+        judged = (self._logits[each] for each in names if each == name or PARTS[each].load().gated)
+        rows, rest = covered(np.sum(list(judged), axis=0)), tuple(each for each in names if each != name)
+        within, without = (
+            self._held_out.subset(rows).loss(self._blend(each).logits[rows]) for each in (names, rest)
+        )
+        return 1 - within / without if without else 0.0
 
     def decisions_of(self, parts: tuple[str, ...]) -> np.ndarray:
         """The labels that a model of only these parts gives."""
@@ -158,7 +172,7 @@ def familiar_sizes(sizes: np.ndarray) -> list[float]:
 
 
 def fit_gate(held_out: HeldOut, skimmed: np.ndarray, read: np.ndarray, thresholds: np.ndarray) -> float:
-    """The lowest threshold from which on the score is as good as when all is read, given both sets of logits.
+    """The lowest threshold that keeps most of what reading all adds to the score, given both sets of logits.
 
     A few hundred labels say little about rare changes of mind, so the probabilities must stay close too.
     """
@@ -166,7 +180,8 @@ def fit_gate(held_out: HeldOut, skimmed: np.ndarray, read: np.ndarray, threshold
     order = np.argsort(-confidence, kind="stable")  # Skipped first.
     beliefs = held_out.probabilities(read)
     divergence = np.asarray(held_out.task.loss(beliefs, skimmed) - held_out.task.loss(beliefs, read))
-    close = np.cumsum(divergence[order]) / len(order) <= READ_TOLERANCE * held_out.loss(read)
+    tolerance = max(READ_TOLERANCE * held_out.loss(read), FORGONE_SHARE * divergence.mean())
+    close = np.cumsum(divergence[order]) / len(order) <= tolerance
 
     full, quick = (
         mark_outcomes(held_out.targets, held_out.decide(each, thresholds)).sum(axis=2)
@@ -174,7 +189,8 @@ def fit_gate(held_out: HeldOut, skimmed: np.ndarray, read: np.ndarray, threshold
     )
     total = full.sum(axis=1, keepdims=True)
     counts = total + np.cumsum((quick - full)[:, order], axis=1)
-    allowed = np.flatnonzero(close & ~(f1(counts) < f1(total)))
+    scores, best = f1(counts), f1(total)
+    allowed = np.flatnonzero(close & ~(scores < best - FORGONE_SHARE * np.maximum(best - scores[-1], 0)))
     if not len(allowed):
         return 1.0
     skipped = allowed[-1] + 1

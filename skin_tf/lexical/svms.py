@@ -16,6 +16,8 @@ from sklearn.svm import LinearSVC
 Weights = tuple[np.ndarray, np.ndarray]
 
 _CANDIDATES = 2000  # An L1 penalty keeps far fewer, and choosing among only these is several times as fast.
+# The L1 solver would take more passes the more documents there are, and they rank held-out ones no better.
+_PASSES = {"l1": 60, "l2": 300}
 
 
 def scale_columns(features: sparse.csr_matrix, scales: np.ndarray) -> sparse.csr_matrix:
@@ -84,7 +86,8 @@ def _fit(
     balanced = (
         weights * weights.sum() / 2 / np.where(answers, weights[answers].sum(), weights[~answers].sum())
     )
-    svm = LinearSVC(penalty=penalty, C=cost, dual=penalty == "l2", tol=1e-2, max_iter=300, random_state=seed)
+    solver = {"dual": penalty == "l2", "tol": 1e-2, "max_iter": _PASSES[penalty], "random_state": seed}
+    svm = LinearSVC(penalty=penalty, C=cost, **solver)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # The folds judge the result, however far it got.
         svm.fit(features, answers, balanced)

@@ -44,7 +44,7 @@ class Counts:
             distinct += in_documents.getnnz(axis=1).tolist()
         self.hashes = _commonest(holders, most)
         self.sentences = self._within_vocabulary(bags)
-        self.documents = _sum_runs(self.sentences, sizes)
+        self.documents = _sum_runs(self.sentences, sizes).tocsc().tocsr()  # Sorts each row, in linear time.
         self.unseen = np.array(distinct) - self.documents.getnnz(axis=1)
 
     @property
@@ -99,8 +99,10 @@ class Counts:
 
     def _bags(self, texts: list[str]) -> _Bags:
         rows, ids, hashes = (each.numpy() for each in find_ngrams(KINDS[self._kind])(as_tensor(texts)))
-        ones = np.ones(len(ids), "float32")
-        return _Bags(hashes, sparse.csr_matrix((ones, (rows, ids)), (len(texts), len(hashes))))
+        # Repeats stay apart: the products that follow add them up, at far less cost than sorting them.
+        starts = np.r_[0, np.bincount(rows, minlength=len(texts)).cumsum()]
+        counts = np.ones(len(ids), "float32"), ids[np.argsort(rows, kind="stable")], starts
+        return _Bags(hashes, sparse.csr_matrix(counts, (len(texts), len(hashes))))
 
     def _within_vocabulary(self, chunks: list[_Bags]) -> sparse.csr_matrix:
         """Empties `chunks` as it goes, to save memory."""
@@ -119,9 +121,7 @@ def _sum_runs(counts: sparse.csr_matrix, sizes: list[int]) -> sparse.csr_matrix:
     """Adds up consecutive rows, `sizes` at a time."""
     total = counts.shape[0]
     runs = (np.ones(total, "float32"), np.arange(total), np.cumsum([0, *sizes]))
-    sums = sparse.csr_matrix(runs, (len(sizes), total)) @ counts
-    sums.sort_indices()
-    return sums
+    return sparse.csr_matrix(runs, (len(sizes), total)) @ counts
 
 
 def _commonest(holders: list[tuple[np.ndarray, np.ndarray]], most: int) -> np.ndarray:

@@ -32,7 +32,10 @@ def widely_held(
     members = sparse.csr_matrix((np.ones(len(groups), "float32"), (groups, np.arange(len(groups)))))
 
     def holders(hide: Callable[[str], str]) -> np.ndarray:
-        return (members @ counts.of(chunks(map(hide, sources()), str, _CHUNK_CHARACTERS))).getnnz(axis=0)
+        texts: Iterable[str] = map(hide, sources())
+        if counts.splits_words:  # A word's second occurrence would add no n-gram.
+            texts = (" ".join(dict.fromkeys(text.split(" "))) for text in texts)
+        return (members @ counts.of(chunks(texts, str, _CHUNK_CHARACTERS))).getnnz(axis=0)
 
     def without_numbers(text: str) -> str:
         return _LONG_NUMBER.sub(" ", text)

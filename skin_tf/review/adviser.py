@@ -77,7 +77,7 @@ class Adviser:
 
     def propose(self) -> dict[str, Any]:
         """Fits on all the decisions, and compares that model with the run's. `keep` takes the token."""
-        if self._models.reader_skipped:
+        if self._models.took_shortcut:
             self._tried = None
         self.catch_up([], to_keep=True)
         model, run, codebook = self._models.own, self._models.run, self._codebook

@@ -1,5 +1,6 @@
 """The models of a review, and which of them is its own."""
 
+import dataclasses
 import functools
 from collections.abc import Sequence
 from typing import Any
@@ -13,6 +14,8 @@ from skin_tf.review.score import mistakes
 
 ENOUGH_TO_JUDGE = 20  # Cases. With fewer, a fresh model's doubts say more about it than about them.
 UNLABELLED_CASES, BORROWED_CASES = 100, 400
+# A fresh model of so many cases takes in up to a tenth more by a correction, which is far quicker than a fit.
+ENOUGH_TO_UPDATE, UPDATED_SHARE = 50, 0.1
 REST = 1.25  # What did not help is tried again with this many times the cases.
 
 
@@ -38,12 +41,13 @@ class Candidates:
         self.own: Model | None = None
         self._corrector: Corrector | None = None
         self._reader_rests = self._fresh_rests = range(0)  # At these numbers of cases.
-        self.reader_skipped = False  # By the last fit.
+        self._last_fit: tuple[set[int], Corrector] | None = None  # Its decisions, and the fresh model.
+        self.took_shortcut = False  # Whether `fresh` was only updated, or did not try the reader.
 
     def begin(self, codebook: Codebook, current: StoredModel | None) -> None:
         """Starts again from the run's model."""
         self._codebook, self.corrected, self.fresh, self.own = codebook, None, None, None
-        self.run = self.base = None
+        self.run = self.base = self._last_fit = None
         self._reader_rests = self._fresh_rests = range(0)
         base = current
         if current and current.trained_on is not None:  # Correcting it again would count decisions twice.
@@ -97,18 +101,40 @@ class Candidates:
         return Model(self._loaded[stored.name], stored.labels, "run", stored.trained_on or 0, stored.knows)
 
     def _fit_fresh(self, lessons: Sequence[Lesson], teacher: Model | None, to_keep: bool) -> Model:
+        if not to_keep and (updated := self._updated(lessons)):
+            self.took_shortcut = True
+            return updated
         store, count = self._stored.store, len(lessons)
         wanted = BORROWED_CASES if teacher else UNLABELLED_CASES
         taught = {each.case.family for each in lessons}
         unlabelled = [store.case(case) for case in store.open_cases(wanted, held_out=False)]
         unlabelled = [case for case in unlabelled if case.family not in taught]
-        self.reader_skipped = count in self._reader_rests and not to_keep  # It is half of a fit's time.
-        settings = {"frozen_reader": False} if self.reader_skipped else {}
+        self.took_shortcut = count in self._reader_rests and not to_keep  # It is half of a fit's time.
+        settings = {"frozen_reader": False} if self.took_shortcut else {}
         new_classifier = functools.partial(self.new_classifier, **settings)
         model = fit_fresh(new_classifier, self._codebook, lessons, unlabelled, teacher)
-        if not self.reader_skipped and not model.has_reader:
+        if not self.took_shortcut and not model.has_reader:
             self._reader_rests = range(count, int(REST * count))
+        self._last_fit = None
+        if count >= ENOUGH_TO_UPDATE:
+            numbers = {each.decided.decision.number for each in lessons}
+            self._last_fit = numbers, Corrector(model, self._tables(model.classifier))
         return model
+
+    def _updated(self, lessons: Sequence[Lesson]) -> Model | None:
+        """The last fresh model, corrected by the decisions since, unless it would have to unlearn one."""
+        if self._last_fit is None:
+            return None
+        numbers, corrector = self._last_fit
+        fitted, decisions = corrector.base, [each.decided.decision for each in lessons]
+        new = [each for each in lessons if each.decided.decision.number not in numbers]
+        if len(lessons) - len(new) < len(numbers) or len(new) > UPDATED_SHARE * len(numbers):
+            return None
+        if not learnable_labels(self._codebook, decisions) <= set(fitted.labels):
+            return None
+        model = corrector.corrected(new)
+        out_of_fold = fitted.out_of_fold | model.out_of_fold
+        return dataclasses.replace(model, source="fresh", trained_on=len(lessons), out_of_fold=out_of_fold)
 
     def _beats(self, fresh: Model, corrected: Model, decided: Sequence[Decided]) -> bool:
         """The queue chose these cases for being hard for the other, so a narrow lead is not enough."""

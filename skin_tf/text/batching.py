@@ -1,13 +1,15 @@
 """Running a function over a stream of texts, in batches of like length."""
 
 import functools
-import itertools
+import os
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
+import joblib
 import numpy as np
 import tensorflow as tf
 
@@ -19,8 +21,11 @@ CHUNK_DOCUMENTS = 512
 CHUNK_CHARACTERS = 8_000_000
 # A batch holds about this much text, so a huge document travels alone and pads no other.
 BATCH_CHARACTERS = 2**19
+_LARGEST_BATCH = 256
 TEXTS = tf.TensorSpec([None], tf.string)
 _SKIPS_TRACING = ContextVar("skips_tracing", default=False)
+_MOST_BATCHES_AT_ONCE = 8
+_Batch = tuple[list[int], Future[Features]]  # Its places in a chunk, and its answer.
 
 
 def chunks(
@@ -39,7 +44,7 @@ def chunks(
         yield chunk
 
 
-def of_like_length(sizes: Sequence[int], largest_batch: int = 64) -> Iterator[list[int]]:
+def of_like_length(sizes: Sequence[int], largest_batch: int = _LARGEST_BATCH) -> Iterator[list[int]]:
     """Batches of places in `sizes`, which count characters."""
     batch: list[int] = []
     for place in sorted(range(len(sizes)), key=sizes.__getitem__):
@@ -77,8 +82,11 @@ def op_by_op() -> Iterator[None]:
 class Batcher:
     """Runs `function(featurize(batch))` over texts, and gives each document its own part of the result.
 
+    Most ops on text use one core, so each core takes a batch of its own. They go on with the next chunk
+    while the caller handles the results of one.
+
     Args:
-        featurize: Maps `string[batch]` to features. It works a batch ahead, on another thread.
+        featurize: Maps `string[batch]` to features.
         function: Maps features to a dictionary of batch-first tensors. It is traced once.
         largest_batch: The most documents in a batch.
         may_skip_tracing: Whether the first call runs op by op if its texts fit in one batch. That is
@@ -89,46 +97,74 @@ class Batcher:
         self,
         featurize: Callable[[tf.Tensor], Features],
         function: Callable[[Features], Features],
-        largest_batch: int = 64,
+        largest_batch: int = _LARGEST_BATCH,
         may_skip_tracing: bool = False,
     ) -> None:
         self._featurize, self._function, self._largest_batch = featurize, function, largest_batch
         self._graph: Callable[[Features], Features] | None = None
         self._may_skip_tracing = may_skip_tracing
+        self._one_huge_text = threading.Lock()  # Several at once would take several times the memory.
 
-    def __call__(self, texts: Iterable[str], **extras: Any) -> Iterator[dict[str, np.ndarray]]:
+    def __call__(self, texts: Iterable[str], **extras: Any) -> Iterator[Features]:
         """Yields one dictionary for each text, in order. `extras` join the features, and are always named."""
         constants = {name: tf.constant(value, tf.float32) for name, value in extras.items()}
-        return (result for chunk in chunks(texts, str) for result in self._run(chunk, constants))
+        pool, begun = ThreadPoolExecutor(min(usable_cores(), _MOST_BATCHES_AT_ONCE)), list[_Batch]()
+        try:
+            for chunk in _with_its_error(chunks(texts, str)):
+                if isinstance(chunk, Exception):  # What was read before it is still answered.
+                    yield from _in_order(begun)
+                    raise chunk
+                before, begun = begun, self._begin(pool, chunk, constants)
+                yield from _in_order(before)
+            yield from _in_order(begun)
+        finally:
+            pool.shutdown(cancel_futures=True)
 
-    def _run(self, texts: Sequence[str], extras: Features) -> list[dict[str, np.ndarray]]:
+    def _begin(self, pool: ThreadPoolExecutor, texts: Sequence[str], extras: Features) -> list[_Batch]:
         batches = list(of_like_length([len(text) for text in texts], self._largest_batch))
-        is_slight = self._may_skip_tracing and len(batches) == 1
-        self._may_skip_tracing = False
-        run = self._op_by_op if is_slight else self._as_graphs
-        results: list[Any] = [None] * len(texts)
-        tensors = (as_tensor(texts[place] for place in places) for places in batches)
-        for places, answer in zip(batches, run(tensors, extras), strict=True):
-            outputs = {name: np.asarray(value) for name, value in answer.items()}
-            for row, place in enumerate(places):
-                results[place] = {name: value[row] for name, value in outputs.items()}
-        return results
+        is_slight, self._may_skip_tracing = self._may_skip_tracing and len(batches) == 1, False
+        begun: list[_Batch] = []
+        for places in reversed(batches):  # The longest first, so that the cores finish together.
+            work = functools.partial(self._answer, [texts[place] for place in places], extras)
+            if self._graph is None:  # Tracing needs the caller's own thread, for its devices and strategy.
+                with op_by_op() if is_slight else nullcontext():
+                    begun.append((places, done := Future[Features]()))
+                    done.set_result(work())
+            else:
+                begun.append((places, pool.submit(work)))
+        return begun
 
-    def _op_by_op(self, batches: Iterator[tf.Tensor], extras: Features) -> Iterable[Features]:
-        with op_by_op():
-            return [self._function(self._featurize(batch) | extras) for batch in batches]
+    def _answer(self, texts: list[str], extras: Features) -> Features:
+        with self._one_huge_text if len(texts[-1]) > BATCH_CHARACTERS else nullcontext():
+            features = self._featurize(as_tensor(texts)) | extras
+            if self._graph is None and not _SKIPS_TRACING.get():
+                specs = {
+                    name: tf.TensorSpec([None] * value.shape.rank, value.dtype)
+                    for name, value in features.items()
+                }
+                self._graph = traced(self._function, specs)
+            answer = (self._graph or self._function)(features)
+            return {name: np.asarray(value) for name, value in answer.items()}
 
-    def _as_graphs(self, batches: Iterator[tf.Tensor], extras: Features) -> Iterable[Features]:
-        with ThreadPoolExecutor(1) as ahead:
-            coming = ahead.submit(self._featurize, next(batches))
-            for following in itertools.chain(batches, [None]):
-                features = coming.result() | extras
-                if following is not None:
-                    coming = ahead.submit(self._featurize, following)
-                if self._graph is None:
-                    specs = {
-                        name: tf.TensorSpec([None] * value.shape.rank, value.dtype)
-                        for name, value in features.items()
-                    }
-                    self._graph = traced(self._function, specs)
-                yield self._graph(features)
+
+def _in_order(batches: list[_Batch]) -> list[Features]:
+    results: dict[int, Features] = {}
+    for places, coming in batches:
+        answer = coming.result()
+        results |= {
+            place: {name: each[row] for name, each in answer.items()} for row, place in enumerate(places)
+        }
+    return [results[place] for place in range(len(results))]
+
+
+def _with_its_error(items: Iterator[Item]) -> Iterator[Item | Exception]:
+    try:
+        yield from items
+    except Exception as error:
+        yield error
+
+
+def usable_cores() -> int:
+    """As many as were asked for, or as a job scheduler or a container's CPU quota allows."""
+    asked = tf.config.threading.get_intra_op_parallelism_threads()
+    return asked or int(os.environ.get("TF_NUM_INTRAOP_THREADS") or 0) or joblib.cpu_count()

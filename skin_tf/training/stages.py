@@ -86,7 +86,11 @@ class Stage:
         if folded := {name: part for name, part in new.items() if not isinstance(part, GradientPart)}:
             pipeline.held_out |= self._cross_validated(folded)
         for part in (part for part in new.values() if isinstance(part, GradientPart)):
-            self._descend(part)
+            if part.gated and folded and self._would_add_little(part.name):
+                logger.info("No reader is trained, as neither the skimmer nor the frozen reader adds enough.")
+                self._keep_only(tuple(name for name in model.parts if name != part.name))
+            else:
+                self._descend(part)
         if len(self.rows):
             self._calibrate()
         elif model.spec.multi_label:
@@ -237,11 +241,24 @@ class Stage:
         pipeline.training["history"] += position.history
         self._started = time.monotonic() - position.seconds  # Counts the time before a resume too.
 
+    def _would_add_little(self, reader: str) -> bool:
+        """Whether both cheaper trials have failed: an encoder that trains, and the reader's own, frozen."""
+        if self.config.read_threshold is not None or self.config.fusion == "concat":
+            return False
+        parts = self.pipeline.model.parts
+        others = tuple(name for name in parts if name != reader)
+        spec = dataclasses.replace(self.pipeline.spec, parts=others)
+        kept = Calibration(spec, self.held_out, self._held_out_logits(others)).useful_parts(())
+        return not any(name in PARTS[reader].needs or parts[name].gated for name in kept)
+
+    def _keep_only(self, parts: tuple[str, ...]) -> None:
+        with self.workspace.devices.strategy.scope():
+            self.pipeline = self.pipeline.with_only(parts)
+
     def _calibrate(self) -> None:
         pipeline, config = self.pipeline, self.config
         model, stored = pipeline.model, pipeline.held_out
-        logits = {name: stored[name] for name in model.parts if name in stored}
-        logits |= self._on_dev([name for name in model.parts if name not in stored])
+        logits = self._held_out_logits(model.spec.parts)
         calibration = Calibration(model.spec, self.held_out, logits)
         if config.model != "linear" and all(name in logits for name in LINEAR_PARTS):
             stored["linear_predicted"] = calibration.decisions_of(LINEAR_PARTS)
@@ -257,8 +274,8 @@ class Stage:
                 "Left out, as they add too little: %s.",
                 ", ".join(name for name in model.parts if name not in kept),
             )
-            with self.workspace.devices.strategy.scope():
-                self.pipeline = pipeline = pipeline.with_only(kept)
+            self._keep_only(kept)
+            pipeline = self.pipeline
         features = {"size": self.corpus.sizes, "truncated": self._truncated()}
         stored |= calibration.fit(pipeline.model.cascade, features)
         if not self.dev_is_apart and any(
@@ -273,13 +290,16 @@ class Stage:
         for name in [*model.parts, "leads", "extremes"] if is_last else ():
             stored.pop(name, None)
 
-    def _on_dev(self, names: list[str]) -> dict[str, np.ndarray]:
-        """The logits of the parts that were not cross-validated."""
-        logits = {name: np.full(self.corpus.targets.shape, np.nan, "float32") for name in names}
-        if names:
+    def _held_out_logits(self, parts: tuple[str, ...]) -> dict[str, np.ndarray]:
+        """The parts that were not cross-validated answer dev."""
+        stored = self.pipeline.held_out
+        logits = {name: stored[name] for name in parts if name in stored}
+        if names := tuple(name for name in parts if name not in stored):
+            logits |= {name: np.full(self.corpus.targets.shape, np.nan, "float32") for name in names}
             rows = self._readers_rows()[1]
-            unfitted = dataclasses.replace(self.pipeline)  # What it traces is of no use later.
-            answers = unfitted.answers(self.corpus.texts(rows), Cuts(read_threshold=1.0))
+            with self.workspace.devices.strategy.scope():
+                alone = self.pipeline.with_only(names)
+            answers = alone.answers(self.corpus.texts(rows), Cuts(read_threshold=1.0))
             for row, answer in zip(rows, answers, strict=True):
                 for name in names:
                     logits[name][row] = answer[f"{name}_logits"]

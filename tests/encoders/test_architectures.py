@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from skin_tf.encoders import lite, load_backbone, locate
+from skin_tf.encoders import load_backbone, locate
 from skin_tf.encoders.encoder import Encoder, running_on
 from skin_tf.encoders.entailment import Entailment, EntailmentSpec
 from skin_tf.encoders.spec import EncoderSpec, most_tokens
 from skin_tf.errors import UserError
+from skin_tf.text.batching import usable_cores
 from tests import toy
 from tests.encoders import bert_files
 from tests.encoders.toy_models import CONFIGS, OUTPUTS, ROWS, tensors, write_model
@@ -103,7 +104,7 @@ def test_litert_keeps_to_the_cores_that_a_container_allows(monkeypatch):
     monkeypatch.setattr(os, "cpu_count", lambda: 64)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
     monkeypatch.setattr(joblib.externals.loky.backend.context, "_cpu_count_cgroup", lambda _: 3)
-    assert lite._cores() == 3
+    assert usable_cores() == 3
 
 
 @pytest.mark.parametrize("name", ["roberta", "modernbert"])

@@ -340,6 +340,29 @@ def test_a_reader_that_adds_nothing_rests_but_not_for_the_kept_model(session, us
     assert tried == tried_at
 
 
+def test_a_few_more_cases_update_a_model_and_more_or_an_undo_or_keeping_fit_it_again(run):
+    fits = []
+
+    class Counted(StandIn):
+        def fit(self, texts, labels, **more):
+            fits.append(len(texts))
+            return super().fit(texts, labels, **more)
+
+    session = Session(new_store(run, documents(120)), Counted)
+    for more, total in ((50, 50), (1, 51), (4, 55), (1, 56), (1, 57), (1, 58)):
+        session.label(more)
+        advice = session.advice()
+        assert (advice.trained_on, advice.source, advice.problem) == (total, "fresh", None)
+        assert advice.judged == total  # The new cases too are answered without having been learnt.
+    assert fits == [50, 56]
+    session.store.undo(session.store.decided()[0].decision.number, "ann")
+    session.advice()
+    session.label(1)
+    session.advice()
+    assert fits == [50, 56, 57]
+    assert session.keep()["trained_on"] == len(session.kept()["given"]["labels"]) == fits[-1] == 58
+
+
 def test_a_failed_fit_is_reported_without_text_and_is_not_kept(session):
     class Fragile(StandIn):
         def fit(self, texts, labels, **rest):

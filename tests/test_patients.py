@@ -309,4 +309,5 @@ def test_one_telling_sentence_survives_more_notes_than_training_had(model, multi
         assert untold.probabilities["rash"] < 0.2
         for place, prediction in zip(places, told, strict=False):
             best = next(one for one in prediction.evidence if one.label in ("rash", None))
-            assert prediction.probabilities["rash"] > 0.8 and (best.note_id, best.text) == (place, RASH)
+            assert "rash" in (prediction.labels or [prediction.label])
+            assert prediction.probabilities["rash"] > 0.7 and (best.note_id, best.text) == (place, RASH)

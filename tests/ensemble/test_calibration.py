@@ -3,8 +3,10 @@ import pytest
 from scipy import special
 
 from skin_tf.ensemble.blending import HeldOut, fit_blend, fit_weights
-from skin_tf.ensemble.calibration import fit_gate
+from skin_tf.ensemble.calibration import Calibration, fit_gate
 from skin_tf.evaluation.curves import read_curve
+from skin_tf.parts.spec import ModelSpec
+from skin_tf.registry import resolve
 from skin_tf.results.records import Prediction
 from skin_tf.task import make_task
 
@@ -80,6 +82,38 @@ def test_the_threshold_reads_just_the_documents_that_need_it():
     assert fit_gate(held_out, skimmed, read, 0.5) == pytest.approx(0.8)
     assert fit_gate(held_out, read, read, 0.5) == 0
     assert fit_gate(held_out, skimmed[:, ::-1], read, 0.5) == 1
+
+
+def test_a_gate_forgoes_a_fifth_of_what_reading_gains():
+    """Reading mends 11 of 100 answers, and the surest two of those are left as they are."""
+    held_out = HeldOut(make_task(2, False), np.eye(2, dtype="int8")[[0] * 100])
+    wrong = np.linspace(0.51, 0.61, 11)
+    skimmed, read = (
+        np.log(np.stack([each, 1 - each], axis=1)).astype("float32")
+        for each in (np.r_[1 - wrong, [0.99] * 89], np.r_[wrong[::-1] + 0.3, [0.99] * 89])
+    )
+    assert fit_gate(held_out, skimmed, read, 0.5) == pytest.approx(0.595)
+
+
+@pytest.mark.parametrize(
+    ("frozen", "trained", "kept"),
+    [
+        (1.5, 1.5, ("frozen_reader", "reader")),
+        (1.5, 0.4, ("frozen_reader",)),
+        (0.4, 1.5, ("reader",)),
+        (0.4, 0.0, ("frozen_reader",)),
+        (0.0, 0.0, ()),
+    ],
+)
+def test_a_second_reader_must_add_far_more_than_a_first(frozen, trained, kept):
+    """Each part hears one of the causes of the label, of the given strength."""
+    random, names = np.random.default_rng(0), ("stems", "frozen_reader", "reader")
+    causes = random.normal(size=(3, 4000, 2))
+    truth = np.tensordot([1.0, frozen, trained], causes, 1) + random.gumbel(size=(4000, 2))
+    held_out = HeldOut(make_task(2, False), np.eye(2, dtype="int8")[truth.argmax(axis=1)])
+    spec = ModelSpec(resolve({}), 2, False, parts=names)
+    calibration = Calibration(spec, held_out, dict(zip(names, causes.astype("float32"), strict=True)))
+    assert calibration.useful_parts(()) == ("stems", *kept)
 
 
 def test_the_read_curve_reads_the_least_sure_first():

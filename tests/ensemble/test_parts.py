@@ -5,10 +5,12 @@ from keras import ops
 from skin_tf import Classifier
 from skin_tf.config import checked
 from skin_tf.data import splits_from_memory
+from skin_tf.ensemble.calibration import Calibration
 from skin_tf.parts.base import Part
 from skin_tf.parts.corpus import Corpus
 from skin_tf.parts.spec import ModelSpec
 from skin_tf.registry import PARTS, PartEntry, resolve
+from tests import toy
 
 
 class Length(Part):
@@ -58,3 +60,11 @@ def test_a_part_is_fitted_on_given_rows_by_a_plain_call():
     part = Length(ModelSpec(resolve(checked({})), 2, False))
     part.fit(Corpus(examples), np.array([0, 1, 2]))
     assert part.usual.numpy().tolist() == [151, 51]
+
+
+@pytest.mark.parametrize("useful", [("stems",), ("stems", "skimmer")])
+def test_a_reader_trains_only_if_a_cheaper_encoder_has_helped(quick, monkeypatch, useful):
+    monkeypatch.setattr(Calibration, "useful_parts", lambda self, required: tuple(required) or useful)
+    model = Classifier(**quick | {"num_train_epochs": 1}).fit(*toy.notes(24))
+    stages = {row["stage"] for row in model.pipeline_.training["history"]}
+    assert stages == ({"skim", "joint"} if "skimmer" in useful else {"skim"})

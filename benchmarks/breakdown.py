@@ -12,7 +12,6 @@ import functools
 import os
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -24,15 +23,6 @@ from skin_tf.cli.main import prepare_process
 
 SECONDS: dict[str, float] = collections.Counter()
 OPERATIONS: dict[str, float] = collections.Counter()
-
-
-class InTurn(ThreadPoolExecutor):
-    """Works at once, so that no two steps share the clock."""
-
-    def submit(self, function: Callable, /, *arguments: object) -> Future:
-        done: Future = Future()
-        done.set_result(function(*arguments))
-        return done
 
 
 def timed(step: str, function: Callable) -> Callable:
@@ -66,7 +56,7 @@ def watch(classifier: Classifier) -> None:
     from skin_tf.encoders.encoder import Encoder
     from skin_tf.encoders.lite import LiteEncoder
     from skin_tf.keras_internals import sublayers
-    from skin_tf.text import batching, features
+    from skin_tf.text import features
 
     owners = {
         id(layer.backbone): (name, layer)
@@ -80,14 +70,15 @@ def watch(classifier: Classifier) -> None:
         OPERATIONS[name] += operations(encoder, len(tokens))
         return timed(name, original)(lite, tokens)
 
-    def made_timed(step: str, make: Callable, *arguments: object) -> Callable:
-        return timed(step, make(*arguments))
+    def made_timed(step: str, make: Callable, *arguments: object, **options: object) -> Callable:
+        return timed(step, make(*arguments, **options))
 
-    makers = {"sentences_of": "sentences", "count_ngrams": "n-grams"}
+    features.words_of = timed("n-grams", features.words_of)
+    makers = {"sentences_of": "sentences"} | dict.fromkeys(("count_ngrams", "count_within_words"), "n-grams")
     makers |= dict.fromkeys(("_token_function", "sentence_tokens"), "tokens")
     for name, step in makers.items():
         setattr(features, name, functools.partial(made_timed, step, getattr(features, name)))
-    LiteEncoder._states, batching.ThreadPoolExecutor = encode, InTurn
+    LiteEncoder._states = encode
 
 
 def main() -> None:
@@ -99,7 +90,8 @@ def main() -> None:
     os.environ.update(TF_NUM_INTRAOP_THREADS="1", TF_NUM_INTEROP_THREADS="1", OMP_NUM_THREADS="1")
     prepare_process()
     texts, classifier = pd.read_json(arguments.data, lines=True).text, Classifier.load(arguments.run)
-    classifier.explain(texts[:16], read_threshold=1)  # Traces the graphs, and starts every encoder.
+    for _ in range(2):  # Starts every encoder, and traces the graphs.
+        classifier.explain(texts[:16], read_threshold=1)
     watch(classifier)
     timed("all", classifier.explain)(texts)
 

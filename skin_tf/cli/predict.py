@@ -79,11 +79,12 @@ def _fill(writer: PredictionWriter, documents: Iterator[Document], total: int, o
     quoted: list[Document] = []
     shown: list[Prediction] = []
     truncated, drift = 0, model.validation_.drift()
+    documents, for_texts, for_ids = itertools.tee(itertools.islice(documents, position, None), 3)
+    # One stream, so that the model goes on with the next chunk while one is written.
+    answers = model.explain_lazily((each.text for each in for_texts), (each.id for each in for_ids))
     with progress_bar("predicting", total, "doc", position) as bar:
-        for chunk in chunks(itertools.islice(documents, position, None), lambda document: document.text):
-            predictions = list(
-                model.explain_lazily((each.text for each in chunk), (each.id for each in chunk))
-            )
+        for chunk in chunks(documents, lambda document: document.text):
+            predictions = list(itertools.islice(answers, len(chunk)))
             written = max(0, writer.rows_done - position)
             writer.write(chunk[written:], predictions[written:])
             position += len(chunk)

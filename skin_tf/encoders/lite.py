@@ -75,6 +75,8 @@ class LiteEncoder:
                 interpreter = Interpreter(model_content=model, num_threads=self._cores // self._interpreters)
                 interpreter.allocate_tensors()
                 self._idle.put(interpreter)
+        self._inputs = [details["index"] for details in interpreter.get_input_details()]
+        self._output = interpreter.get_output_details()[0]["index"]
         self._remembered = functools.lru_cache(_REMEMBERED_ROWS)(
             lambda tokens: self._states(np.frombuffer(tokens, "float32").reshape(-1, width))
         )
@@ -82,14 +84,14 @@ class LiteEncoder:
     def _states(self, tokens: np.ndarray) -> np.ndarray:
         with self._borrowed() as interpreter:
             values = [tokens, *(table(len(tokens)) for table in self._tables)]
-            inputs = list(zip(interpreter.get_input_details(), values, strict=True))
-            for details, value in inputs:
-                interpreter.resize_tensor_input(details["index"], value.shape)
+            inputs = list(zip(self._inputs, values, strict=True))
+            for index, value in inputs:
+                interpreter.resize_tensor_input(index, value.shape)
             interpreter.allocate_tensors()
-            for details, value in inputs:
-                interpreter.set_tensor(details["index"], value)
+            for index, value in inputs:
+                interpreter.set_tensor(index, value)
             interpreter.invoke()
-            return interpreter.get_tensor(interpreter.get_output_details()[0]["index"])
+            return interpreter.get_tensor(self._output)
 
     @contextmanager
     def _borrowed(self) -> Iterator[Any]:

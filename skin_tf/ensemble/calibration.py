@@ -19,8 +19,8 @@ logger = logging.getLogger(__name__)
 
 # A gate may forgo this share of what the dearer steps gain: the last of it takes most of the reading.
 FORGONE_SHARE = 0.2
-READ_TOLERANCE = 0.03  # However little they gain, it may add this much to the loss, as a share of it.
-LEAST_GAIN = 0.01  # A part with an encoder stays only if it takes this share off the loss.
+# Less than this share of the loss is not worth an encoder's time: a gate may forgo it, and a part is dropped.
+LEAST_GAIN = 0.03
 SECOND_READER_GAIN = 0.1  # The same for a reader beside another, which doubles the time to read.
 _SENTENCE_TOLERANCE = 0.02  # The sentence step takes short texts if it scores within this of all the parts.
 _RARE_SIZES = 0.02  # The share of training's documents that count as short, and of its patients as long.
@@ -180,7 +180,7 @@ def fit_gate(held_out: HeldOut, skimmed: np.ndarray, read: np.ndarray, threshold
     order = np.argsort(-confidence, kind="stable")  # Skipped first.
     beliefs = held_out.probabilities(read)
     divergence = np.asarray(held_out.task.loss(beliefs, skimmed) - held_out.task.loss(beliefs, read))
-    tolerance = max(READ_TOLERANCE * held_out.loss(read), FORGONE_SHARE * divergence.mean())
+    tolerance = max(LEAST_GAIN * held_out.loss(read), FORGONE_SHARE * divergence.mean())
     close = np.cumsum(divergence[order]) / len(order) <= tolerance
 
     full, quick = (

@@ -190,7 +190,8 @@ def fit_gate(held_out: HeldOut, skimmed: np.ndarray, read: np.ndarray, threshold
     total = full.sum(axis=1, keepdims=True)
     counts = total + np.cumsum((quick - full)[:, order], axis=1)
     scores, best = f1(counts), f1(total)
-    allowed = np.flatnonzero(close & ~(scores < best - FORGONE_SHARE * np.maximum(best - scores[-1], 0)))
+    least = best - FORGONE_SHARE * np.maximum(best - scores[-1], 0)
+    allowed = np.flatnonzero(close & ~(scores < least - 1e-6))  # Rounding must not decide a tie.
     if not len(allowed):
         return 1.0
     skipped = allowed[-1] + 1

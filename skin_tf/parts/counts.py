@@ -9,7 +9,7 @@ from scipy import sparse
 
 from skin_tf.text.batching import as_tensor
 from skin_tf.text.inputs import Features
-from skin_tf.text.ngrams import KINDS, find_ngrams, source_of
+from skin_tf.text.ngrams import LEARNED_KINDS, find_ngrams, source_of
 
 _NO_NGRAM = -1  # No text has this hash, which stands in for an empty vocabulary.
 
@@ -98,7 +98,9 @@ class Counts:
         return {f"{self._kind}_{name}": value for name, value in found.items()}
 
     def _bags(self, texts: list[str]) -> _Bags:
-        rows, ids, hashes = (each.numpy() for each in find_ngrams(KINDS[self._kind])(as_tensor(texts)))
+        rows, ids, hashes = (
+            each.numpy() for each in find_ngrams(LEARNED_KINDS[self._kind])(as_tensor(texts))
+        )
         # Repeats stay apart: the products that follow add them up, at far less cost than sorting them.
         starts = np.r_[0, np.bincount(rows, minlength=len(texts)).cumsum()]
         counts = np.ones(len(ids), "float32"), ids[np.argsort(rows, kind="stable")], starts

@@ -44,8 +44,8 @@ def distinct_pairs(rows: tf.Tensor, ids: tf.Tensor, width: tf.Tensor) -> tuple[t
     return tf.cond(keys < 2**31, lambda: keyed_as(tf.int32), lambda: keyed_as(tf.int64))
 
 
-def _character_ngrams(words: Words) -> Found:
-    return _at_each_occurrence(words, *_characters(words.distinct, range(2, 6)))
+def _character_ngrams(words: Words, shortest: int = 2) -> Found:
+    return _at_each_occurrence(words, *_characters(words.distinct, range(shortest, 6)))
 
 
 def _scoped_character_ngrams(words: Words) -> Found:
@@ -75,6 +75,8 @@ KINDS: dict[str, Finder] = {
     # Whole words and stems in their scopes, and the scopes alone.
     "claims": lambda words: _claims(words),
 }
+# What a new vocabulary is made from. Pairs of letters recur by chance, so the rare ones could spell a name.
+LEARNED_KINDS = KINDS | {"characters": functools.partial(_character_ngrams, shortest=3)}
 WITHIN_WORDS = ("characters", "scoped_characters")  # A text has just the n-grams of its words.
 
 

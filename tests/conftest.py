@@ -1,6 +1,7 @@
 import gc
 import logging
 import os
+import sys
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
@@ -18,6 +19,14 @@ def pytest_collection_modifyitems(items):
     sharing = {item.path for item in items if "trained" in item.fixturenames}
     for item in items:
         item.add_marker(pytest.mark.xdist_group("trained" if item.path in sharing else item.path.stem))
+
+
+@pytest.fixture(autouse=True)
+def forget_suggestions():
+    """A text that one test had suggested would count as chosen by a model in the next."""
+    yield
+    if suggest := sys.modules.get("skin_tf.training.suggest"):
+        suggest._suggested.clear()
 
 
 @pytest.fixture(scope="session")

@@ -187,7 +187,7 @@ class Pipeline:
     def predict(
         self, texts: Iterable[str], ids: Iterable[Any], cuts: Cuts | None = None
     ) -> Iterator[Prediction]:
-        """Yields a prediction for each text, in order, holding only a chunk of them at a time."""
+        """Yields a prediction for each text, in order, holding only two chunks of them at a time."""
         (texts, again), decides = itertools.tee(texts), cuts is not None and cuts.auto_from is not None
         answers = zip(self.answers(texts, cuts), again, ids, strict=False)
         return (self._record(answer, text, document_id, decides) for answer, text, document_id in answers)

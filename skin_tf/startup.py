@@ -3,12 +3,14 @@
 import gc
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from skin_tf.errors import UserError
 
 _unwanted: list[str] = []
+_swapping_stderr = threading.RLock()  # Two threads at once could leave it on the null device.
 
 
 def start_lean() -> None:
@@ -45,15 +47,16 @@ def quietly() -> Iterator[None]:
     if not _wants_quiet():
         yield
         return
-    sys.stderr.flush()
-    stderr = os.dup(2)
-    try:
-        with open(os.devnull, "w") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-            yield
-    finally:
-        os.dup2(stderr, 2)
-        os.close(stderr)
+    with _swapping_stderr:
+        sys.stderr.flush()
+        stderr = os.dup(2)
+        try:
+            with open(os.devnull, "w") as nowhere:
+                os.dup2(nowhere.fileno(), 2)
+                yield
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)
 
 
 @contextmanager

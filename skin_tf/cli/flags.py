@@ -167,7 +167,7 @@ Cheap models skim all of the text. When they are unsure, an encoder reads the pa
 --stage=
   train      Train every stage of --model, then score test if there is one (the default).
   skim       Train only the parts that skim. They are a complete classifier.
-  joint      Add the readers to the model in --output_dir.
+  joint      Add the readers that help to the model in --output_dir.
   eval       Score a labelled --input.
   cv         Score --model by cross-validation, and keep no model.
   predict    Give one result for each row of --input.

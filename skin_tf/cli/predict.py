@@ -96,6 +96,7 @@ def _fill(writer: PredictionWriter, documents: Iterator[Document], total: int, o
             if options.report:
                 quoted += chunk
                 shown += predictions
+        next(answers, None)  # Raises any error that the model met in reading ahead, which ends `documents`.
     if not options.stored_model.is_form:  # There, parts that read all of the text always answer instead.
         model.warn_of_truncation(truncated)
     if drift:

@@ -61,9 +61,12 @@ class Calibration:
         return names
 
     def _gain(self, name: str, names: tuple[str, ...]) -> float:
-        """The share of the loss that one of these parts takes off, where it and any reader were held out."""
-        judged = (self._logits[each] for each in names if each == name or PARTS[each].load().gated)
-        rows, rest = covered(np.sum(list(judged), axis=0)), tuple(each for each in names if each != name)
+        """The share of the loss that one of these parts takes off. Readers meet on the same documents."""
+        readers = [each for each in names if PARTS[each].load().gated]
+        rows = covered(
+            np.sum([self._logits[each] for each in (readers if name in readers else [name])], axis=0)
+        )
+        rest = tuple(each for each in names if each != name)
         within, without = (
             self._held_out.subset(rows).loss(self._blend(each).logits[rows]) for each in (names, rest)
         )

@@ -158,7 +158,7 @@ class FormPipeline:
     def predict(
         self, texts: Iterable[str], ids: Iterable[Any], cuts: Mapping[str, Cuts]
     ) -> Iterator[FormPrediction]:
-        """Yields a row for each text, in order, holding only a chunk of them at a time."""
+        """Yields a row for each text, in order, holding only two chunks of them at a time."""
         (texts, again), runtime = itertools.tee(texts), runtime_of(cuts)
         if runtime not in self._batchers:
             self._batchers[runtime] = Batcher(

@@ -10,7 +10,7 @@ from skin_tf.text.inputs import Features
 def sum_occurrences(terms: Tensor, kind: str, features: Features) -> Tensor:
     """From `[n-grams, classes]`, a row for each of `<kind>_ids`, to `[batch, sentences, classes]`."""
     entries = features[f"{kind}_entries"]
-    if f"{kind}_words" in features:  # See `ngrams.count_within_words`.
+    if f"{kind}_words" in features:  # See `counting.count_within_words`.
         words = ops.shape(features[f"{kind}_repeats"])[0]
         terms = _sum_rows(terms, entries, features[f"{kind}_holders"], words)
         entries = features[f"{kind}_words"]

@@ -42,7 +42,7 @@ class Candidates:
         self._corrector: Corrector | None = None
         self._reader_rests = self._fresh_rests = range(0)  # At these numbers of cases.
         self._last_fit: tuple[set[int], Corrector] | None = None  # Its decisions, and the fresh model.
-        self.took_shortcut = False  # Whether `fresh` was only updated, or did not try the reader.
+        self.took_shortcut = False  # Whether `fresh` rested, was only updated, or did not try the reader.
 
     def begin(self, codebook: Codebook, current: StoredModel | None) -> None:
         """Starts again from the run's model."""
@@ -77,7 +77,7 @@ class Candidates:
         # A correction can teach no new label. A fresh model then learns the others from the base's answers.
         outgrown = not learnable_labels(self._codebook, decisions) <= set(base.labels)
         rests = len(lessons) < ENOUGH_TO_JUDGE or (len(lessons) in self._fresh_rests and not to_keep)
-        own = corrected
+        own, self.took_shortcut = corrected, len(lessons) in self._fresh_rests
         if outgrown or (not rests and can_fit(self._codebook, decisions)):
             self.fresh = self._fit_fresh(lessons, base if outgrown else None, to_keep)
             if outgrown or self._beats(self.fresh, corrected, decided):
@@ -116,9 +116,8 @@ class Candidates:
         if not self.took_shortcut and not model.has_reader:
             self._reader_rests = range(count, int(REST * count))
         self._last_fit = None
-        if count >= ENOUGH_TO_UPDATE:
-            numbers = {each.decided.decision.number for each in lessons}
-            self._last_fit = numbers, Corrector(model, self._tables(model.classifier))
+        if count >= ENOUGH_TO_UPDATE and (tables := self._tables(model.classifier)).values:
+            self._last_fit = {each.decided.decision.number for each in lessons}, Corrector(model, tables)
         return model
 
     def _updated(self, lessons: Sequence[Lesson]) -> Model | None:

@@ -142,8 +142,10 @@ class Batcher:
                     name: tf.TensorSpec([None] * value.shape.rank, value.dtype)
                     for name, value in features.items()
                 }
-                self._graph = traced(self._function, specs)
-            answer = (self._graph or self._function)(features)
+                answer = (graph := traced(self._function, specs))(features)
+                self._graph = graph  # Only now may other threads use it.
+            else:
+                answer = (self._graph or self._function)(features)
             return {name: np.asarray(value) for name, value in answer.items()}
 
 

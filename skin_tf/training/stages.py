@@ -249,7 +249,8 @@ class Stage:
         others = tuple(name for name in parts if name != reader)
         spec = dataclasses.replace(self.pipeline.spec, parts=others)
         kept = Calibration(spec, self.held_out, self._held_out_logits(others)).useful_parts(())
-        return not any(name in PARTS[reader].needs or parts[name].gated for name in kept)
+        has_helped = any(name in PARTS[reader].needs or parts[name].gated for name in kept)
+        return not self.workspace.devices.from_chief(float(has_helped))
 
     def _keep_only(self, parts: tuple[str, ...]) -> None:
         with self.workspace.devices.strategy.scope():

@@ -1,4 +1,5 @@
 import csv
+import itertools
 import json
 
 import pandas as pd
@@ -6,6 +7,7 @@ import pytest
 
 from skin_tf import Classifier
 from skin_tf.cli.main import main
+from skin_tf.errors import UserError
 from skin_tf.text import batching
 from tests import toy
 
@@ -70,6 +72,18 @@ def test_shards_of_a_pattern_cover_every_row_once(run, tmp_path):
     assert records == list(enumerate(LABELS, 1))
 
 
+def test_predict_fails_if_its_input_does_between_two_chunks(trained, run, run_folder, tmp_path, monkeypatch):
+    def breaking(documents):
+        yield from itertools.islice(documents, 5)
+        raise UserError("The file has gone.")
+
+    monkeypatch.setattr(batching, "CHUNK_DOCUMENTS", 5)
+    monkeypatch.setattr("skin_tf.cli.predict.read_ahead", lambda read: (len(TEXTS), breaking(read())))
+    given = {"input": toy.write_csv(tmp_path / "new.csv", TEXTS, LABELS), "predictions": tmp_path / "out.csv"}
+    assert main(toy.flags(given | {"stage": "predict", "output_dir": run_folder})) == 1
+    assert not given["predictions"].exists()
+
+
 def test_predict_resumes_without_repeating_work(run, trained, run_folder, tmp_path, monkeypatch):
     monkeypatch.setattr(batching, "CHUNK_DOCUMENTS", 5)
     given = {
@@ -81,16 +95,17 @@ def test_predict_resumes_without_repeating_work(run, trained, run_folder, tmp_pa
     explain, seen = trained.explain_lazily, []
 
     def stops_once(texts, ids):
-        seen.append(ids := list(ids))
-        if len(seen) == 2:
-            raise KeyboardInterrupt
-        return explain(texts, ids)
+        for prediction in explain(texts, ids):
+            seen.append(prediction.id)
+            if len(seen) == 7:
+                raise KeyboardInterrupt
+            yield prediction
 
     monkeypatch.setattr(trained, "explain_lazily", stops_once)
     assert main(toy.flags(given | {"output_dir": run_folder})) == 130
     assert not given["predictions"].exists()
     run(**given)
-    assert [ids[0] for ids in seen] == ["n0", "n5", "n5", "n10"]
+    assert seen == [f"n{row}" for row in (*range(7), *range(5, len(TEXTS)))]
     with given["predictions"].open(newline="") as file:
         rows = [(row["id"], row["label"], row["input_label"]) for row in csv.DictReader(file)]
     assert rows == [(f"n{index}", label, label) for index, label in enumerate(LABELS)]

@@ -211,7 +211,8 @@ def main() -> None:
     kind, rivals = "form" if arguments.form else "label", {}
     for name in (name for name in entries if name not in arguments.without):
         rivals[name] = start_rival(name, *entries[name], kind)
-        rivals[name](sample[:2] if name in (*PEERS, ASKING) else ordered[:: len(ordered) // WARM_UP])
+        for _ in range(2):  # Ours trace their graphs on the second call.
+            rivals[name](sample[:1] if name in (*PEERS, ASKING) else ordered[:: len(ordered) // WARM_UP])
     scores = {name: {"right": numbers_right(rivals[name], files[0])} for name in rivals if arguments.form}
     rivals["start"] = lambda _: first_answer(run, ordered[len(ordered) // 2])
     passes: dict[str, list[float]] = {}

@@ -452,6 +452,8 @@ def test_every_kind_of_frozen_model_can_be_reviewed_and_kept(run, path):
 
     trained = Classifier.load(shutil.copytree(path.parent, run))
     store = new_store(run, documents(12), trained.classes_.tolist(), trained.labels.multi_label)
+    described = trained.config_.label_descriptions or {}
+    store.set_codebook(with_descriptions(store.codebook(), described, {})[0])  # As the command does.
     session = Session(store, Classifier, Tables, frozen_reader=False)
     for label, case in enumerate(store.open_cases(2, held_out=False)):
         decide(store, case, [label], [(0, 3, label)])
@@ -460,7 +462,7 @@ def test_every_kind_of_frozen_model_can_be_reviewed_and_kept(run, path):
     first = trained.classes_.tolist()[0]
     rename(store, **{first: "Renamed"})
     session.keep()
-    if described := trained.config_.label_descriptions:
+    if described:
         assert session.kept()["spec"]["config"]["label_descriptions"].get("Renamed") == described.get(first)
     session.run.bring_back(session.run.occupant())
     texts = [store.case(case).text for case in advice.order]

@@ -97,7 +97,7 @@ def test_from_an_unlabelled_file_to_a_kept_model_through_a_kill(page, kind, enco
         enter(page, app)
         expect(page.get_by_label("Label 1", exact=True)).to_be_focused()
         if kind == "multi":
-            press(page, "Shift+Tab", "ArrowDown", "Tab")
+            press(page, "Shift+Tab", "Shift+Tab", "ArrowDown", "Tab", "Tab")
         press(page, "A", *["Tab"] * 5, "B", *["Tab"] * 5, "C", "Enter")
         label_rightly(page, store, 10)
     saved_by_kill = [each.decision for each in store.decided()]

@@ -168,15 +168,16 @@ def test_predict_resumes_after_whole_patients(run, model, folder, new, tmp_path,
     explain, seen = model.explain_lazily, []
 
     def stops_once(texts, ids):
-        seen.append(ids := list(ids))
-        if len(seen) == 2:
-            raise KeyboardInterrupt
-        return explain(texts, ids)
+        for prediction in explain(texts, ids):
+            seen.append(prediction.id)
+            if len(seen) == 6:
+                raise KeyboardInterrupt
+            yield prediction
 
     monkeypatch.setattr(model, "explain_lazily", stops_once)
     assert main(toy.flags(given | {"output_dir": folder})) == 130
     run(**given)
-    assert [len(ids) for ids in seen] == [4, 4, 4, 3] and seen[1] == seen[2]
+    assert len(seen) == 6 + 7 and seen[4:6] == seen[6:8]  # The first chunk is not done again.
     table = pd.read_csv(given["predictions"]).sort_values("id")
     assert table.label.tolist() == NEW_LABELS
     assert table.iloc[-1][["evidence_note_id", "evidence_date", "evidence_start"]].tolist() == [
